@@ -1,0 +1,1 @@
+"""Prespecified regression studies."""

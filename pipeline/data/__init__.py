@@ -1,0 +1,1 @@
+"""Reading tables, expressions and the row flow."""

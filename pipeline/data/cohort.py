@@ -1,0 +1,160 @@
+"""The analysed rows, which every model shares, and the account of how they were reached."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pipeline.data.levels import factor
+from pipeline.data.predictors import Predictors, expand_globs, frame_of, typed_predictor
+from pipeline.data.response import require_variation, typed_response
+from pipeline.data.rows import Exclusion, Lineage, derive, eligible
+from pipeline.data.table import Table
+from pipeline.errors import Caution, InputError, Mistakes, SpecPath, listing
+from pipeline.spec.base import name_key
+from pipeline.spec.predictors import Form
+from pipeline.spec.study import StudySpec
+
+
+@dataclass(frozen=True)
+class Cohort:
+    predictors: Predictors
+    response: pd.DataFrame
+    """See `pipeline.data.response`."""
+    auxiliary: pd.DataFrame
+    clusters: NDArray[np.intp] | None
+    """Each row's cluster, numbered from 0."""
+    folds: dict[str, NDArray[np.intp]]
+    """For each column of folds, each row's fold, numbered from 0."""
+    incomplete: pd.DataFrame
+    """The predictors of the rows that complete-case analysis dropped."""
+    incomplete_response: pd.DataFrame
+    rows_read: int
+    flow: tuple[Exclusion, ...]
+    cautions: tuple[Caution, ...]
+
+
+def assemble(table: Table, spec: StudySpec) -> Cohort:
+    rows_read = len(table)
+    if not rows_read:
+        raise InputError.at(table.source, "The table has no rows of data.", "Check that this is the right file.")
+    lineage = Lineage(spec.data.derive, ("data",))
+    table, flow = eligible(derive(table, spec.data.derive, ("data",)), spec.data, ("data",))
+
+    mistakes = Mistakes()
+    forms = _forms(table, spec, lineage, mistakes)
+    columns: dict[str, Any] = {}
+    for name, form in forms.items():
+        with mistakes.gathering():
+            columns[name] = typed_predictor(table, name, form)
+    with mistakes.gathering():
+        response = typed_response(table, spec.response)
+    mistakes.raise_any()
+
+    predictors = frame_of(columns, len(table))
+    observed, used = _usable_rows(table, spec, predictors, response, flow)
+    if not used.all():
+        table = table.take(used)
+    analysed = _rows(response, used, keep_levels=["y"] if spec.response.levels else [])
+    require_variation(analysed, spec.response)
+    auxiliary = {
+        name: table.numbers(name) if table.is_numeric(name) else factor(table, name)
+        for name in (spec.missing.auxiliary if spec.missing else ())
+    }
+    return Cohort(
+        Predictors(_rows(predictors, used, keep_levels=[n for n, form in forms.items() if form.levels]), forms),
+        analysed,
+        frame_of(auxiliary, len(table)),
+        _groups(table, spec.data.cluster) if spec.data.cluster else None,
+        {name: _groups(table, name) for name in spec.fold_columns},
+        predictors[observed & ~used],
+        response[observed & ~used],
+        rows_read,
+        tuple(flow),
+        tuple(
+            Caution("eligibility", f"The condition {text} reads the response, so the rows were chosen by it.")
+            for index, text in enumerate(spec.data.where)
+            if lineage.read_by(text, ("data", "where", index)) & _outcome_keys(spec, lineage)
+        ),
+    )
+
+
+def _outcome_keys(spec: StudySpec, lineage: Lineage) -> set[str]:
+    """The outcome's columns and, where one is computed from a single column, that column too."""
+    keys = set(map(name_key, spec.response.outcome_columns))
+    for name in spec.response.outcome_columns:
+        if len(lineage.behind(name) - set(lineage.derived)) == 1:
+            keys |= lineage.behind(name)
+    return keys
+
+
+def _other_uses(spec: StudySpec) -> dict[str, SpecPath]:
+    uses: dict[str, SpecPath] = dict.fromkeys(spec.data.ignore, ("data", "ignore"))
+    uses |= dict.fromkeys(spec.missing.auxiliary if spec.missing else (), ("missing", "auxiliary"))
+    uses |= {
+        name: ("validation", "folds") if name == spec.validation.folds else ("models",) for name in spec.fold_columns
+    }
+    return uses | dict.fromkeys(filter(None, [spec.data.cluster]), ("data", "cluster"))
+
+
+def _forms(table: Table, spec: StudySpec, lineage: Lineage, mistakes: Mistakes) -> dict[str, Form]:
+    uses = _other_uses(spec)
+    for name, place in uses.items():
+        with mistakes.gathering():
+            table.require(name, place)
+    skipped = set(map(name_key, uses)) | lineage.behind(*spec.response.columns)
+    forms = expand_globs(spec.predictors, table, skipped, mistakes)
+    if not forms and not mistakes.found:
+        mistakes.add(("predictors",), "No column is left to be a predictor.", "Check the globs and `data.ignore`.")
+    outcome = _outcome_keys(spec, lineage)
+    inputs: dict[str, SpecPath] = {name: ("predictors", name) for name in forms}
+    for name, place in (inputs | {n: at for n, at in uses.items() if at[0] == "missing"}).items():
+        if lineage.behind(name) & outcome:
+            cause = f"{name!r} is the response, or is derived from it, so it cannot help to predict it."
+            mistakes.add(place, cause, "Remove it, or list it under `data.ignore` if a glob took it.")
+    return forms
+
+
+def _usable_rows(
+    table: Table, spec: StudySpec, predictors: pd.DataFrame, response: pd.DataFrame, flow: list[Exclusion]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The rows that have a response, and those of them that are analysed. Adds the losses to `flow`."""
+    observed, complete = response.notna().all(axis=1).to_numpy(), predictors.notna().all(axis=1).to_numpy()
+    if spec.missing is None and not (observed & complete).all():
+        holes = {name: table.missing(name) for name in (*spec.response.columns, *predictors)}
+        found = [f"{n} ({h.sum():,}, first on line {table.lines[h.argmax()]})" for n, h in holes.items() if h.any()]
+        raise InputError.at(
+            table.source,
+            f"Cells are missing in {listing(found)}, and the spec does not say what to do.",
+            "Add `missing: impute`, or `missing: complete_case` to drop those rows.",
+        )
+    used = observed if spec.imputes else observed & complete
+    for reason, before, after in (
+        ("Missing response", len(table), int(observed.sum())),
+        ("Missing a predictor", int(observed.sum()), int(used.sum())),
+    ):
+        if after < before:
+            flow.append(Exclusion(reason, before - after, after))
+    if not used.any():
+        raise InputError.at(("missing",), "No rows are complete.", "Remove the emptiest predictors, or impute.")
+    return observed, used
+
+
+def _rows(frame: pd.DataFrame, used: NDArray[np.bool_], keep_levels: list[str]) -> pd.DataFrame:
+    """The used rows. A level that only dropped rows had is no level, unless the spec declares it."""
+    if used.all():
+        return frame
+    frame = frame[used].reset_index(drop=True)
+    for name in frame.select_dtypes("category").columns.difference(keep_levels):
+        frame[name] = frame[name].cat.remove_unused_categories()
+    return frame
+
+
+def _groups(table: Table, name: str) -> NDArray[np.intp]:
+    table.refuse_where(table.missing(name), name, "is missing", "Every row needs its cluster or fold.")
+    groups = factor(table, name)
+    if len(groups.categories) < 2:
+        raise InputError.at(table.source, f"{name!r} puts every row in one group.", "Use a column with several.")
+    return groups.codes.astype(np.intp)

@@ -1,0 +1,127 @@
+"""Parse the expressions of `derive` and `where` into an allow-listed tree. Nothing is ever run as code."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from pipeline.errors import InputError, Place, did_you_mean
+
+MAX_LENGTH = 4000
+MAX_DEPTH = 200
+
+# A function's least and greatest number of arguments.
+FUNCTIONS = {
+    **dict.fromkeys(("log", "log2", "log10", "exp", "sqrt", "abs", "floor", "ceil", "is_missing"), (1, 1)),
+    **dict.fromkeys(("min", "max"), (2, 100)),
+    "if_else": (3, 3),
+}
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
+    ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
+    ast.And: "and", ast.Or: "or", ast.Not: "not", ast.USub: "negative", ast.UAdd: "positive",
+}  # fmt: skip
+_QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]+)`|(?<![\w.])([^\W\d][\w.]*)""")
+_WORDS = {"and", "or", "not", "in"}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """An operator or a function, applied."""
+
+    function: str
+    arguments: tuple["Expression", ...]
+
+
+Expression = Column | Call | float | str
+
+
+def columns_of(expression: Expression) -> list[str]:
+    if isinstance(expression, Call):
+        return [name for argument in expression.arguments for name in columns_of(argument)]
+    return [expression.name] if isinstance(expression, Column) else []
+
+
+def parse(text: str, place: Place) -> Expression:
+    if len(text) > MAX_LENGTH:
+        raise InputError.at(place, f"The expression is over the limit of {MAX_LENGTH:,} characters.", "Split it.")
+    return _Parser(text, place).parse()
+
+
+class _Parser:
+    def __init__(self, text: str, place: Place) -> None:
+        self.text, self.place = text, place
+        self.words: dict[str, Column | str] = {}
+
+    def error(self, cause: str, fix: str) -> InputError:
+        return InputError.at(self.place, f"In {self.text!r:.200}: {cause}", fix)
+
+    def hide(self, match: re.Match[str]) -> str:
+        # Names and text bypass Python's grammar, so `Petal.Width` and `class` are ordinary columns.
+        text, backticked, bare = match.groups()
+        if bare and bare.lower() in _WORDS:
+            return bare.lower()
+        if bare and bare.lower() in ("true", "false"):
+            return bare.capitalize()
+        placeholder = f"_{len(self.words)}"
+        self.words[placeholder] = text[1:-1] if text else Column(backticked or bare)
+        return f" {placeholder} "
+
+    def parse(self) -> Expression:
+        hidden = " ".join(_QUOTED.sub(self.hide, self.text).replace("^", "**").split())
+        try:
+            if "#" in hidden:
+                raise SyntaxError
+            tree = ast.parse(hidden, mode="eval")
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            fix = "Compare with `==`, join with `and` or `or`, quote text, and put odd names in backticks."
+            raise self.error("this is not a valid expression.", fix) from None
+        return self.convert(tree.body, 0)
+
+    def convert(self, node: ast.expr, depth: int) -> Expression:
+        if depth > MAX_DEPTH:
+            raise self.error(f"it is nested past the limit of {MAX_DEPTH}.", "Split it into derived columns.")
+
+        def call(function: str, *operands: ast.expr) -> Call:
+            return Call(function, tuple(self.convert(operand, depth + 1) for operand in operands))
+
+        def compare(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Call:
+            if type(operator) in _OPERATORS:
+                return call(_OPERATORS[type(operator)], left, right)
+            if not isinstance(right, ast.List | ast.Tuple) or not right.elts:
+                raise self.error("`in` needs a list.", "Write it as x in ['a', 'b'].")
+            found = Call("or", tuple(call("==", left, item) for item in right.elts))
+            return found if isinstance(operator, ast.In) else Call("not", (found,))
+
+        match node:
+            case ast.Constant(value=int() | float() as number) if abs(number) < 1e308:
+                return float(number)
+            case ast.Name(id=word) if word in self.words:
+                return self.words[word]
+            case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+                return call(_OPERATORS[type(operator)], left, right)
+            case ast.UnaryOp(operator, operand) if type(operator) in _OPERATORS:
+                return call(_OPERATORS[type(operator)], operand)
+            case ast.BoolOp(operator, operands):
+                return call(_OPERATORS[type(operator)], *operands)
+            case ast.Compare(left, operators, rights):
+                return Call("and", tuple(map(compare, [left, *rights], operators, rights)))
+            case ast.Call(ast.Name(id=word), arguments, []) if isinstance(named := self.words.get(word), Column):
+                return call(self.function(named.name, len(arguments)), *arguments)
+        raise self.error(
+            "part of it is not allowed.",
+            f"Use arithmetic, comparisons, and, or, not, in, and these functions: {', '.join(FUNCTIONS)}.",
+        )
+
+    def function(self, name: str, arguments: int) -> str:
+        if name not in FUNCTIONS:
+            raise self.error(f"there is no function {name!r}.", did_you_mean(name, FUNCTIONS))
+        least, most = FUNCTIONS[name]
+        if not least <= arguments <= most:
+            wanted = f"{least}" if least == most else f"{least} or more"
+            raise self.error(f"{name} takes {wanted} arguments, not {arguments}.", "Correct the call.")
+        return name

@@ -1,0 +1,78 @@
+"""From the spec's names and globs to typed predictor columns."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.levels import factor
+from pipeline.data.table import Table, number_text
+from pipeline.errors import Mistakes
+from pipeline.spec.base import name_key
+from pipeline.spec.predictors import Form
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """Predictor columns (floats or factors) and their forms. This is all that an outcome-blind step sees."""
+
+    frame: pd.DataFrame
+    forms: dict[str, Form]
+
+    def take(self, rows: Any) -> "Predictors":
+        return Predictors(self.frame.take(rows).reset_index(drop=True), self.forms)
+
+
+def expand_globs(
+    entries: Mapping[str, Form], table: Table, skipped: Collection[str], mistakes: Mistakes
+) -> dict[str, Form]:
+    """Each predictor's form, in the spec's order. Globs pass over the `skipped` name keys."""
+    globs = {key for key in entries if not table.has(key) and ("*" in key or "?" in key)}
+    taken = {*skipped, *(name_key(key) for key in entries if key not in globs)}
+    forms: dict[str, Form] = {}
+    named: set[str] = set()
+    for key, form in entries.items():
+        place = ("predictors", key)
+        if key in globs:
+            pattern = name_key(key).replace("[", "[[]")
+            matches = [name for name in table.names if fnmatchcase(name_key(name), pattern)]
+            if not matches:
+                mistakes.add(place, f"No column matches {key!r}.", "Correct the pattern, or remove it.")
+            forms |= {name: form for name in matches if name_key(name) not in taken}
+            taken.update(map(name_key, matches))
+        elif name_key(key) in named:
+            mistakes.add(place, f"{key!r} is listed twice, in different letter case.", "Keep one.")
+        else:
+            with mistakes.gathering():
+                table.require(key, place)
+                forms[key] = form
+                named.add(name_key(key))
+    return forms
+
+
+def typed_predictor(table: Table, name: str, form: Form) -> Any:
+    """Floats or a factor, checked against the form's levels, range and transform."""
+    if form.categorical:
+        return factor(table, name, form.levels)
+    values = table.numbers(name)
+    if form.range:
+        low, high = form.range
+        fault = f"is outside its range, {number_text(low)} to {number_text(high)}"
+        fix = "Correct the cell, list it under `data.na` if it means missing, or widen `range`."
+        table.refuse_where((values < low) | (values > high), name, fault, fix)
+    require_domain(table, name, values, form.transform)
+    return values
+
+
+def require_domain(table: Table, name: str, values: Any, transform: str | None) -> None:
+    if transform:
+        outside = values <= 0 if transform == "log" else values < 0
+        fix = "Drop the transform, derive a shifted column, or exclude such rows with `where`."
+        table.refuse_where(np.asarray(outside), name, f"has no {transform}", fix)
+
+
+def frame_of(columns: Mapping[str, Any], rows: int) -> pd.DataFrame:
+    return pd.DataFrame(dict(columns), index=pd.RangeIndex(rows), copy=False)

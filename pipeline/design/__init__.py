@@ -1,0 +1,1 @@
+"""Splines, terms and the design matrix."""

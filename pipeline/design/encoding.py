@@ -1,0 +1,121 @@
+"""One predictor's columns, with the knots and levels that were learnt for it."""
+
+from math import comb
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.response import TRANSFORMS
+from pipeline.design.splines import default_knots, nonlinear_columns
+from pipeline.errors import InputError, SpecPath, listing
+from pipeline.models.arrays import Floats
+from pipeline.spec.base import Frozen
+from pipeline.spec.predictors import Form
+from pipeline.spec.response import Transform
+
+_INVERSES = {"log": np.exp, "sqrt": np.square}
+
+
+class Encoding(Frozen):
+    """Columns are computed from (x − centre) / scale, so that a fit does not depend on x's origin or unit."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+    transform: Transform | None = None
+    knots: tuple[float, ...] = ()
+    """In the data's units."""
+    degree: int = 1
+    centre: float = 0
+    scale: float = 1
+
+    @property
+    def df(self) -> int:
+        return len(self.levels or self.knots) - 1 if self.levels or self.knots else self.degree
+
+    @property
+    def column_names(self) -> list[str]:
+        if self.levels:
+            return [f"{self.name}={level}" for level in self.levels[1:]]
+        name = f"{self.transform}({self.name})" if self.transform else self.name
+        return [name] + [name + "'" * j if self.knots else f"{name}^{j + 1}" for j in range(1, self.df)]
+
+    def _standardised(self, x: Any) -> Floats:
+        x = np.asarray(x, float)
+        return ((TRANSFORMS[self.transform](x) if self.transform else x) - self.centre) / self.scale
+
+    def columns(self, values: Any) -> list[Floats]:
+        """From floats or a factor. A missing value, or a level that is not known, gives NaN."""
+        if self.levels:
+            cells = pd.Categorical(values)
+            codes = np.append(pd.Index(self.levels).get_indexer(cells.categories), -1)[cells.codes]
+            rows = np.vstack([np.eye(len(self.levels)), np.full(len(self.levels), np.nan)])
+            return [rows[:, level][codes] for level in range(1, len(self.levels))]
+        x = self._standardised(values)
+        if self.knots:
+            return [x, *nonlinear_columns(x, self._standardised(self.knots))]
+        return [x, *(x**power for power in range(2, self.degree + 1))]
+
+    def in_raw_columns(self, index: int) -> list[tuple[int | None, float]]:
+        """Column `index` as a weighted sum of the columns in the data's units; None is the constant."""
+        if self.levels or (self.knots and index):
+            return [(index, 1 / self.scale)]
+        power, shift = index + 1, -self.centre / self.scale
+        weights = ((j, comb(power, j) * shift ** (power - j) / self.scale**j) for j in range(power + 1))
+        return [(j - 1 if j else None, weight) for j, weight in weights if weight]
+
+
+def learn_encoding(name: str, form: Form, values: pd.Series, place: SpecPath, *, raw: bool = False) -> Encoding:
+    """Learn from the observed values. With `raw`, the columns stay in the data's units."""
+    if form.categorical != isinstance(values.dtype, pd.CategoricalDtype):
+        fix = "Derive a copy of the column, and give each its own form."
+        raise InputError.at(place, f"{name!r} cannot be a factor in one model and a number in another.", fix)
+    if form.categorical:
+        return Encoding(name=name, levels=_levels(name, form, values, place))
+    x = values.to_numpy(float)
+    x = _transformed(x[~np.isnan(x)], form, f"{name!r} holds", place)
+    if not len(x) or x.min() == x.max():
+        raise _constant(name, place)
+    knots = form.knots if isinstance(form.knots, tuple) else ()
+    if knots:
+        placed = _transformed(np.array(knots), form, "The knots hold", (*place, "knots"))
+        if placed[1] >= x.max() or placed[-2] <= x.min():
+            cause = f"The inner knots of {name!r} lie outside its values, {values.min():g} to {values.max():g}."
+            raise InputError.at((*place, "knots"), cause, "Give knots in the data's units, within their range.")
+    elif isinstance(form.knots, int):
+        placed = default_knots(x, form.knots)
+        if len(placed) < form.knots:
+            cause = f"{name!r} has too few distinct values, or too many ties, for {form.knots} knots."
+            fix = "Use fewer knots, give their positions, or make it linear or categorical."
+            raise InputError.at((*place, "knots"), cause, fix)
+        knots = tuple((_INVERSES[form.transform](placed) if form.transform else placed).tolist())
+    if form.contrast:
+        _transformed(np.array(form.contrast), form, "The contrast holds", (*place, "contrast"))
+    centre, scale = (0, 1) if raw else (x.mean(), x.std())
+    return Encoding(
+        name=name, transform=form.transform, knots=knots, degree=form.degree or 1, centre=centre, scale=scale
+    )
+
+
+def _constant(name: str, place: SpecPath) -> InputError:
+    return InputError.at(place, f"{name!r} is constant or empty in the analysed rows.", "Remove the predictor.")
+
+
+def _levels(name: str, form: Form, values: pd.Series, place: SpecPath) -> tuple[str, ...]:
+    held = tuple(values.cat.categories)
+    if len(held) < 2:
+        raise _constant(name, place)
+    if form.levels and set(form.levels) != set(held):
+        raise InputError.at(place, f"The levels of {name!r} are {listing(held)}.", "List these, in any order.")
+    return form.levels or held
+
+
+def _transformed(x: Floats, form: Form, holder: str, place: SpecPath) -> Floats:
+    if not form.transform:
+        return x
+    with np.errstate(all="ignore"):
+        transformed = TRANSFORMS[form.transform](x)
+    if not np.isfinite(transformed).all():
+        cause = f"{holder} {x.min():g}, which has no {form.transform}."
+        raise InputError.at(place, cause, "Drop the transform, or derive a shifted column.")
+    return transformed

@@ -1,0 +1,149 @@
+"""A model's design: its terms, their columns, and the matrix that they give on any rows."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, reduce
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.data.predictors import Predictors
+from pipeline.design.encoding import Encoding, learn_encoding
+from pipeline.design.terms import Term, expand_terms, resolve, term_name
+from pipeline.errors import InputError, Mistakes, SpecPath
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.spec.base import Frozen
+from pipeline.spec.models import ModelSpec
+from pipeline.spec.predictors import Form
+
+MAX_COLUMNS = 2_000
+MAX_PENALISED_COLUMNS = 50_000
+
+
+class Column(NamedTuple):
+    name: str
+    term: int
+    """Its term's place in `Design.terms`."""
+    parts: tuple[tuple[str, int], ...]
+    """For each predictor in the term, which of that predictor's columns is a factor of this one."""
+
+
+class Design(Frozen):
+    encodings: dict[str, Encoding]
+    terms: tuple[Term, ...]
+    protected: tuple[str, ...] = ()
+    """Exposures and confounders, which no search or penalty may remove."""
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        """Term by term. Within an interaction the first predictor's columns vary fastest."""
+        names = {name: encoding.column_names for name, encoding in self.encodings.items()}
+        columns = []
+        for number, term in enumerate(self.terms):
+            for indices in product(*(range(len(names[name])) for name in reversed(term))):
+                parts = tuple(zip(term, reversed(indices), strict=True))
+                columns.append(Column(":".join(names[name][index] for name, index in parts), number, parts))
+        return tuple(columns)
+
+    @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def term_names(self) -> tuple[str, ...]:
+        return tuple(map(term_name, self.terms))
+
+    @cached_property
+    def column_terms(self) -> Ints:
+        """(p,): each column's term, so `kept[..., column_terms]` turns a mask of terms into one of columns."""
+        return np.array([column.term for column in self.columns], np.intp)
+
+    @cached_property
+    def term_columns(self) -> list[Ints]:
+        return np.split(np.arange(len(self.columns)), np.flatnonzero(np.diff(self.column_terms)) + 1)
+
+    def involving(self, predictor: str, *, nonlinear: bool = False) -> Bools:
+        """(p,): the columns that involve a predictor, or its nonlinear part, interactions included."""
+        first = (np.inf if self.encodings[predictor].levels else 1) if nonlinear else 0
+        return np.array([dict(column.parts).get(predictor, -1) >= first for column in self.columns], bool)
+
+    def matrix(self, predictors: Mapping[str, Any]) -> Floats:
+        """(n, p), column-major, from a frame of predictors. See `Encoding` for the columns' origin and unit."""
+        rows = len(predictors[next(iter(predictors))])
+        encoded = {name: encoding.columns(predictors[name]) for name, encoding in self.encodings.items()}
+        matrix = np.empty((len(self.columns), rows))
+        for values, column in zip(matrix, self.columns, strict=True):
+            values[:] = reduce(np.multiply, (encoded[name][index] for name, index in column.parts))
+        return matrix.T
+
+    def to_raw(self, slopes: Floats) -> tuple[Floats, Floats]:
+        """The constant and the slopes that give `matrix @ slopes` from columns in the data's units."""
+        raw_columns, columns, weights = self._expansion
+        raw = np.zeros((*slopes.shape[:-1], len(self.columns) + 1))
+        np.add.at(raw.T, raw_columns, (slopes[..., columns] * weights).T)
+        return raw[..., -1], raw[..., :-1]
+
+    @cached_property
+    def _expansion(self) -> tuple[Ints, Ints, Floats]:
+        places = {frozenset(column.parts): place for place, column in enumerate(self.columns)}
+        places[frozenset()] = len(self.columns)
+        cells = []
+        for place, column in enumerate(self.columns):
+            names = [name for name, _ in column.parts]
+            for pieces in product(*(self.encodings[name].in_raw_columns(index) for name, index in column.parts)):
+                raw = frozenset((name, j) for name, (j, _) in zip(names, pieces, strict=True) if j is not None)
+                cells.append((places[raw], place, prod(weight for _, weight in pieces)))
+        table = np.array(cells, float).reshape(-1, 3)
+        return table[:, 0].astype(np.intp), table[:, 1].astype(np.intp), table[:, 2]
+
+
+def model_forms(name: str, model: ModelSpec, forms: Mapping[str, Form]) -> dict[str, Form]:
+    """Each predictor's form in one model. An override changes the shape, and keeps the role and labels."""
+    forms = dict(forms)
+    for written, override in model.override.items():
+        predictor = resolve(written, forms, ("models", name, "override", written))
+        kept = {"label", "unit", "role", "contrast", "range"} - override.model_fields_set
+        forms[predictor] = override.model_copy(update={key: getattr(forms[predictor], key) for key in kept})
+    return forms
+
+
+def learn_design(name: str, model: ModelSpec, predictors: Predictors) -> Design:
+    forms = model_forms(name, model, predictors.forms)
+    terms = expand_terms(model.terms, forms, ("models", name, "terms"))
+    overridden = {resolve(written, forms, ()): ("models", name, "override", written) for written in model.override}
+    used = dict.fromkeys(predictor for term in terms for predictor in term)
+    mistakes = Mistakes()
+    encodings = {}
+    for predictor in used:
+        place = overridden.get(predictor, ("predictors", predictor))
+        with mistakes.gathering():
+            values = predictors.frame[predictor]
+            encodings[predictor] = learn_encoding(predictor, forms[predictor], values, place, raw=model.penalised)
+    for predictor in overridden.keys() - used:
+        mistakes.add(overridden[predictor], f"{predictor!r} is not among this model's terms.", "Remove it.")
+    mistakes.raise_any()
+    _require_size(terms, encodings, MAX_PENALISED_COLUMNS if model.penalised else MAX_COLUMNS, ("models", name))
+    design = Design(encodings=encodings, terms=terms, protected=tuple(n for n in used if forms[n].protected))
+    _require_distinct_names(["Intercept", *design.column_names], ("models", name))
+    return design
+
+
+def _require_size(terms: Iterable[Term], encodings: Mapping[str, Encoding], limit: int, place: SpecPath) -> None:
+    widths = {term_name(term): prod(encodings[name].df for name in term) for term in terms}
+    if sum(widths.values()) > limit:
+        widest = max(widths, key=widths.__getitem__)
+        raise InputError.at(
+            place,
+            f"The model has {sum(widths.values()):,} columns, past the limit of {limit:,}.",
+            f"Its widest term is {widest}, with {widths[widest]:,}. Use fewer terms or levels, or a penalty.",
+        )
+
+
+def _require_distinct_names(names: Iterable[str], place: SpecPath) -> None:
+    seen: set[str] = set()
+    for name in names:
+        if name in seen:
+            cause = f"Two coefficients would both be named {name!r}."
+            raise InputError.at(place, cause, "Rename the column in the data, or derive a copy.")
+        seen.add(name)

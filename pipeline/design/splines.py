@@ -1,0 +1,45 @@
+"""Restricted cubic splines: Harrell's basis and his default knots."""
+
+import numpy as np
+
+from pipeline.models.arrays import Floats
+
+_CLUMP = 0.05
+_SMALL_SAMPLE = 100
+
+
+def nonlinear_columns(x: Floats, knots: Floats) -> list[Floats]:
+    """The k − 2 columns beside x itself. They are linear beyond the outer knots, and in x's unit."""
+    first, second_last, last = knots[0], knots[-2], knots[-1]
+    # Past the last knot the cubes cancel, so the straight line is written out and loses no digits.
+    inside, beyond = np.minimum(x, last), np.maximum(x - last, 0)
+
+    def cube(knot: float) -> Floats:
+        past = np.maximum(inside - knot, 0)
+        return past * past * past
+
+    tail = cube(second_last) / (last - second_last)
+    return [
+        (cube(knot) - (last - knot) * (tail - 3 * (second_last - knot) * beyond)) / (last - first) ** 2
+        for knot in knots[:-2]
+    ]
+
+
+def default_knots(x: Floats, count: int) -> Floats:
+    """Distinct knots for the observed values. There are fewer than `count` if the values cannot bear more."""
+    ordered = np.sort(x)
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    distinct, shares = ordered[starts], np.diff(starts, append=len(ordered)) / len(ordered)
+    if len(distinct) - 2 <= count:
+        return distinct[1:-1]
+    only_at_ends = shares[1:-1].max() < _CLUMP
+    low = [distinct[1]] if only_at_ends and shares[0] >= _CLUMP else []
+    high = [distinct[-2]] if only_at_ends and shares[-1] >= _CLUMP else []
+    rest = ordered[starts[2] if low else 0 : starts[-2] if high else None]
+    placed = count - len(low) - len(high)
+    outer = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
+    inner = np.quantile(rest, np.linspace(outer if placed > 2 else 0.5, 1 - outer, placed))
+    if placed > 1 and 5 <= len(rest) < _SMALL_SAMPLE:
+        inner[0] = inner[0] if low else rest[4]
+        inner[-1] = inner[-1] if high else rest[-5]
+    return np.unique(np.concatenate([low, inner, high]))

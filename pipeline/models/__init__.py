@@ -1,0 +1,1 @@
+"""Families and the one Newton solver, on arrays alone."""

@@ -1,0 +1,38 @@
+"""Array types. Each can be a field of a value that goes to JSON and back.
+
+Shapes in this package use these letters: n rows, p columns, B members of a block (resamples, folds or
+submodels), E equations (1 but for a categorical response), P = E·p slopes, and k parameters of the
+family's own, such as intercepts. A leading axis of length 1 stands for every member.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import GetPydanticSchema
+from pydantic_core import core_schema
+
+
+def _as_lists(dtype: type) -> GetPydanticSchema:
+    return GetPydanticSchema(
+        lambda _type, _handler: core_schema.no_info_plain_validator_function(
+            lambda values: np.asarray(values, dtype),
+            serialization=core_schema.plain_serializer_function_ser_schema(np.ndarray.tolist, when_used="json"),
+        )
+    )
+
+
+# NumPy's stubs lose float64 through many functions, so Floats documents the type without pinning it.
+Floats = Annotated[NDArray[Any], _as_lists(float)]
+Ints = Annotated[NDArray[np.intp], _as_lists(np.intp)]
+Bools = Annotated[NDArray[np.bool_], _as_lists(bool)]
+
+
+def members(array: NDArray[Any], which: NDArray[Any]) -> NDArray[Any]:
+    """Some members of a block, from an array whose leading axis may stand for all of them."""
+    return array if len(array) == 1 else array[which]
+
+
+def row_dot(a: Floats, b: Floats) -> Floats:
+    """The sum of products along the last axis, without the temporary array."""
+    return np.vecdot(a, b)

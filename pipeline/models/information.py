@@ -1,0 +1,101 @@
+"""The negative Hessian of a log-likelihood, and the linear systems in it.
+
+Every family's has the same arrow shape, [[own, cross], [crossᵀ, slopes]], so its own parameters are
+profiled out first and the rest of the solver sees only the slopes.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, row_dot
+
+
+class OwnBlock(Protocol):
+    def solve(self, right: Floats) -> Floats:
+        """Solve for (B, k, m) right-hand sides."""
+
+
+@dataclass(frozen=True)
+class DenseBlock:
+    matrix: Floats
+    """(B, k, k)"""
+
+    def solve(self, right: Floats) -> Floats:
+        if self.matrix.shape[1] == 1:
+            return right / self.matrix
+        usable = pivots(self.matrix, _diagonal(self.matrix), 1e-15) > 0
+        return np.where(usable[..., None], masked_inverse(self.matrix, usable) @ right, np.nan)
+
+
+@dataclass(frozen=True)
+class Information:
+    own: OwnBlock
+    cross: Floats
+    """(B, k, P)"""
+    slopes: Floats
+    """(B, P, P)"""
+    scale: Floats | None = None
+    """(B, P): the size of the sums that made the diagonal of `slopes`, if those are differences."""
+
+
+class Curvature:
+    """An information matrix, factored for the `free` slopes. The others are held where they are."""
+
+    def __init__(self, information: Information, free: Bools, tolerance: float) -> None:
+        self.own = information.own
+        self.shares = self.own.solve(information.cross)
+        """(B, k, P): how far the own parameters fall when a slope rises by one."""
+        self.profile = information.slopes - information.cross.mT @ self.shares
+        """(B, P, P): the information about the slopes once the own parameters are estimated."""
+        scale = _diagonal(information.slopes) if information.scale is None else information.scale
+        self.free = pivots(self.profile, np.where(free, scale, 0), tolerance) > 0
+        """(B, P): the free slopes that are not combinations of earlier ones."""
+        self.inverse = masked_inverse(self.profile, self.free)
+        """(B, P, P): the slopes' covariance, but for a dispersion; zero for those that are held."""
+
+    def step(self, own_gradient: Floats, gradient: Floats) -> tuple[Floats, Floats, Floats]:
+        """Newton's step in the own parameters and the slopes, and its squared length in standard errors."""
+        profiled = gradient - (own_gradient[:, None] @ self.shares)[:, 0]
+        slopes = (self.inverse @ profiled[..., None])[..., 0]
+        alone = self.own.solve(own_gradient[..., None])[..., 0]
+        own = alone - (self.shares @ slopes[..., None])[..., 0]
+        return own, slopes, row_dot(profiled, slopes) + row_dot(own_gradient, alone)
+
+
+def _diagonal(matrices: Floats) -> Floats:
+    return np.diagonal(matrices, axis1=1, axis2=2)
+
+
+def _unit_scaled(matrices: Floats, scale: Floats) -> tuple[Floats, Floats]:
+    """The matrices over their scale, with the identity's row and column where that is not positive."""
+    used = scale > 0
+    factors = np.where(used, np.where(used, scale, 1) ** -0.5, 0)
+    factors = factors[:, :, None] * factors[:, None]
+    scaled = np.where(factors > 0, matrices * factors, 0)
+    np.einsum("bjj->bj", scaled)[:] += ~used
+    return scaled, factors
+
+
+def pivots(matrices: Floats, scale: Floats, tolerance: float) -> Floats:
+    """(B, P): the share of its scale that each column keeps after earlier ones, or 0 if under the tolerance."""
+    scaled, _ = _unit_scaled(matrices, scale)
+    with suppress(np.linalg.LinAlgError):
+        kept = _diagonal(np.linalg.cholesky(scaled)) ** 2
+        if (kept > tolerance).all():
+            return kept * (scale > 0)
+    # LAPACK cannot skip a column, so a block with an aliased one is eliminated here.
+    lower = np.zeros_like(scaled)
+    for j in range(scaled.shape[1]):
+        rest = scaled[:, j:, j] - (lower[:, j:, :j] @ lower[:, j, :j, None])[..., 0]
+        usable = rest[:, :1] > tolerance
+        lower[:, j:, j] = np.where(usable, rest / np.sqrt(np.where(usable, rest[:, :1], 1)), 0)
+    return _diagonal(lower) ** 2 * (scale > 0)
+
+
+def masked_inverse(matrices: Floats, used: Bools) -> Floats:
+    """The inverse of each matrix's `used` rows and columns, with zeros elsewhere."""
+    scaled, factors = _unit_scaled(matrices, np.where(used, _diagonal(matrices), 0))
+    return np.linalg.inv(scaled) * factors

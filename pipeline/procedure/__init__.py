@@ -1,0 +1,1 @@
+"""Everything that sees the response: impute, select, tune, choose, fit."""

@@ -1,0 +1,46 @@
+"""A fit's coefficients in the data's units, under their public names."""
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats
+from pipeline.models.family import Family
+from pipeline.procedure.aliasing import Aliasing
+from pipeline.procedure.fits import Fit
+from pipeline.procedure.sampling import Estimate, Sampling
+
+
+def coefficient_names(family: Family, fit: Fit) -> list[str]:
+    """Of the own parameters, then the slopes."""
+    return [
+        *family.own_names,
+        *(prefix + name for prefix in family.equation_names for name in fit.design.column_names),
+    ]
+
+
+def in_data_units(family: Family, fit: Fit, own: Floats, slopes: Floats) -> Floats:
+    """(…, k + P) from (…, k) and (…, E, p) in the fit's coordinates. It is linear in both."""
+    constant, raw = fit.design.to_raw(slopes)
+    shift = (constant - slopes @ fit.centre)[..., family.intercept_of] * (family.intercept_of >= 0)
+    return np.concatenate([own + shift, raw.reshape(*raw.shape[:-2], fit.slopes.size)], axis=-1)
+
+
+def reported(family: Family, fit: Fit) -> Bools:
+    """(k + P,): the intercepts and the slopes in the model. A penalty reports its zeros too."""
+    slopes = fit.estimated if fit.maximum_likelihood or "penalty" not in fit.record else np.ones_like(fit.estimated)
+    return np.append(family.intercept_of >= 0, slopes)
+
+
+def coefficient_table(family: Family, fit: Fit, aliasing: Aliasing, sampling: Sampling | None) -> dict[str, Estimate]:
+    values = in_data_units(family, fit, fit.own, aliasing.fold(fit.design, fit.slopes))
+    rows = list(map(Estimate, values.tolist()))
+    if sampling:
+        owned = len(family.own_names)
+        places = np.append(family.tracked, owned + np.arange(fit.slopes.size))
+        unit = np.zeros((len(places), len(values)))
+        unit[np.arange(len(places)), places] = 1
+        slopes = aliasing.fold(fit.design, unit[:, owned:].reshape(len(places), *fit.slopes.shape))
+        weights = in_data_units(family, fit, unit[:, :owned], slopes).T[places]
+        for place, row in zip(places, sampling.contrasts(weights), strict=True):
+            rows[place] = row
+    shown = reported(family, fit)
+    return {name: row for name, row, show in zip(coefficient_names(family, fit), rows, shown, strict=True) if show}

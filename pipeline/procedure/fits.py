@@ -1,0 +1,143 @@
+"""What the procedure gives, for the whole table or for a block of resamples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pipeline.design.matrix import Design
+from pipeline.models.arrays import Bools, Floats
+from pipeline.steps.reduction import Reduction
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    """A word or two, under which failed resamples are counted."""
+    cause: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """An estimator's answer for a block on one regression, in the coordinates of its centred columns."""
+
+    own: Floats
+    """(B, k)"""
+    slopes: Floats
+    """(B, E, p)"""
+    estimated: Bools
+    """(B, P): the slopes that were neither dropped nor aliased."""
+    kept: Bools
+    """(B, T): the terms in the model."""
+    deviance: Floats
+    failures: Sequence[Failure | None]
+    maximum_likelihood: bool = True
+    record: dict[str, Any] = field(default_factory=dict)
+    """For the whole table only: plain values that go under the model in results.json."""
+    detail: dict[str, Any] = field(default_factory=dict)
+    """For the whole table only: plain values that figures need and results.json leaves out."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One member of `Estimates`, with all that carries it to other rows."""
+
+    model: str
+    """The model whose terms these are, which after a choice is the winner."""
+    reduction: Reduction
+    design: Design
+    centre: Floats
+    own: Floats
+    slopes: Floats
+    baseline: Floats
+    estimated: Bools
+    kept: Bools
+    deviance: float
+    maximum_likelihood: bool
+    record: dict[str, Any]
+    detail: dict[str, Any]
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return tuple(name for name, kept in zip(self.design.term_names, self.kept, strict=True) if kept)
+
+    @property
+    def kept_columns(self) -> Bools:
+        return self.kept[self.design.column_terms]
+
+    @property
+    def aliased(self) -> Bools:
+        """(p,): columns of kept terms that are combinations of earlier ones."""
+        return self.kept_columns & ~self.estimated.reshape(self.slopes.shape).any(axis=0)
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """The predictors in the kept terms."""
+        terms = (term for term, kept in zip(self.design.terms, self.kept, strict=True) if kept)
+        return tuple(dict.fromkeys(name for term in terms for name in term))
+
+    def rows(self, reduced: Any) -> Floats:
+        """(n, p): the centred design matrix of complete predictors that have been through `reduction`."""
+        return self.design.matrix(reduced) - self.centre
+
+    def eta(self, reduced: Any) -> Floats:
+        """(E, n)"""
+        return self.slopes @ self.rows(reduced).T
+
+
+@dataclass(frozen=True)
+class Fits:
+    """The fits of a block. The arrays have a row for each member that did not fail, in order."""
+
+    members: tuple[Fit | Failure, ...]
+    eta: Floats
+    """(B, E, n) for every row, each predicted as a new row would be."""
+    training_eta: Floats | None = None
+    """As `eta`, for the rows as they were fitted, where imputing with the response makes that differ."""
+
+    @property
+    def succeeded(self) -> Bools:
+        return np.array([isinstance(member, Fit) for member in self.members])
+
+    @property
+    def fits(self) -> list[Fit]:
+        return [member for member in self.members if isinstance(member, Fit)]
+
+    @property
+    def only(self) -> Fit:
+        """The fit to the whole table."""
+        (fit,) = self.fits
+        return fit
+
+    @property
+    def fitted_eta(self) -> Floats:
+        return self.eta if self.training_eta is None else self.training_eta
+
+    @property
+    def own(self) -> Floats:
+        return np.array([fit.own for fit in self.fits])
+
+    @property
+    def baseline(self) -> Floats:
+        return np.array([fit.baseline for fit in self.fits])
+
+    def member(self, index: int) -> "Fits":
+        start = int(self.succeeded[:index].sum())
+        rows = slice(start, start + isinstance(self.members[index], Fit))
+        training = None if self.training_eta is None else self.training_eta[rows]
+        return Fits((self.members[index],), self.eta[rows], training)
+
+    @classmethod
+    def failed(cls, failure: Failure, equations: int, rows: int) -> "Fits":
+        return cls((failure,), np.empty((0, equations, rows)))
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Fits"]) -> "Fits":
+        differs = any(block.training_eta is not None for block in blocks)
+        return cls(
+            tuple(member for block in blocks for member in block.members),
+            np.concatenate([block.eta for block in blocks]),
+            np.concatenate([block.fitted_eta for block in blocks]) if differs else None,
+        )

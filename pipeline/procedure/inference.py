@@ -1,0 +1,36 @@
+"""A final fit with all that is needed to say how sure its numbers are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.models.arrays import Floats
+from pipeline.models.family import Family
+from pipeline.procedure.aliasing import Aliasing, aliasing_of
+from pipeline.procedure.fits import Fit
+from pipeline.procedure.regression import Regression
+from pipeline.procedure.sampling import Estimate, Sampling
+from pipeline.procedure.uncertainty import sampling_of
+
+
+@dataclass(frozen=True)
+class Inference:
+    aliasing: Aliasing
+    sampling: Sampling | None
+    """None where textbook errors do not hold: after a search, a penalty or shrinkage."""
+    naive: Sampling | None = None
+    """The textbook errors of a refit after a search. They stay out of the report."""
+
+    def contrasts(self, family: Family, fit: Fit, slopes: Floats, own: Floats | None = None) -> list[Estimate]:
+        """Linear combinations, with weights (m, P) on the slopes and (m, tracked) on the own parameters."""
+        own = np.zeros((len(slopes), len(family.tracked))) if own is None else own
+        if self.sampling:
+            return self.sampling.contrasts(np.hstack([own, slopes]))
+        return list(map(Estimate, (own @ fit.own[family.tracked] + slopes @ fit.slopes.ravel()).tolist()))
+
+
+def infer(regression: Regression, fit: Fit, *, textbook: bool) -> Inference:
+    aliasing = aliasing_of(regression, fit)
+    if textbook:
+        return Inference(aliasing, sampling_of(regression, fit))
+    return Inference(aliasing, None, sampling_of(regression, fit) if fit.maximum_likelihood else None)

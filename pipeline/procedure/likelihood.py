@@ -1,0 +1,66 @@
+"""Maximum likelihood on a regression, and what to say when there is no maximum."""
+
+import numpy as np
+
+from pipeline.errors import listing
+from pipeline.models.arrays import Bools, Floats
+from pipeline.models.basis import Basis
+from pipeline.models.solver import Solution, Start, Status, maximise
+from pipeline.procedure.fits import Estimates, Failure
+from pipeline.procedure.regression import Regression
+
+
+def solve(
+    regression: Regression, counts: Floats, columns: Bools | None = None, start: Start | None = None
+) -> list[tuple[Basis, Solution]]:
+    """A solution for each imputation, on all the design's columns or on the (B, p) `columns` given.
+
+    The start is in the design's coordinates, and each solution in those of the basis beside it.
+    """
+    whole = columns is None or columns.all()
+    free = None if columns is None or whole else regression.slope_mask(columns)
+    solved = []
+    for basis in regression.full_bases if whole else regression.submodel_bases:
+        begin = start
+        if start:
+            slopes = start[1] if columns is None else start[1] * columns[:, None]
+            begin = (start[0], basis.from_design(slopes))
+        solved.append((basis, maximise(regression.family, basis.columns, counts, begin, free)))
+    return solved
+
+
+def maximum_likelihood(
+    regression: Regression, counts: Floats, kept: Bools | None = None, start: Start | None = None
+) -> Estimates:
+    """Fit all terms, or the (B, T) `kept` ones. Estimates are averaged over imputations."""
+    design = regression.design
+    kept = np.ones((len(counts), len(design.terms)), bool) if kept is None else kept
+    solved = solve(regression, counts, kept[:, design.column_terms], start)
+    failures: list[Failure | None] = [None] * len(solved[0][1].status)
+    for basis, solution in solved:
+        for member in np.flatnonzero(~solution.converged):
+            failures[member] = explain(regression, basis, solution, int(member))
+    with np.errstate(invalid="ignore"):
+        return Estimates(
+            own=np.mean([solution.own for _, solution in solved], axis=0),
+            slopes=np.mean([basis.to_design(solution.slopes) for basis, solution in solved], axis=0),
+            estimated=np.logical_or.reduce([solution.free for _, solution in solved]),
+            kept=kept,
+            deviance=np.mean([solution.deviance for _, solution in solved], axis=0),
+            failures=failures,
+        )
+
+
+def explain(regression: Regression, basis: Basis, solution: Solution, member: int) -> Failure:
+    """Name the terms along which a fit that did not converge was moving."""
+    family, design = regression.family, regression.design
+    drift = basis.to_design(solution.drift[member].reshape(solution.slopes.shape[1:]))
+    matrix = regression.columns[0].matrix
+    sizes = np.array([np.linalg.norm(matrix[:, term] @ drift[:, term].T) for term in design.term_columns])
+    if not sizes.max() > 0:
+        return Failure("no variation", "The response does not vary enough to fit.", "Check the response.")
+    terms = listing(design.term_names[t] for t in np.argsort(-sizes) if sizes[t] > 0.3 * sizes.max())
+    if solution.status[member] == Status.DIVERGED:
+        cause = f"There is {family.divergence} in {terms}: the best-fitting coefficient is infinite."
+        return Failure(family.divergence, cause, family.remedy)
+    return Failure("non-convergence", f"The fit did not converge, and was still moving in {terms}.", family.remedy)

@@ -1,0 +1,76 @@
+"""A design's matrix set against a response."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pipeline.design.matrix import Design
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.basis import Basis, orthonormal, well_conditioned
+from pipeline.models.columns import SharedColumns
+from pipeline.models.family import Family
+
+
+@dataclass(frozen=True)
+class Regression:
+    design: Design
+    family: Family
+    frames: tuple[pd.DataFrame, ...]
+    """The predictors after reduction: one frame, or one for each imputation."""
+    clusters: Ints | None = None
+    tuning_folds: Ints | None = None
+    """Each row's fold, where the model's penalty takes its folds from a column."""
+
+    @cached_property
+    def _centred(self) -> tuple[Floats, list[SharedColumns]]:
+        matrices = [self.design.matrix(frame) for frame in self.frames]
+        centre = matrices[0].mean(axis=0)
+        for matrix in matrices:
+            # A constant column must become exactly zero, which subtracting its rounded mean may not give.
+            matrix -= np.where(np.ptp(matrix, axis=0) == 0, matrix[0], centre)
+        return centre, list(map(SharedColumns, matrices))
+
+    @property
+    def centre(self) -> Floats:
+        """(p,): what was taken off the design's columns. A fit's own parameters assume it."""
+        return self._centred[0]
+
+    @property
+    def columns(self) -> list[SharedColumns]:
+        """The centred design matrix of each frame."""
+        return self._centred[1]
+
+    @cached_property
+    def full_bases(self) -> list[Basis]:
+        """For fits that keep every column."""
+        return self._bases([np.arange(len(self.design.columns))])
+
+    @cached_property
+    def submodel_bases(self) -> list[Basis]:
+        """For fits that drop terms, or a predictor's nonlinear columns."""
+        groups: dict[object, list[int]] = {}
+        for place, column in enumerate(self.design.columns):
+            curved = tuple(index > 0 and not self.design.encodings[name].levels for name, index in column.parts)
+            groups.setdefault((column.term, curved), []).append(place)
+        return self._bases(list(map(np.array, groups.values())))
+
+    @cached_property
+    def _well_conditioned(self) -> list[bool]:
+        return [well_conditioned(columns.matrix) for columns in self.columns]
+
+    def _bases(self, groups: list[Ints]) -> list[Basis]:
+        return [
+            Basis(columns) if fine else orthonormal(columns.matrix, groups)
+            for columns, fine in zip(self.columns, self._well_conditioned, strict=True)
+        ]
+
+    def slope_mask(self, columns: Bools) -> Bools:
+        """(…, p) columns to (…, P) slopes: a column has one slope in each equation."""
+        return np.tile(columns, self.family.equations)
+
+    def eta(self, slopes: Floats) -> Floats:
+        """(B, E, n), averaged over the imputations."""
+        etas = [columns.times(slopes) for columns in self.columns]
+        return etas[0] if len(etas) == 1 else np.mean(etas, axis=0)

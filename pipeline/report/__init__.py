@@ -1,0 +1,1 @@
+"""Results to figures, HTML and Markdown. Computes no statistics."""

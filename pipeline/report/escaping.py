@@ -1,0 +1,23 @@
+"""Users' text stays text in Markdown. Jinja's own escaping is for HTML."""
+
+import re
+
+from markupsafe import Markup
+
+# An underscore inside a word is not emphasis; a colon or dot is escaped only where it would make a link.
+_SPECIAL = re.compile(r"[\\`*\[\]<>|#~$&@{}]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.", re.IGNORECASE)
+
+
+def markdown_text(text: str) -> Markup:
+    return Markup(_SPECIAL.sub(r"\\\g<0>", re.sub(r"\s+", " ", text)))
+
+
+def markdown_line(markdown: str) -> Markup:
+    """Escaped text as one line that cannot begin a list or a rule."""
+    line = " ".join(markdown.split())
+    return Markup(re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))", r"\1\\", line))
+
+
+def markdown_code(text: str, language: str = "") -> Markup:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return Markup(f"{fence}{language}\n{text.rstrip()}\n{fence}")

@@ -1,0 +1,1 @@
+"""Figure functions, one topic a file. Sections call them by name."""

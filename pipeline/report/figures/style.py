@@ -1,0 +1,74 @@
+"""The look that all figures share."""
+
+import textwrap
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from pipeline.report.numbers import value
+
+WIDTH = 6.6
+# Okabe and Ito's colours, which stay distinct under colour blindness.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+BLUE, ORANGE, GREEN = PALETTE[:3]
+GREY = "#8a8f98"
+DASHES = ("-", "--", "-.", ":")
+
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "prespec",
+    "text.parse_math": False,
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "axes.titlesize": 9,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#555555",
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 7),
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4.5,
+}
+
+
+def panels(
+    count: int = 1, columns: int = 1, height: float = 2.4, width: float = WIDTH, *, sharey: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, `columns` to a row, each row `height` inches tall."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(width, height * rows), layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    axes: list[Axes] = []
+    for index in range(count):
+        panel = figure.add_subplot(grid[divmod(index, columns)], sharey=axes[0] if sharey and axes else None)
+        panel.xaxis.set_major_locator(MaxNLocator(4 if columns > 1 else 7, steps=[1, 2, 5, 10]))
+        panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.append(panel)
+    return figure, axes
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """Colour and dashes together, so that lines stay apart in black and white."""
+    return {"color": PALETTE[index % len(PALETTE)], "linestyle": DASHES[index % len(DASHES)]}
+
+
+def wrap(text: str, width: int = 30, lines: int = 2) -> str:
+    return textwrap.fill(text, width, max_lines=lines, placeholder="…")
+
+
+def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
+    """Ticks in plain numbers for a log axis that runs from `low` to `high`."""
+    spread = high / low
+    steps = (1, 2, 5) if spread < 300 else (1,)
+    axis.set_major_locator(MaxNLocator(5) if spread < 5 else LogLocator(subs=steps, numticks=8))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda tick, _: value(float(tick))))

@@ -1,0 +1,72 @@
+"""The names that readers see, in place of the columns'."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pipeline.report.numbers import value
+from pipeline.spec.base import name_key
+from pipeline.study.execute import Run
+
+_METRICS = {
+    "c": "C",
+    "r2": "R²",
+    "mse": "Mean squared error",
+    "brier": "Brier score",
+    "slope": "Calibration slope",
+    "intercept": "Calibration intercept",
+}
+
+
+class Labels:
+    def __init__(self, run: Run) -> None:
+        forms = run.values["predictors"].forms
+        from_file = {name_key(name): label for name, label in run.values["table"].labels.items()}
+        self._response = run.spec.response
+        self._labels = {name: form.label or from_file.get(name_key(name), name) for name, form in forms.items()}
+        self._units = {name: form.unit for name, form in forms.items()}
+        self.response = self._response.label or from_file.get(name_key(self._response.column), self._response.column)
+
+    def name(self, term: str) -> str:
+        """Of a predictor or an interaction."""
+        parts = [term] if term in self._labels else term.split(":")
+        return " × ".join(self._labels.get(part, part) for part in parts)
+
+    def with_unit(self, predictor: str) -> str:
+        unit = self._units.get(predictor)
+        return f"{self.name(predictor)} ({unit})" if unit else self.name(predictor)
+
+    def effect(self, effect: Mapping[str, Any]) -> str:
+        """As in "Age: 62 vs 41 years"."""
+        predictor = effect["predictor"]
+        unit = "" if isinstance(effect["end"], str) else f" {self._units.get(predictor) or ''}".rstrip()
+        text = f"{self.name(predictor)}: {value(effect['end'])} vs {value(effect['start'])}{unit}"
+        return f"{text} [{effect['equation']}]" if "equation" in effect else text
+
+    def metric(self, key: str) -> str:
+        kind, _, horizon = key.partition("_")
+        return _METRICS.get(key) or (f"{_METRICS[kind]} at {self.time(horizon)}" if kind in _METRICS else key)
+
+    def time(self, horizon: str) -> str:
+        return f"{horizon} {self._response.unit}" if self._response.unit else f"time {horizon}"
+
+    def prediction(self, key: str) -> str:
+        """Of one of a family's predictions or targets, for an axis."""
+        kind, _, which = key.partition("_")
+        if kind == "risk" and which:
+            return f"Risk by {self.time(which)}"
+        if kind == "p":
+            return f"Probability of {which}"
+        if key.startswith(">="):
+            return f"Probability of {key[2:]} or above"
+        if key not in ("predicted", "mean", "risk"):
+            return key.replace("_", " ").capitalize()
+        if self._response.type == "binary":
+            return f"Probability of {self.response}"
+        unit = f" ({self._response.unit})" if self._response.unit else ""
+        if self._response.transform:
+            return (
+                f"Median {self.response}{unit}"
+                if key == "predicted"
+                else f"{self._response.transform}({self.response})"
+            )
+        return f"Mean {self.response}{unit}"

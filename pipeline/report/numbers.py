@@ -1,0 +1,69 @@
+"""Numbers as a journal prints them. Each function is also a template filter."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+MISSING = "–"
+
+
+def _minus(text: str) -> str:
+    return text.replace("-", "−") if float(text.replace(",", "")) else text.lstrip("-")
+
+
+def num(value: Any, digits: int = 3) -> str:
+    """To about `digits` significant figures, never rounding away a whole digit.
+
+    >>> num(1234.5), num(-0.04567), num(12), num(None)
+    ('1,234', '−0.0457', '12', '–')
+    """
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, int | float) or not math.isfinite(value):
+        return MISSING
+    if isinstance(value, int) or value == 0:
+        return _minus(f"{value:,.0f}")
+    magnitude = int(f"{value:.{digits - 1}e}".partition("e")[2])
+    if not -5 < magnitude < 12:
+        return _minus(f"{value:.{digits - 1}e}")
+    return _minus(f"{value:,.{max(digits - 1 - magnitude, 0)}f}")
+
+
+def value(number: Any) -> str:
+    """A value of the data, such as a knot or a quartile: four figures, and no padding zeros."""
+    text = num(number, 4)
+    if isinstance(number, str):
+        return text
+    text = text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+    return text.replace(",", "") if len(text.lstrip("−")) == 5 else text
+
+
+def fixed(value: Any, decimals: int = 3) -> str:
+    if not isinstance(value, int | float) or not math.isfinite(value):
+        return MISSING
+    return _minus(f"{value:,.{decimals}f}")
+
+
+def percent(share: Any, decimals: int = 0) -> str:
+    return fixed(100 * share, decimals) + "%" if isinstance(share, int | float) else MISSING
+
+
+def p_value(p: Any) -> str:
+    if not isinstance(p, int | float):
+        return MISSING
+    return "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else fixed(p, 3 if p < 0.1 else 2)
+
+
+def interval(row: Mapping[str, Any], key: str = "estimate", decimals: int | None = None) -> str:
+    """`row[key]`, and its `low` and `high` if it has them."""
+    estimate, low, high = (
+        num(row.get(k)) if decimals is None else fixed(row.get(k), decimals) for k in (key, "low", "high")
+    )
+    return f"{estimate} ({low} to {high})" if "low" in row or "high" in row else estimate
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+FILTERS = {function.__name__: function for function in (num, value, fixed, percent, p_value, interval, count)}

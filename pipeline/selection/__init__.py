@@ -1,0 +1,1 @@
+"""Stepwise and subset searches over terms."""

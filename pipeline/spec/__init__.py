@@ -1,0 +1,1 @@
+"""The validated spec. Nothing outside this layer sees raw YAML."""

@@ -1,0 +1,24 @@
+"""What to do about missing cells."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from pipeline.spec.base import Names, Part, short_for
+
+
+class MissingSpec(Part):
+    method: Literal["complete_case", "impute"] = Field(description="Drop incomplete rows, or impute them.")
+    imputations: int | None = Field(
+        None, ge=2, le=1000, description="How many; by default it follows the share of incomplete rows."
+    )
+    auxiliary: Names = Field((), description="Columns that help to impute and are in no model.")
+
+    @model_validator(mode="after")
+    def _keys_suit_method(self) -> Self:
+        if self.method == "complete_case":
+            self.refuse_keys_outside({"method"}, "complete-case analysis")
+        return self
+
+
+MissingOrMethod = Annotated[MissingSpec, BeforeValidator(short_for("method"))]

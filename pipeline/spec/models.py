@@ -1,0 +1,51 @@
+"""A candidate model."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from pipeline.spec.base import Part, Text, Texts, refuse
+from pipeline.spec.penalty import PenaltySpec
+from pipeline.spec.predictors import FormOrType
+from pipeline.spec.select import ChooseSpec, SelectSpec
+
+
+class ModelSpec(Part):
+    terms: Texts = Field(("*",), description='`a`, `a:b` or `a*b`; `"*"` is every predictor left by reduction.')
+    override: dict[Text, FormOrType] = Field({}, description="Another form for a predictor, in this model alone.")
+    select: SelectSpec | None = Field(None, description="A search over the terms, repeated in validation.")
+    penalty: PenaltySpec | None = Field(None, description="A penalty on the likelihood.")
+    shrink: Literal["heuristic", "bootstrap"] | None = Field(
+        None, description="One factor on the slopes, with the intercept refitted."
+    )
+    choose: ChooseSpec | None = Field(None, description="Pick the best of other models, as a model of its own.")
+
+    @model_validator(mode="after")
+    def _one_method(self) -> Self:
+        if self.choose:
+            self.refuse_keys_outside({"choose"}, "a model that chooses among others")
+        if self.penalty and (self.select or self.shrink):
+            refuse("A penalised model cannot also select or shrink.", "Make them separate models.", "penalty")
+        return self
+
+    @property
+    def firth(self) -> bool:
+        return self.penalty is not None and self.penalty.method == "firth"
+
+    @property
+    def penalised(self) -> bool:
+        """Whether ridge, lasso or elastic net pulls the slopes toward zero."""
+        return self.penalty is not None and not self.firth
+
+    @property
+    def searches(self) -> bool:
+        """Whether the response decides the model's terms or penalty."""
+        return bool(self.select or self.choose or (self.penalty and self.penalty.tuned))
+
+    @property
+    def textbook(self) -> bool:
+        """Whether textbook errors, intervals and p-values hold for its coefficients."""
+        return not (self.searches or self.penalised or self.shrink)
+
+
+ModelOrEmpty = Annotated[ModelSpec, BeforeValidator(lambda value: {} if value is None else value)]

@@ -1,0 +1,35 @@
+"""Penalised likelihoods."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from pipeline.spec.base import CountOrText, Part, refuse
+
+_KEYS = {
+    "firth": set(),
+    "ridge": {"strength", "folds", "grouped"},
+    "lasso": {"strength", "folds", "grouped"},
+    "elastic_net": {"strength", "folds", "grouped", "alpha"},
+}
+
+
+class PenaltySpec(Part):
+    method: Literal["ridge", "lasso", "elastic_net", "firth"] = Field(description="The penalty.")
+    alpha: float = Field(0.5, ge=0, le=1, description="Elastic net: the lasso's share of the penalty.")
+    strength: PositiveFloat | Literal["cv_min", "cv_1se"] = Field(
+        "cv_min", alias="lambda", description="A fixed λ, or the rule that tunes it."
+    )
+    folds: CountOrText = Field(10, description="The folds that tune λ: a count or a column.")
+    grouped: bool = Field(True, description="Whether the lasso keeps or drops each term whole.")
+
+    @model_validator(mode="after")
+    def _keys_suit_method(self) -> Self:
+        self.refuse_keys_outside({"method", *_KEYS[self.method]}, f"`method: {self.method}`")
+        if isinstance(self.folds, int) and self.folds < 3:
+            refuse("Tuning needs 3 folds or more.", "Use 10, the default.", "folds")
+        return self
+
+    @property
+    def tuned(self) -> bool:
+        return self.method != "firth" and isinstance(self.strength, str)

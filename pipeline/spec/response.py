@@ -1,0 +1,60 @@
+"""The response, and the keys that each type of it takes."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+
+from pipeline.spec.base import Levels, Names, Part, Text, level_key, one_or_many, refuse
+
+ResponseType = Literal["continuous", "binary", "ordinal", "categorical", "count", "survival"]
+Transform = Literal["log", "sqrt"]
+
+_KEYS: dict[ResponseType, set[str]] = {
+    "continuous": {"transform"},
+    "binary": {"event"},
+    "ordinal": {"levels"},
+    "categorical": {"levels"},
+    "count": {"distribution", "person_time"},
+    "survival": {"time", "event", "censored", "horizons", "strata", "ties"},
+}
+
+
+class ResponseSpec(Part):
+    column: Text = Field(description="The response's column; for survival, the status.")
+    type: ResponseType = Field(description="Decides the model's family.")
+    label: Text | None = Field(None, description="Its name in the report.")
+    unit: Text | None = Field(None, description="Its unit; for survival, the unit of time.")
+    transform: Transform | None = Field(None, description="Continuous: applied before fitting.")
+    event: Levels = Field((), description="Binary, survival: the event's codes. Optional for 0/1 or true/false.")
+    censored: Levels = Field((), description="Survival: the codes of censoring, if the status has over two.")
+    levels: Levels = Field((), description="Ordinal: low to high. Categorical: the reference first.")
+    distribution: Literal["negative_binomial", "poisson"] = Field(
+        "negative_binomial", description="Count: the distribution."
+    )
+    person_time: Text | None = Field(None, description="Count: the column of time at risk, for rates.")
+    time: Text | None = Field(None, description="Survival: the column of follow-up time.")
+    horizons: Annotated[tuple[PositiveFloat, ...], BeforeValidator(one_or_many)] = Field(
+        (), max_length=20, description="Survival: the times at which risks are predicted and checked."
+    )
+    strata: Names = Field((), description="Survival: columns whose groups each have their own baseline hazard.")
+    ties: Literal["efron", "breslow"] = Field("efron", description="Survival: how tied times are handled.")
+
+    @model_validator(mode="after")
+    def _keys_suit_type(self) -> Self:
+        self.refuse_keys_outside({"column", "type", "label", "unit", *_KEYS[self.type]}, f"a {self.type} response")
+        if self.type == "survival" and self.time is None:
+            refuse("A survival response needs its follow-up time.", "Add `time: <column>`.")
+        if set(map(level_key, self.event)) & set(map(level_key, self.censored)):
+            refuse("A code is listed under both `event` and `censored`.", "Keep it under one.", "censored")
+        if len(set(self.horizons)) < len(self.horizons):
+            refuse("A horizon is listed twice.", "List it once.", "horizons")
+        return self
+
+    @property
+    def outcome_columns(self) -> tuple[str, ...]:
+        """The columns that say what happened to a row, which no outcome-blind step may read."""
+        return (self.column, self.time) if self.time else (self.column,)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.outcome_columns, *self.strata, *filter(None, [self.person_time]))

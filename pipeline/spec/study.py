@@ -1,0 +1,118 @@
+"""The whole spec."""
+
+import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from pipeline.errors import did_you_mean
+from pipeline.spec.base import Name, Part, Text, Texts, name_key, one_or_many, refuse
+from pipeline.spec.data import DataOrPath
+from pipeline.spec.missing import MissingOrMethod
+from pipeline.spec.models import ModelOrEmpty, ModelSpec
+from pipeline.spec.predictors import FormOrType
+from pipeline.spec.reduction import ReductionSpec
+from pipeline.spec.response import ResponseSpec
+from pipeline.spec.sensitivity import SensitivitySpec
+from pipeline.spec.validation import ValidationOrNone, ValidationSpec
+
+SPEC_VERSION = 1
+
+
+class BudgetSpec(Part):
+    rule: float = Field(15, ge=1, description="The share of m that each parameter needs.")
+    justification: Text | None = Field(None, description="Why the study may go over. The report prints it.")
+    expected_r2: float | None = Field(None, gt=0, lt=1, description="The Cox–Snell R² behind Riley's minimum n.")
+
+
+class Amendment(Part):
+    date: datetime.date = Field(description="When the plan changed, as YYYY-MM-DD.")
+    reason: Text = Field(description="Why it changed.")
+
+
+class ReportSpec(Part):
+    formats: Annotated[tuple[Literal["html", "markdown"], ...], BeforeValidator(one_or_many)] = Field(
+        ("html", "markdown"), description="The reports to write; with `[]`, only the JSON files."
+    )
+    templates: Text | None = Field(None, description="A folder of templates that replace single sections.")
+
+
+class StudySpec(Part):
+    spec: int = Field(SPEC_VERSION, description="The version of this format.")
+    title: Text = Field(description="The report's title.")
+    question: Text | None = Field(None, description="The question that the study answers.")
+    authors: Texts = Field((), description="Who wrote the study.")
+    notes: Text | None = Field(None, description="Free text for the report.")
+    purpose: Literal["prediction", "effect", "exploration"] = Field(
+        "prediction", description="Decides what the report leads with."
+    )
+    seed: int = Field(1, ge=0, description="The root of every random stream.")
+    data: DataOrPath = Field(description="The table: a path, or a block.")
+    response: ResponseSpec = Field(description="What is modelled.")
+    predictors: dict[Text, FormOrType] = Field(
+        min_length=1, description="From a column or a glob to `linear`, `categorical` or a block."
+    )
+    missing: MissingOrMethod | None = Field(None, description="Required once a used cell is missing.")
+    budget: BudgetSpec = Field(default_factory=BudgetSpec, description="The m/15 rule.")
+    reduction: tuple[ReductionSpec, ...] = Field((), description="Outcome-blind steps, in order.")
+    models: dict[Name, ModelOrEmpty] = Field(
+        default_factory=lambda: {"full": ModelSpec()},
+        min_length=1,
+        description="The candidates; by default one, `full`, on all predictors.",
+    )
+    primary: Text | None = Field(None, description="The model that the report leads with; the first by default.")
+    validation: ValidationOrNone = Field(default_factory=ValidationSpec, description="`none`, or a block.")
+    sensitivity: dict[Name, SensitivitySpec] = Field({}, description="Variants that rerun the primary model.")
+    amendments: tuple[Amendment, ...] = Field((), description="One entry for each change after `lock`.")
+    report: ReportSpec = Field(default_factory=ReportSpec, description="What is written.")
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.spec != SPEC_VERSION:
+            refuse(f"This Prespec reads format {SPEC_VERSION}, not {self.spec}.", "Upgrade Prespec.", "spec")
+        if self.primary is not None and self.primary not in self.models:
+            refuse(f"No model is named {self.primary!r}.", did_you_mean(self.primary, self.models), "primary")
+        if self.validation.thresholds and self.response.type not in ("binary", "survival"):
+            refuse(
+                "Decision curves need a binary or survival response.",
+                "Remove it.",
+                "validation",
+                "thresholds",
+            )
+        spellings: dict[str, str] = {}
+        for name, model in self.models.items():
+            if spellings.setdefault(name_key(name), name) != name:
+                refuse("Two models' names differ only in case.", "Rename one.", "models", name)
+            self._check_model(name, model)
+        return self
+
+    def _check_model(self, name: str, model: ModelSpec) -> None:
+        if model.firth and self.response.type != "binary":
+            refuse("Firth's penalty needs a binary response.", "Use `ridge`.", "models", name, "penalty")
+        if model.select and model.select.criterion in ("adj_r2", "cp") and self.response.type != "continuous":
+            cause = f"{model.select.criterion} needs a continuous response."
+            refuse(cause, "Use aic or bic.", "models", name, "select", "criterion")
+        for rival in model.choose.among if model.choose else ():
+            place = ("models", name, "choose", "among")
+            if rival not in self.models:
+                refuse(f"No model is named {rival!r}.", did_you_mean(rival, self.models), *place)
+            candidate = self.models[rival]
+            if candidate.choose or candidate.penalty or candidate.shrink:
+                refuse(
+                    f"{rival!r} is not a maximum-likelihood fit, so AIC and BIC do not rank it.",
+                    "Choose among models without `penalty`, `shrink` or `choose`.",
+                    *place,
+                )
+
+    @property
+    def primary_model(self) -> str:
+        return self.primary or next(iter(self.models))
+
+    @property
+    def imputes(self) -> bool:
+        return self.missing is not None and self.missing.method == "impute"
+
+    @property
+    def fold_columns(self) -> tuple[str, ...]:
+        given = [self.validation.folds, *(m.penalty.folds for m in self.models.values() if m.penalty)]
+        return tuple(dict.fromkeys(folds for folds in given if isinstance(folds, str)))

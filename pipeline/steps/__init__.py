@@ -1,0 +1,1 @@
+"""Steps that learn from some rows and apply to any."""

@@ -1,0 +1,1 @@
+"""The DAG of a study's steps, its budget, provenance and cache."""

@@ -1,0 +1,114 @@
+"""What is reported of each final fit: coefficients, goodness of fit, tests, effects and curves."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pipeline.data.predictors import Predictors
+from pipeline.design.matrix import Design, model_forms
+from pipeline.procedure.coefficients import coefficient_table
+from pipeline.procedure.collinearity import variance_inflation
+from pipeline.procedure.curves import Curve, curves
+from pipeline.procedure.effects import Value, effects, ratio_name, typical_values
+from pipeline.procedure.fits import Fits
+from pipeline.procedure.goodness import goodness_of_fit
+from pipeline.procedure.inference import Inference, infer
+from pipeline.procedure.procedure import Procedure
+from pipeline.procedure.tests import Tests, run_tests
+from pipeline.spec.load import Source
+from pipeline.spec.models import ModelSpec
+from pipeline.study.budget import spent_columns
+from pipeline.study.dag import Node
+from pipeline.study.results import plain
+from pipeline.validation.metrics import metric_values, tally
+
+
+def nodes(source: Source) -> Iterator[Node]:
+    models = source.spec.models
+    for name, model in models.items():
+        at, fit = ("models", name), f"fit:{name}"
+        fitted = (f"procedure:{name}", fit)
+        inferred = (*fitted, f"inference:{name}")
+        candidates = {one: models[one] for one in (model.choose.among if model.choose else [name])}
+        yield Node(f"inference:{name}", inference, fitted, {"textbook": model.textbook}, timed_as=fit, store=True)
+        options = {"candidates": candidates, "searched": model.searches}
+        designs = {one: f"design:{one}" for one in candidates}
+        yield Node(f"summary:{name}", summary, (*inferred, designs), options, at, timed_as=fit, store=True)
+        yield Node(f"tests:{name}", tests, inferred, publish=at, store=True)
+        yield Node(f"typical:{name}", typical, (fit, "reduced"), timed_as=f"effects:{name}")
+        held = (*inferred, "reduced", f"typical:{name}")
+        yield Node(f"effects:{name}", model_effects, held, {"candidates": candidates}, at, store=True)
+        if source.spec.report.formats:
+            yield Node(f"curves:{name}", model_curves, held, store=True)
+
+
+def inference(procedure: Procedure, final: Fits, *, textbook: bool) -> Inference:
+    return infer(procedure.regression_of(final.only), final.only, textbook=textbook)
+
+
+def summary(
+    procedure: Procedure,
+    final: Fits,
+    inference: Inference,
+    designs: dict[str, Design],
+    *,
+    candidates: dict[str, ModelSpec],
+    searched: bool,
+) -> dict[str, Any]:
+    fit, family = final.only, procedure.family
+    regression = procedure.regression_of(fit)
+    examined = family.equations * len(spent_columns(designs, frozenset()))
+    goodness = goodness_of_fit(regression, fit, examined if searched else int(fit.estimated.sum()))
+    eta, everyone = final.fitted_eta, np.ones((1, len(family.outcome)))
+    (tallies,) = tally(family, eta, family.expected(final.baseline, eta), [everyone])
+    duplicates = inference.aliasing.duplicates(fit.design)
+    return plain(
+        {
+            "family": family.title,
+            "terms": fit.terms,
+            "parameters": examined,
+            "aliased": list(duplicates),
+            "duplicates": duplicates or None,
+            "coefficients": coefficient_table(family, fit, inference.aliasing, inference.sampling),
+            "naive": inference.naive and coefficient_table(family, fit, inference.aliasing, inference.naive),
+            "fit": {name: value[0] for name, value in metric_values(family, tallies).items()} | goodness,
+            **fit.record,
+        }
+    )
+
+
+def tests(procedure: Procedure, final: Fits, inference: Inference) -> Tests | None:
+    return run_tests(procedure.regression_of(final.only), final.only, inference)
+
+
+def typical(final: Fits, predictors: Predictors) -> dict[str, Value]:
+    return typical_values(predictors.frame, list(final.only.design.encodings))
+
+
+def model_effects(
+    procedure: Procedure,
+    final: Fits,
+    inference: Inference,
+    predictors: Predictors,
+    typical: dict[str, Value],
+    *,
+    candidates: dict[str, ModelSpec],
+) -> dict[str, Any]:
+    fit, family = final.only, procedure.family
+    predictors = Predictors(predictors.frame, model_forms(fit.model, candidates[fit.model], predictors.forms))
+    found: dict[str, Any] = {
+        "effect_scale": ratio_name(family) or "difference",
+        "effects": effects(family, fit, inference, predictors, typical, fit.predictors),
+        "held_at": {name: typical[name] for name in fit.predictors},
+    }
+    if not candidates[fit.model].penalised:
+        matrix = procedure.regression_of(fit).columns[0].matrix
+        found["vif"] = variance_inflation(fit.design, matrix, fit.kept_columns & ~fit.aliased)
+    return plain(found)
+
+
+def model_curves(
+    procedure: Procedure, final: Fits, inference: Inference, predictors: Predictors, typical: dict[str, Value]
+) -> list[Curve]:
+    return curves(procedure.family, final.only, inference, predictors.frame, typical)

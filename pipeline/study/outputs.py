@@ -1,0 +1,10 @@
+"""Put a run's files in their folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def write_outputs(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

@@ -1,0 +1,1 @@
+"""Bootstrap, cross-validation, external data and the metrics that they share."""

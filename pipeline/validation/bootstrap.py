@@ -1,0 +1,111 @@
+"""The optimism bootstrap: run the whole procedure on each resample, and score it there and on all rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.models.arrays import Floats, Ints
+from pipeline.models.sample import blocks
+from pipeline.procedure.fits import Failure, Fits
+from pipeline.procedure.procedure import Procedure
+from pipeline.procedure.workers import spread
+from pipeline.validation.draws import Resamples
+from pipeline.validation.metrics import Tallies, calibration_slope
+from pipeline.validation.scoring import Scoring, stacked
+from pipeline.validation.stability import Trace, traces
+
+MAX_FAILED = 0.1
+
+
+@dataclass(frozen=True)
+class Attempts:
+    numbers: Ints
+    """Of the resamples or folds that were fitted."""
+    failures: dict[str, int]
+    """How many were not, by reason."""
+
+    @classmethod
+    def of(cls, fits: Fits, numbers: range) -> "Attempts":
+        reasons = Counter(member.reason for member in fits.members if isinstance(member, Failure))
+        return cls(np.array(numbers)[fits.succeeded], dict(reasons))
+
+    @classmethod
+    def joined(cls, parts: list["Attempts"]) -> "Attempts":
+        reasons = sum((Counter(part.failures) for part in parts), Counter[str]())
+        return cls(np.concatenate([part.numbers for part in parts]), dict(sorted(reasons.items())))
+
+    @property
+    def failed(self) -> int:
+        return sum(self.failures.values())
+
+    @property
+    def total(self) -> int:
+        return len(self.numbers) + self.failed
+
+    @property
+    def trusted(self) -> bool:
+        """Whether so few failed that the rest can stand for all."""
+        return self.failed <= MAX_FAILED * self.total
+
+
+@dataclass(frozen=True)
+class Replicates:
+    attempts: Attempts
+    train: Tallies
+    """Each fit on its own resample."""
+    test: Tallies
+    """Each fit on all rows."""
+    traces: list[Trace]
+
+
+@dataclass(frozen=True)
+class _Job:
+    procedure: Procedure
+    final: Fits
+    scoring: Scoring
+    resamples: Resamples
+    trace: bool
+
+
+def own_slope(scoring: Scoring, fits: Fits, counts: Floats) -> Floats:
+    """Each fit's calibration slope on the rows that it was fitted to."""
+    if fits.fits[0].maximum_likelihood and scoring.family.outcome.family != "firth":
+        # The score equations make it exactly 1.
+        return np.array([1.0 if fit.estimated.any() else np.nan for fit in fits.fits])
+    return calibration_slope(scoring.family, fits.own, fits.fitted_eta, counts)
+
+
+def apparent(scoring: Scoring, final: Fits) -> Tallies:
+    everyone = np.ones((1, final.eta.shape[-1]))
+    (tallies,) = scoring.tally(final.baseline, final.fitted_eta, [everyone])
+    return tallies | {"slope": own_slope(scoring, final, everyone)}
+
+
+def bootstrap(procedure: Procedure, final: Fits, scoring: Scoring, resamples: Resamples, *, trace: bool) -> Replicates:
+    """With `trace`, also keep what each resample chose, for the study of stability."""
+    job = _Job(procedure, final, scoring, resamples, trace)
+    parts = spread(_run_block, job, blocks(resamples.count, resamples.rows))
+    return Replicates(
+        Attempts.joined([part.attempts for part in parts]),
+        stacked([part.train for part in parts]),
+        stacked([part.test for part in parts]),
+        [one for part in parts for one in part.traces],
+    )
+
+
+def _run_block(job: _Job, numbers: range) -> Replicates:
+    sample, scoring = job.resamples.sample(numbers), job.scoring
+    fits = job.procedure.fit(sample, job.final.only)
+    attempts = Attempts.of(fits, numbers)
+    if not fits.fits:
+        return Replicates(attempts, {}, {}, [])
+    counts, everyone = sample.counts[fits.succeeded], np.ones((1, job.resamples.rows))
+    if fits.training_eta is None:
+        train, test = scoring.tally(fits.baseline, fits.eta, [counts, everyone])
+    else:
+        (train,) = scoring.tally(fits.baseline, fits.training_eta, [counts])
+        (test,) = scoring.tally(fits.baseline, fits.eta, [everyone])
+    train["slope"] = own_slope(scoring, fits, counts)
+    test["slope"] = calibration_slope(scoring.family, fits.own, fits.eta, everyone)
+    return Replicates(attempts, train, test, traces(scoring.family, fits, job.final) if job.trace else [])

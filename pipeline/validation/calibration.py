@@ -1,0 +1,79 @@
+"""Smooth calibration curves.
+
+Rows are gathered into narrow bins of predicted value, which can be summed across folds. The curve is the
+prediction plus a local linear smooth of observed minus predicted, so a calibrated model's has no bias.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.models.arrays import Floats
+from pipeline.models.family import Target
+
+BINS = 100
+POINTS = 40
+SPAN = 0.75
+_TINY = 1e-12
+
+
+def _to_line(values: Floats, scale: str) -> Floats:
+    """Predictions on a scale where equal bins suit them."""
+    if scale == "real":
+        return values.copy()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(values if scale == "positive" else values / (1 - values))
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """The bins and local weights for one target, laid out once from the final fit's predictions."""
+
+    scale: str
+    low: float
+    width: float
+    predicted: Floats
+    """(G,): where the curve is given, from the 1st to the 99th percentile of the predictions."""
+    distances: Floats
+    """(G, BINS): from each of those points to each bin, in bandwidths."""
+
+    @classmethod
+    def around(cls, target: Target, predicted: Floats) -> "Smoother":
+        quantiles = np.quantile(predicted, np.linspace(0.0025, 0.9975, 200))
+        if target.scale != "real":
+            quantiles = np.clip(quantiles, _TINY, 1 - _TINY if target.scale == "probability" else None)
+        spread = _to_line(quantiles, target.scale)
+        margin = max(np.ptp(spread) / 4, 1e-6 * max(1, abs(spread[0])))
+        low, width = spread[0] - margin, (np.ptp(spread) + 2 * margin) / BINS
+        grid = np.linspace(quantiles[2], quantiles[-3], POINTS)
+        points = _to_line(grid, target.scale)[:, None]
+        bandwidth = np.maximum(1.1 * np.quantile(np.abs(spread - points), SPAN, axis=1, keepdims=True), 4 * width)
+        return cls(target.scale, low, width, grid, (low + (np.arange(BINS) + 0.5) * width - points) / bandwidth)
+
+    def tally(self, target: Target, predicted: Floats, weightings: Sequence[Floats]) -> list[Floats]:
+        """For each weighting, (B, 2, BINS): each bin's weight, and its weighted sum of observed − predicted."""
+        places = _to_line(predicted, self.scale)
+        places -= self.low
+        places *= 1 / self.width
+        bins = np.clip(places, 0, BINS - 1, out=places).astype(np.intp)
+        bins += BINS * np.arange(len(bins))[:, None]
+        errors, found = target.observed - predicted, []
+        for weights in weightings:
+            weights = np.broadcast_to(weights if target.weights is None else weights * target.weights, bins.shape)
+            sums = [np.bincount(bins.ravel(), w.ravel(), BINS * len(bins)) for w in (weights, weights * errors)]
+            found.append(np.stack([total.reshape(-1, BINS) for total in sums], axis=1))
+        return found
+
+    def curves(self, tallies: Floats) -> Floats:
+        """(B, G): the observed mean at each predicted value. It is NaN where no prediction is near."""
+        kernel = np.maximum(1 - np.abs(self.distances) ** 3, 0) ** 3
+        with np.errstate(divide="ignore", invalid="ignore"):
+            total = tallies[:, 0] @ kernel.T
+            centre, square = (tallies[:, 0] @ (kernel * self.distances**power).T / total for power in (1, 2))
+            mean, product = (tallies[:, 1] @ (kernel * self.distances**power).T / total for power in (0, 1))
+            # The small constant flattens the line where the nearby predictions all share one value.
+            return self.predicted + mean - centre * (product - centre * mean) / (square - centre**2 + 1e-3)
+
+    def bounded(self, curve: Floats) -> Floats:
+        return curve if self.scale == "real" else np.clip(curve, 0, 1 if self.scale == "probability" else None)

@@ -1,0 +1,145 @@
+"""From the tallies of resamples and folds to the figures that are reported."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.models.arrays import Floats
+from pipeline.validation import decision
+from pipeline.validation.bootstrap import Replicates
+from pipeline.validation.cross_validation import HeldOut
+from pipeline.validation.metrics import Tallies, mean_of_defined, metric_values
+from pipeline.validation.scoring import Scoring, pooled
+
+# With fewer resamples than this, their 2.5th percentile says too little.
+MIN_FOR_INTERVAL = 40
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """A number or a curve. Only `apparent` is given if too many resamples failed."""
+
+    apparent: Floats
+    optimism: Floats | None = None
+    corrected: Floats | None = None
+    low: Floats | None = None
+    high: Floats | None = None
+
+
+def percentile_interval(values: Floats) -> tuple[Floats, Floats]:
+    """The 2.5th and 97.5th percentiles over members. They are NaN where under half of the values are defined."""
+    enough = np.isnan(values).mean(axis=0) < 0.5
+    low, high = np.where(enough, np.nanquantile(np.where(enough, values, 0), [0.025, 0.975], axis=0), np.nan)
+    return low, high
+
+
+def correct(measure: Callable[[Tallies], Floats], apparent: Tallies, replicates: Replicates | None) -> Corrected:
+    """The interval is for the fit's true performance, which differs from the apparent as test does from train."""
+    seen = measure(apparent)[0]
+    if replicates is None or not replicates.attempts.trusted:
+        return Corrected(seen)
+    optimisms = measure(replicates.train) - measure(replicates.test)
+    optimism = mean_of_defined(optimisms)
+    if len(optimisms) < MIN_FOR_INTERVAL:
+        return Corrected(seen, optimism, seen - optimism)
+    return Corrected(seen, optimism, seen - optimism, *percentile_interval(seen - optimisms))
+
+
+@dataclass(frozen=True)
+class BootstrapSummary:
+    resamples: int
+    failed: int
+    failures: dict[str, int]
+    metrics: dict[str, Corrected]
+
+
+def summarise_bootstrap(scoring: Scoring, apparent: Tallies, replicates: Replicates) -> BootstrapSummary:
+    def corrected(name: str) -> Corrected:
+        return correct(lambda tallies: metric_values(scoring.family, tallies)[name], apparent, replicates)
+
+    attempts = replicates.attempts
+    metrics = {name: corrected(name) for name in metric_values(scoring.family, apparent)}
+    return BootstrapSummary(attempts.total, attempts.failed, attempts.failures, metrics)
+
+
+@dataclass(frozen=True)
+class CrossValidationSummary:
+    folds: int
+    repeats: int
+    failed: int
+    failures: dict[str, int]
+    metrics: dict[str, dict[str, float]]
+
+
+def summarise_folds(scoring: Scoring, held_out: HeldOut) -> CrossValidationSummary:
+    attempts, metrics = held_out.attempts, {}
+    if attempts.trusted:
+        values = metric_values(scoring.family, pooled(held_out.tallies)) | {"slope": held_out.slopes}
+        metrics = {name: {"estimate": float(mean_of_defined(value))} for name, value in values.items()}
+    return CrossValidationSummary(held_out.folds, len(held_out.slopes), attempts.failed, attempts.failures, metrics)
+
+
+@dataclass(frozen=True)
+class CalibrationCurve:
+    predicted: Floats
+    apparent: Floats
+    corrected: Floats | None
+    low: Floats | None
+    high: Floats | None
+    cross_validated: Floats | None
+
+
+@dataclass(frozen=True)
+class DecisionCurve:
+    thresholds: Floats
+    treat_all: Floats
+    apparent: Floats
+    corrected: Floats | None
+    low: Floats | None
+    high: Floats | None
+    cross_validated: Floats | None
+
+
+def _curves(
+    measure: Callable[[Floats], Floats],
+    key: str,
+    apparent: Tallies,
+    replicates: Replicates | None,
+    held_out: HeldOut | None,
+) -> list[Floats | None]:
+    """Corrected, low, high and cross-validated."""
+    found = correct(lambda tallies: measure(tallies[key]), apparent, replicates)
+    crossed = measure(pooled(held_out.tallies)[key])[0] if held_out and held_out.attempts.trusted else None
+    return [found.corrected, found.low, found.high, crossed]
+
+
+def calibration_curves(
+    scoring: Scoring, apparent: Tallies, replicates: Replicates | None, held_out: HeldOut | None
+) -> dict[str, CalibrationCurve]:
+    found = {}
+    for name, smoother in scoring.smoothers.items():
+        key = f"calibration:{name}"
+        curves = _curves(smoother.curves, key, apparent, replicates, held_out)
+        seen = smoother.bounded(smoother.curves(apparent[key])[0])
+        bounded = (None if curve is None else smoother.bounded(curve) for curve in curves)
+        found[name] = CalibrationCurve(smoother.predicted, seen, *bounded)
+    return found
+
+
+def decision_curves(
+    scoring: Scoring, apparent: Tallies, replicates: Replicates | None, held_out: HeldOut | None
+) -> dict[str, DecisionCurve]:
+    def benefit(tallies: Floats) -> Floats:
+        return decision.net_benefit(tallies, scoring.thresholds)
+
+    return {
+        name: DecisionCurve(
+            scoring.thresholds,
+            decision.treat_all(apparent[key], scoring.thresholds),
+            benefit(apparent[key])[0],
+            *_curves(benefit, key, apparent, replicates, held_out),
+        )
+        for name in scoring.smoothers
+        if (key := f"decision:{name}") in apparent
+    }
