@@ -15,6 +15,7 @@ def default_folder(spec: Path) -> Path:
 def output_files(run: Run) -> dict[str, bytes]:
     """Every file of a report folder, by its path there."""
     files = {"results.json": json_bytes(run.results)}
+    files |= {name.removeprefix("file:"): run.values[name] for name in run.graph.routine if name.startswith("file:")}
     if run.spec.report.formats:
         from pipeline.report.render import render
 
@@ -25,5 +26,7 @@ def output_files(run: Run) -> dict[str, bytes]:
 
 def check_study(source: Source) -> Run:
     """Everything up to the budget's approval. Nothing is fitted."""
-    wanted = {"row_flow", "approval", "resamples", "folds"}
-    return execute(source, Settings(), lambda graph: [name for name in graph.nodes if name in wanted])
+    wanted = {"row_flow", "approval", "resamples", "folds", "cautions", "lock"}
+    return execute(
+        source, Settings(), lambda graph: [name for name in graph.nodes if name in wanted or name.startswith("check:")]
+    )

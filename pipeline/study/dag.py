@@ -27,6 +27,8 @@ class Node:
     """The step in `--timings` whose work this is part of."""
     store: bool = False
     """Whether the value is worth caching. It must then be of `run`'s return type, which must go to JSON."""
+    on_demand: bool = False
+    """Whether it runs only when it is a target, or another step needs it."""
 
     @property
     def input_names(self) -> list[str]:
@@ -50,10 +52,14 @@ class Graph:
             if node.side == "plan" and seeing:
                 raise ValueError(f"The outcome-blind step {node.name} would be handed {', '.join(seeing)}.")
 
+    @property
+    def routine(self) -> list[str]:
+        return [name for name, node in self.nodes.items() if not node.on_demand]
+
     def order(self, targets: Collection[str] | None = None) -> list[Node]:
-        """The targets (by default every step) and all that they need, each after its inputs."""
+        """The targets (by default every step that is not on demand) and all that they need, each after its inputs."""
         needs: dict[str, list[str]] = {}
-        waiting = list(self.nodes if targets is None else targets)
+        waiting = list(self.routine if targets is None else targets)
         for name in waiting:
             if name not in needs:
                 needs[name] = [*self.nodes[name].input_names, *self.nodes[name].after]

@@ -8,6 +8,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from pipeline.errors import Mistakes, PrespecError
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
 from pipeline.study.dag import Graph
@@ -30,6 +31,8 @@ class Run:
     values: dict[str, Any] = field(default_factory=dict)
     """Each step's value, by its name."""
     timings: dict[str, float] = field(default_factory=dict)
+    reruns: dict[str, str] = field(default_factory=dict)
+    """Why each step that the cache could have held was computed."""
 
     @property
     def spec(self) -> StudySpec:
@@ -51,13 +54,20 @@ def execute(
     run = Run(source, study_graph(source), dict(given or {}))
     # One BLAS thread gives the same sums whatever the machine's load, and is quickest on these small products.
     with source.locating(), threadpool_limits(1):
+        mistakes = Mistakes()
         for node in run.graph.order(targets(run.graph) if targets else None):
-            if node.name in run.values:
+            if node.name in run.values or any(name not in run.values for name in (*node.input_names, *node.after)):
                 continue
             if settings.on_step:
                 settings.on_step(node.name)
             started = time.perf_counter()
-            run.values[node.name] = node.call(run.values.__getitem__)
+            try:
+                with mistakes.gathering():
+                    run.values[node.name] = node.call(run.values.__getitem__)
+            except PrespecError:
+                mistakes.raise_any()
+                raise
             step = node.timed_as or node.name
             run.timings[step] = run.timings.get(step, 0) + time.perf_counter() - started
+        mistakes.raise_any()
     return run
