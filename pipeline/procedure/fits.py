@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.design.matrix import Design
 from pipeline.models.arrays import Bools, Floats
+from pipeline.steps.imputation.imputer import Imputer
 from pipeline.steps.reduction import Reduction
 
 
@@ -58,6 +59,8 @@ class Fit:
     maximum_likelihood: bool
     record: dict[str, Any]
     detail: dict[str, Any]
+    imputer: Imputer | None = None
+    """Fills the holes of new rows, before `reduction`. Only the fit to the whole table keeps it."""
 
     @property
     def terms(self) -> tuple[str, ...]:
