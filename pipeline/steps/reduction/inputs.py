@@ -1,0 +1,167 @@
+"""What a method is handed, and what it hands back."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from pipeline.design.encoding import Encoding
+from pipeline.design.splines import default_knots
+from pipeline.errors import InputError, SpecPath
+from pipeline.models.arrays import Floats, Ints
+from pipeline.spec.reduction import ReductionSpec
+from pipeline.steps.reduction.fitted import Piece, Score
+
+_ALIASED = 1e-7
+
+
+@dataclass(frozen=True)
+class Block:
+    """One predictor's working columns, which are (its encoding's columns − centre) @ mixing."""
+
+    encoding: Encoding
+    centre: Floats
+    mixing: Floats
+    columns: Floats
+    """(n, width)."""
+
+    @property
+    def width(self) -> int:
+        return self.mixing.shape[1]
+
+    @property
+    def column_names(self) -> list[str]:
+        """Each working column is named for the last of the encoding's that it holds."""
+        names = self.encoding.column_names
+        return [names[np.flatnonzero(weights)[-1]] for weights in self.mixing.T]
+
+    def piece(self, weights: Floats) -> Piece:
+        own = self.mixing @ weights
+        return Piece(encoding=self.encoding, weights=tuple(own.tolist()), offset=float(-self.centre @ own))
+
+    def rescaled(self, centre: Floats, scale: Floats) -> "Block":
+        """With the working columns less `centre`, over `scale`."""
+        shift = np.linalg.pinv(self.mixing.T) @ centre
+        return Block(self.encoding, self.centre + shift, self.mixing / scale, (self.columns - centre) / scale)
+
+    def orthonormal(self) -> "Block":
+        """With uncorrelated columns of unit variance, of which the first keeps its direction."""
+        factor = np.asarray(np.linalg.qr(self.columns, mode="r")) / np.sqrt(len(self.columns) - 1)
+        inverse = np.linalg.inv(factor * np.sign(np.diag(factor))[:, None])
+        return Block(self.encoding, self.centre, self.mixing @ inverse, self.columns @ inverse)
+
+
+def standardised(name: str, values: pd.Series, knots: int = 0) -> Block:
+    """A number, its spline, or the indicators of a factor's levels after the first; each with mean 0 and SD 1.
+
+    A number that cannot bear the knots gets as many as it can, or stays linear.
+    """
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        encoding = Encoding(name=name, levels=tuple(values.cat.categories))
+        # A resample may lack levels, the reference among them.
+        used = np.unique(values.cat.codes.to_numpy())[1:].astype(np.intp) - 1
+        columns = np.array(encoding.columns(values))
+    else:
+        x = values.to_numpy(float)
+        placed = default_knots(x, knots).tolist() if knots else []
+        encoding = Encoding(name=name, knots=tuple(placed) if len(placed) > 2 else (), centre=x.mean(), scale=x.std())
+        columns = np.array(encoding.columns(x))
+        used = _unaliased(columns)
+    centre, scale = columns.mean(axis=1), columns[used].std(axis=1, ddof=1)
+    mixing = np.eye(len(columns))[:, used] / scale
+    return Block(encoding, centre, mixing, (columns[used].T - centre[used]) / scale)
+
+
+def _unaliased(columns: Floats) -> Ints:
+    """Knots between a few distinct values give columns that earlier ones already span."""
+    if len(columns) == 1:
+        return np.arange(1)
+    centred = columns.T - columns.mean(axis=1)
+    left = np.abs(np.diag(np.linalg.qr(centred, mode="r")))
+    return np.flatnonzero(left > _ALIASED * np.linalg.norm(centred, axis=0)[: len(left)])
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Several predictors' working columns, side by side."""
+
+    each: Sequence[Block]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [block.encoding.name for block in self.each]
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        return [name for block in self.each for name in block.column_names]
+
+    @cached_property
+    def spans(self) -> list[Ints]:
+        """Each predictor's columns."""
+        ends = np.cumsum([block.width for block in self.each])
+        return np.split(np.arange(ends[-1]), ends[:-1])
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return np.concatenate([block.columns.T for block in self.each]).T
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.matrix.T @ self.matrix / (len(self.matrix) - 1)
+
+    def columns_of(self, members: Iterable[int]) -> Ints:
+        return np.concatenate([self.spans[member] for member in members])
+
+    def take(self, members: Iterable[int]) -> "Blocks":
+        return Blocks([self.each[member] for member in members])
+
+    def orthonormal(self) -> "Blocks":
+        return Blocks([block.orthonormal() if block.width > 1 else block for block in self.each])
+
+    def score(self, name: str, weights: Floats) -> Score:
+        """`matrix @ weights`. It does not read a predictor whose weights are all zero."""
+        parts = zip(self.each, self.spans, strict=True)
+        return Score(name=name, pieces=tuple(block.piece(weights[at]) for block, at in parts if weights[at].any()))
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that a method sees. There is no response here."""
+
+    name: str
+    spec: ReductionSpec
+    place: SpecPath
+    columns: dict[str, pd.Series]
+    """Complete, and none of them constant."""
+    protected: frozenset[str]
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def blocks(self, knots: int = 0, *, limit: int | None = None) -> Blocks:
+        """See `standardised`. `limit` is the most columns that the method can take."""
+        levels = [len(c.cat.categories) if c.dtype == "category" else knots for c in self.columns.values()]
+        width = sum(max(count - 1, 1) for count in levels)
+        if limit and width > limit:
+            cause = f"The step has {width:,} columns, past the limit of {limit:,} for `{self.spec.method}`."
+            self.refuse(cause, "Give it fewer `columns`, or use `pca`.")
+        return Blocks([standardised(name, values, knots) for name, values in self.columns.items()])
+
+    def refuse(self, cause: str, fix: str, *keys: str | int) -> NoReturn:
+        raise InputError.at((*self.place, *keys), cause, fix)
+
+
+@dataclass(frozen=True)
+class Learnt:
+    removed: Sequence[str] = ()
+    scores: Sequence[Score] = ()
+    findings: dict[str, Any] = field(default_factory=dict)
+    """For results.json, in JSON's own types."""
+
+
+def by_name(names: Iterable[str], values: Floats) -> dict[str, Any]:
+    return dict(zip(names, values.tolist(), strict=True))

@@ -1,0 +1,80 @@
+"""Components that each use few columns, and a stepwise approximation of each from still fewer."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pipeline.models.arrays import Floats
+from pipeline.steps.reduction.equations import equation
+from pipeline.steps.reduction.fitted import Score
+from pipeline.steps.reduction.inputs import Block, Blocks, Inputs, Learnt, by_name
+from pipeline.steps.reduction.pca import component_count, oriented
+from pipeline.steps.reduction.sparse_search import greatest_mad, greatest_variance, mad
+
+MAX_COLUMNS = 1_000
+APPROXIMATION_R2 = 0.95
+APPROXIMATION_PREDICTORS = 5
+_CLIP = 3
+
+
+def learn(inputs: Inputs) -> Learnt:
+    spec = inputs.spec
+    plain = inputs.blocks(limit=MAX_COLUMNS)
+    blocks = Blocks([_robustly_scaled(block) for block in plain.each]) if spec.robust else plain
+    # Pulling in the far cells keeps outliers from choosing the columns, or what counts as explained.
+    covariance = np.atleast_2d(np.cov(blocks.matrix.clip(-_CLIP, _CLIP).T)) if spec.robust else blocks.covariance
+    width, variances = len(covariance), np.linalg.eigvalsh(covariance)[::-1]
+    count = component_count(inputs, variances / variances.mean(), width)
+    loadings, added = {}, []
+    # `matrix @ unexplained` is the columns less their regression on the scores so far.
+    left, unexplained = covariance, np.eye(width)
+    for number, share in enumerate(spec.sparsity * count if len(spec.sparsity) == 1 else spec.sparsity, 1):
+        direction = greatest_variance(left, max(width - math.floor(share * width + 0.5), 1))
+        if spec.robust:
+            direction = greatest_mad(blocks.matrix @ unexplained, direction)
+        direction = oriented(np.where(np.abs(direction) > 1e-12, direction, 0))
+        loadings[f"{inputs.name}_{number}"] = direction
+        added.append(float(direction @ left @ direction))
+        slopes = left @ direction / added[-1]
+        left = left - added[-1] * np.outer(slopes, slopes)
+        unexplained = unexplained - np.outer(unexplained @ direction, slopes)
+    values = np.array([blocks.matrix @ direction for direction in loadings.values()])
+    findings = {
+        "robust": spec.robust,
+        "sd": (mad(values) if spec.robust else values.std(axis=1, ddof=1)).tolist(),
+        "proportion": (np.array(added) / np.trace(covariance)).tolist(),
+        "loadings": {name: by_name(blocks.column_names, direction) for name, direction in loadings.items()},
+        "approximations": {name: approximation(plain, score) for name, score in zip(loadings, values, strict=True)},
+    }
+    return Learnt(blocks.names, [blocks.score(name, direction) for name, direction in loadings.items()], findings)
+
+
+def _robustly_scaled(block: Block) -> Block:
+    """By the median and the MAD. A column that is mostly one value, or has only two, keeps its mean and SD."""
+    spread = mad(block.columns.T)
+    if block.encoding.levels or not spread.all() or len(np.unique(block.columns)) == 2:
+        return block
+    return block.rescaled(np.median(block.columns, axis=0), spread)
+
+
+def approximation(blocks: Blocks, score: Floats) -> dict[str, Any]:
+    """Forward selection of whole predictors by least squares, until they give nearly all of the score."""
+    centred = score - score.mean()
+    gram, cross = blocks.covariance, blocks.matrix.T @ centred / (len(score) - 1)
+
+    def fitted(members: list[int]) -> tuple[float, Floats]:
+        at, weights = blocks.columns_of(members), np.zeros(len(gram))
+        weights[at] = np.linalg.lstsq(gram[at[:, None], at], cross[at], rcond=1e-12)[0]
+        return float(weights @ cross / centred.var(ddof=1)), weights
+
+    chosen: list[int] = []
+    steps, r2 = [], 0.0
+    while r2 < APPROXIMATION_R2 and len(chosen) < min(APPROXIMATION_PREDICTORS, len(blocks.names)):
+        waiting = (member for member in range(len(blocks.names)) if member not in chosen)
+        chosen.append(max(waiting, key=lambda member: round(fitted([*chosen, member])[0], 12)))
+        r2, weights = fitted(chosen)
+        steps.append({"predictor": blocks.names[chosen[-1]], "r2": min(r2, 1.0)})
+    first, *rest = blocks.score("", weights).pieces
+    shifted = first.model_copy(update={"offset": first.offset + score.mean()})
+    return {"steps": steps, "equation": equation(Score(name="", pieces=(shifted, *rest)))}
