@@ -12,6 +12,7 @@ class MissingSpec(Part):
     imputations: int | None = Field(
         None, ge=2, le=1000, description="How many; by default it follows the share of incomplete rows."
     )
+    per_resample: int = Field(1, ge=1, le=100, description="How many imputations each resample and fold gets.")
     auxiliary: Names = Field((), description="Columns that help to impute and are in no model.")
 
     @model_validator(mode="after")

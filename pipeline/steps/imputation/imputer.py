@@ -1,13 +1,84 @@
-"""Imputation for rows that come without their response."""
+"""Imputation for rows that come without their response: held-out, external and new ones."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 
+from pipeline.data.predictors import frame_of
+from pipeline.models.arrays import Floats
 from pipeline.spec.base import Frozen
+from pipeline.steps.imputation.variables import Encoded, Variable
+
+_CHUNK_CELLS = 200_000
+_RIDGE = 1e-8
 
 
 class Imputer(Frozen):
-    columns: dict[str, tuple[str, ...]]
-    """The predictors and auxiliary columns that it reads, each with its levels; a number has none."""
+    """Fills each hole with its best linear prediction from the columns that its own row has."""
+
+    variables: tuple[Variable, ...]
+    auxiliary: tuple[str, ...]
+    """The variables that are no predictors."""
+    means: tuple[float, ...]
+    precision: tuple[tuple[float, ...], ...]
+    """The inverse covariance of the variables' columns, which holds the regression for every pattern of holes."""
+
+    @classmethod
+    def learn(cls, table: Encoded, auxiliary: Sequence[str], moments: Floats) -> "Imputer":
+        """`moments` are the cross-products of the completed columns and, after them, a constant."""
+        rows, width = moments[-1, -1], len(moments) - 1
+        means = moments[-1, :-1] / rows
+        covariance = moments[:-1, :-1] / rows - np.outer(means, means)
+        # Covariances between variables shrink as columns grow many, which keeps a wide table's regressions sane.
+        shrunk = covariance * rows / (rows + width)
+        for span in table.spans:
+            shrunk[span, span] = covariance[span, span]
+        precision = np.linalg.inv(shrunk + _RIDGE * np.eye(width))
+        return cls(
+            variables=table.variables, auxiliary=tuple(auxiliary), means=means.tolist(), precision=precision.tolist()
+        )
+
+    @property
+    def columns(self) -> dict[str, tuple[str, ...]]:
+        """The predictors and auxiliary columns that it reads, each with its levels; a number has none."""
+        return {variable.name: variable.encoding.levels for variable in self.variables}
 
     def complete(self, frame: pd.DataFrame) -> pd.DataFrame:
-        raise NotImplementedError
+        """The frame without holes in `columns`. An auxiliary column that it lacks counts as all holes."""
+        read = {}
+        for name, levels in self.columns.items():
+            values = np.full(len(frame), np.nan) if name in self.auxiliary and name not in frame else frame[name]
+            read[name] = pd.Categorical(values).set_categories(levels) if levels else np.asarray(values, float)
+        filled = self.fill(Encoded(frame_of(read, len(frame)), self.variables))
+        others = {name: frame[name].array for name in frame.columns}
+        kept = {name: filled[name].array for name in read if name in frame}
+        return frame_of(others | kept, len(frame)).set_axis(frame.index)
+
+    def fill(self, table: Encoded) -> pd.DataFrame:
+        """As `complete`, for a table that is already encoded by these variables."""
+        expected, columns = self._expected(table), {}
+        for variable, span, holes in zip(self.variables, table.spans, table.holes, strict=True):
+            column = table.frame[variable.name].array
+            if holes.any():
+                cells = np.array(column.codes if variable.encoding.levels else column)
+                cells[holes] = variable.values(expected[holes, span])
+                column = pd.Categorical.from_codes(cells, dtype=column.dtype) if variable.encoding.levels else cells
+            columns[variable.name] = column
+        return frame_of(columns, len(table.frame))
+
+    def _expected(self, table: Encoded) -> Floats:
+        """(n, q), of which only the cells in holes are meant."""
+        means, precision = np.array(self.means), np.array(self.precision)
+        centred = table.matrix - means
+        centred *= ~table.lacking
+        expected = centred @ precision
+        for gaps in table.gaps:
+            step = max(_CHUNK_CELLS // gaps.patterns.shape[1] ** 2, 1)
+            for start in range(0, len(gaps.rows), step):
+                used, which = np.unique(gaps.pattern_of[start : start + step], return_inverse=True)
+                lacking = gaps.patterns[used]
+                inverses = np.linalg.inv(precision[lacking[:, :, None], lacking[:, None]])
+                cells = gaps.rows[start : start + step, None], lacking[which]
+                expected[cells] = means[cells[1]] - np.vecdot(inverses[which], expected[cells][:, None])
+        return expected

@@ -9,6 +9,7 @@ from pipeline.models.outcome import Outcome
 from pipeline.models.sample import Sample
 from pipeline.procedure.choose import ChoiceProcedure
 from pipeline.procedure.fits import Failure, Fits
+from pipeline.procedure.imputations import Imputing
 from pipeline.procedure.procedure import ModelProcedure, Procedure, Rows
 from pipeline.spec.load import Source
 from pipeline.spec.models import ModelSpec
@@ -19,7 +20,7 @@ from pipeline.study.dag import Node
 
 def nodes(source: Source) -> Iterator[Node]:
     spec = source.spec
-    yield Node("rows", rows, ("cohort", "outcome"))
+    yield Node("rows", rows, ("cohort", "outcome", "imputing" if spec.imputes else None))
     for name, model in spec.models.items():
         step = f"procedure:{name}"
         if model.choose:
@@ -32,8 +33,8 @@ def nodes(source: Source) -> Iterator[Node]:
         yield Node(f"fit:{name}", fit, (step,), {"name": name, "seed": spec.seed}, store=True)
 
 
-def rows(cohort: Cohort, outcome: Outcome) -> Rows:
-    return Rows(cohort.predictors, outcome, cohort.clusters, cohort.folds)
+def rows(cohort: Cohort, outcome: Outcome, imputing: Imputing | None) -> Rows:
+    return Rows(cohort.predictors, outcome, cohort.clusters, cohort.folds, imputing)
 
 
 def procedure(

@@ -1,0 +1,168 @@
+"""Chained equations. One matrix of cross-products serves every variable's regression, and is kept up to date."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.steps.imputation.matching import match
+from pipeline.steps.imputation.variables import Encoded
+
+SWEEPS = 5
+MAX_DIMENSIONS = 4
+MAX_INPUTS = 200
+_ROWS_PER_INPUT = 3
+_FEW_HOLES = 0.01
+
+RESPONSE = -1
+Product = tuple[int, ...]
+"""The numbers of the variables whose columns are multiplied. `RESPONSE` may be one of them."""
+
+
+@dataclass(frozen=True)
+class _Target:
+    """A variable with holes."""
+
+    number: int
+    span: slice
+    recipients: Ints
+    donors: Ints
+    whitening: Floats
+    """(df, d): from its columns to uncorrelated ones of unit variance among the donors."""
+    products: list[Product]
+    changing: Ints
+    """The columns that depend on it: its own, then those of its products."""
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One imputation."""
+
+    donors: dict[str, Ints]
+    """For each variable with holes, the row that gives each hole its value."""
+    moments: Floats
+    """The cross-products of the variables' completed columns and a constant."""
+
+
+class Chain:
+    """Holds only the given rows, so no other can be a donor or shape a regression.
+
+    Each is held once, with its count as a weight: the copies of a row share its holes and their imputations.
+    """
+
+    def __init__(
+        self, table: Encoded, rows: Ints, counts: Floats, response: Floats, products: Sequence[Product] = ()
+    ) -> None:
+        self.table, self.rows, self.counts = table, rows, counts
+        self.constant = table.spans[-1].stop
+        self.response = slice(self.constant + 1, self.constant + 1 + response.shape[1])
+        start = np.hstack([table.matrix[rows], np.ones((len(rows), 1)), response])
+        blocks = [self._multiply(start, product) for product in products]
+        self.start = np.hstack([start, *blocks]) if blocks else start
+        scaled = self.start * np.sqrt(counts)[:, None]
+        self.gram = scaled.T @ scaled
+        edges = np.cumsum([start.shape[1], *(block.shape[1] for block in blocks)])
+        places = {product: np.arange(edges[i], edges[i + 1]) for i, product in enumerate(products)}
+        holes = table.holes[:, rows]
+        by_holes = np.argsort(holes.sum(axis=1), kind="stable").tolist()
+        self.targets = [self._target(number, holes[number], places) for number in by_holes if holes[number].any()]
+
+    def _multiply(self, matrix: Floats, product: Product) -> Floats:
+        factors = (matrix[:, self.response if part == RESPONSE else self.table.spans[part]] for part in product)
+        return reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(matrix), -1), factors)
+
+    def _target(self, number: int, holes: Bools, places: dict[Product, Ints]) -> _Target:
+        span, total = self.table.spans[number], self.counts @ ~holes
+        # Holes are still zeros, so these sums are the donors' alone.
+        mean = self.gram[self.constant, span] / total
+        variances, axes = np.linalg.eigh(self.gram[span, span] / total - np.outer(mean, mean))
+        varying = variances > 1e-9
+        whitening = axes[:, varying] / np.sqrt(variances[varying]) if varying.any() else np.zeros((len(mean), 1))
+        products = [product for product in places if number in product]
+        changing = np.concatenate([np.arange(span.start, span.stop), *(places[product] for product in products)])
+        return _Target(number, span, np.flatnonzero(holes), np.flatnonzero(~holes), whitening, products, changing)
+
+    def draw(self, random: np.random.Generator) -> Draw:
+        matrix, gram = self.start.copy(), self.gram.copy()
+        # The first sweep uses only what is filled by then, which starts the chain near where it settles.
+        waiting = np.zeros(len(gram), int)
+        for target in self.targets:
+            waiting[target.changing] += 1
+        donors = {}
+        sweeps = SWEEPS if len(self.targets) > 1 else 1
+        for sweep in range(sweeps):
+            last = sweep == sweeps - 1
+            for target in self.targets:
+                if sweep and not last and len(target.recipients) < _FEW_HOLES * len(self.rows):
+                    continue
+                usable = waiting == 0
+                usable[target.changing] = False
+                waiting[target.changing] -= not sweep
+                found = self._redraw(matrix, gram, target, usable, MAX_DIMENSIONS if last else 1, random)
+                donors[self.table.variables[target.number].name] = self.rows[found]
+        return Draw(donors, gram[: self.constant + 1, : self.constant + 1])
+
+    def _redraw(
+        self, matrix: Floats, gram: Floats, target: _Target, usable: Bools, dimensions: int, random: np.random.Generator
+    ) -> Ints:
+        """Impute one variable anew, in place."""
+        block, roots = matrix[target.recipients], np.sqrt(self.counts[target.recipients])[:, None]
+        scaled = block * roots
+        estimated, error = self._regress(gram, scaled, target, usable, dimensions, random)
+        means = matrix @ estimated
+        fitted = means[target.recipients]
+        chosen = match(means[target.donors], fitted, fitted + block @ error, self.counts[target.donors], random)
+        donors = target.donors[chosen]
+
+        block[:, target.span] = matrix[donors, target.span]
+        new = np.hstack([block[:, target.span], *(self._multiply(block, product) for product in target.products)])
+        matrix[target.recipients[:, None], target.changing] = new
+        change = new * roots - scaled[:, target.changing]
+        cross = change.T @ scaled
+        cross[:, target.changing] += change.T @ change / 2
+        gram[target.changing] += cross
+        gram[:, target.changing] += cross.T
+        return donors
+
+    def _regress(
+        self, gram: Floats, scaled: Floats, target: _Target, usable: Bools, dimensions: int, random: np.random.Generator
+    ) -> Floats:
+        """(2, q, d): the donors' coefficients for the target's leading canonical variates, and a posterior error.
+
+        `scaled` holds the recipients' weighted rows, whose cross-products are taken off those of all rows.
+        """
+        cross = (gram[:, target.span] - scaled.T @ scaled[:, target.span]) @ target.whitening
+        sums = gram[self.constant] - scaled[:, self.constant] @ scaled
+        total = sums[self.constant]
+        cross -= np.outer(sums, cross[self.constant] / total)
+        inputs = np.flatnonzero(usable)
+        room = min(MAX_INPUTS, max(len(target.donors) // _ROWS_PER_INPUT, self.response.stop - self.constant + 1))
+        if len(inputs) > room:
+            inputs = self._strongest(gram, cross, inputs, room)
+            seen = gram[np.ix_(inputs, inputs)] - scaled[:, inputs].T @ scaled[:, inputs]
+        else:
+            seen = (gram - scaled.T @ scaled)[inputs][:, inputs]
+        # A prior worth one row settles collinear columns, and levels that no donor has.
+        seen.flat[:: len(inputs) + 1] += inputs != self.constant
+        cross, width = cross[inputs], cross.shape[1]
+        kept = min(dimensions, width)
+        noise = np.linalg.cholesky(seen) @ random.standard_normal((len(inputs), kept))
+        solved = np.linalg.solve(seen, np.hstack([cross, noise]))
+        estimated, explained = solved[:, :width], cross.T @ solved[:, :width]
+        if width > 1:
+            sizes, axes = np.linalg.eigh(explained)
+            estimated, explained = estimated @ axes[:, ::-1][:, :kept], sizes[::-1][:kept]
+        residual = np.maximum(total - explained.ravel(), 0)
+        found = np.zeros((2, len(gram), kept))
+        found[0, inputs] = estimated
+        found[1, inputs] = solved[:, width:] * np.sqrt(residual / random.chisquare(max(total - len(inputs), 1), kept))
+        return found
+
+    def _strongest(self, gram: Floats, cross: Floats, inputs: Ints, room: int) -> Ints:
+        """The constant, the response, and the inputs most correlated with the target."""
+        squares = np.diag(gram) - gram[self.constant] ** 2 / gram[self.constant, self.constant]
+        strength = np.vecdot(cross, cross) / (squares + 1)
+        strength[self.constant : self.response.stop] = np.inf
+        return inputs[np.argsort(-strength[inputs], kind="stable")[:room]]

@@ -1,0 +1,140 @@
+"""What the imputation models hold, and the completed tables that they give."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.predictors import Predictors, frame_of
+from pipeline.design.matrix import Design
+from pipeline.design.terms import Term
+from pipeline.errors import InputError, Mistakes
+from pipeline.models.arrays import Floats, Ints
+from pipeline.models.outcome import Outcome
+from pipeline.spec.base import name_key
+from pipeline.spec.predictors import Form
+from pipeline.steps.imputation.chain import RESPONSE, Chain, Draw, Product
+from pipeline.steps.imputation.imputer import Imputer
+from pipeline.steps.imputation.response import response_columns
+from pipeline.steps.imputation.variables import Encoded
+
+MAX_COLUMNS = 3_000
+MAX_AUXILIARY_LEVELS = 50
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """It is made without the response. Only `chain` is handed one."""
+
+    table: Encoded
+    """The predictors, then the auxiliary columns."""
+    predictors: tuple[str, ...]
+    forms: Mapping[str, Form]
+    interactions: tuple[Term, ...] = ()
+
+    @classmethod
+    def of(cls, predictors: Predictors, auxiliary: pd.DataFrame) -> "Scheme":
+        _require_usable(predictors.frame, auxiliary)
+        table = Encoded.learn(pd.concat([predictors.frame, auxiliary], axis=1), predictors.forms)
+        return cls(table, tuple(predictors.frame.columns), predictors.forms)._sized()
+
+    def for_models(self, designs: Iterable[Design]) -> "Scheme":
+        """With the models' interactions, and each predictor's most flexible form."""
+        forms, terms = dict(self.forms), []
+        widths = {variable.name: variable.encoding.df for variable in self.table.variables}
+        for design in designs:
+            terms += [term for term in design.terms if len(term) > 1]
+            for name, used in design.encodings.items():
+                if name in forms and not used.levels and used.df > widths[name]:
+                    shape = {"knots": used.knots} if used.knots else {"degree": used.degree}
+                    forms[name], widths[name] = Form.model_validate(shape | {"transform": used.transform}), used.df
+        table = self.table if forms == self.forms else Encoded.learn(self.table.frame, forms)
+        return Scheme(table, self.predictors, forms, tuple(terms))._sized()
+
+    def learnt_on(self, rows: Ints) -> "Scheme":
+        """With its knots, scales and ranges from these rows alone."""
+        return replace(self, table=Encoded.learn(self.table.frame, self.forms, rows))
+
+    @cached_property
+    def incomplete(self) -> tuple[str, ...]:
+        """The predictors that have holes."""
+        return tuple(name for name, holes in zip(self.predictors, self.table.holes, strict=False) if holes.any())
+
+    def unobserved(self, counts: Floats) -> list[str]:
+        """The columns of which these rows hold no value."""
+        seen = (~self.table.holes & (counts > 0)).any(axis=1)
+        return [variable.name for variable, one in zip(self.table.variables, seen, strict=True) if not one]
+
+    def chain(self, counts: Floats, outcome: Outcome | None) -> Chain:
+        """On the rows that have a count. No other row's response is read."""
+        rows = np.flatnonzero(counts)
+        if outcome is None:
+            return Chain(self.table, rows, counts[rows], np.empty((len(rows), 0)))
+        response = response_columns(outcome.take(rows), counts[rows])
+        return Chain(self.table, rows, counts[rows], response, self._products)
+
+    def imputer(self, draws: Sequence[Draw]) -> Imputer:
+        auxiliary = self.table.frame.columns[len(self.predictors) :]
+        return Imputer.learn(self.table, auxiliary, np.mean([draw.moments for draw in draws], axis=0))
+
+    def completed(self, donors: Mapping[str, Ints], rows: Ints | None = None) -> pd.DataFrame:
+        """The predictors with the donors' values in the holes of the given rows, or of all.
+
+        Any other row gets a stand-in, since a fit needs a number even where its count is zero.
+        """
+        frame, columns = self.table.frame, {}
+        for name, holes in zip(self.predictors, self.table.holes, strict=False):
+            columns[name] = frame[name].array
+            if holes.any():
+                source = np.where(holes, holes.argmin(), np.arange(len(frame)))
+                source[holes if rows is None else rows[holes[rows]]] = donors.get(name, ())
+                columns[name] = columns[name].take(source)
+        return frame_of(columns, len(frame))
+
+    def blindly_completed(self, counts: Floats, random: np.random.Generator) -> pd.DataFrame:
+        """One imputation that never meets the response."""
+        chain = self.chain(counts, None)
+        return self.completed(chain.draw(random).donors, chain.rows)
+
+    @cached_property
+    def _products(self) -> list[Product]:
+        """Each interaction; and, as it changes how one part bears on the response, the response times the rest."""
+        numbers = {name: number for number, name in enumerate(self.predictors)}
+        products = []
+        for term in self.interactions:
+            if all(name in numbers for name in term):
+                products.append(tuple(sorted(numbers[name] for name in term)))
+            for part in term:
+                rest = sorted(numbers[name] for name in term if name != part and name in numbers)
+                if rest and (part in self.incomplete or part not in numbers):
+                    products.append((RESPONSE, *rest))
+        return list(dict.fromkeys(products))
+
+    def _sized(self) -> "Scheme":
+        widths = [variable.encoding.df for variable in self.table.variables]
+        width = sum(widths) + sum(prod(widths[part] for part in one if part != RESPONSE) for one in self._products)
+        if width > MAX_COLUMNS:
+            cause = f"The imputation models would have {width:,} columns, past the limit of {MAX_COLUMNS:,}."
+            raise InputError.at(("missing",), cause, "Use fewer predictors or levels, or `missing: complete_case`.")
+        return self
+
+
+def _require_usable(predictors: pd.DataFrame, auxiliary: pd.DataFrame) -> None:
+    mistakes, place = Mistakes(), ("missing", "auxiliary")
+    taken = set(map(name_key, predictors.columns))
+    for name in predictors.columns[predictors.isna().all()]:
+        cause = f"{name!r} has no value in any analysed row, so there is nothing to impute it from."
+        mistakes.add(("predictors", name), cause, "Remove the predictor, or check `data.na` and `data.where`.")
+    for index, name in enumerate(auxiliary.columns):
+        values = auxiliary[name]
+        if name_key(name) in taken:
+            mistakes.add((*place, index), f"{name!r} is a predictor, so it helps to impute already.", "Remove it here.")
+        elif values.nunique() < 2:
+            mistakes.add((*place, index), f"{name!r} is constant or empty in the analysed rows.", "Remove it.")
+        elif isinstance(values.dtype, pd.CategoricalDtype) and values.nunique() > MAX_AUXILIARY_LEVELS:
+            cause = f"{name!r} holds text with {values.nunique():,} levels, past the limit of {MAX_AUXILIARY_LEVELS}."
+            mistakes.add((*place, index), cause, "If it holds numbers, list its other text under `data.na`.")
+    mistakes.raise_any()

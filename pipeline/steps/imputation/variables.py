@@ -1,0 +1,121 @@
+"""Predictors and auxiliary columns as the numbers that imputation models work on."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.design.encoding import Encoding, learn_encoding
+from pipeline.errors import InputError
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.spec.base import Frozen
+from pipeline.spec.predictors import Form
+
+
+class Variable(Frozen):
+    encoding: Encoding
+    mixing: tuple[tuple[float, ...], ...] = ()
+    """Makes a curve's columns uncorrelated, and leaves the first as it is."""
+    range: tuple[float, float] | None = None
+    """Of a number's observed values."""
+
+    @property
+    def name(self) -> str:
+        return self.encoding.name
+
+    def columns(self, values: Any) -> Floats:
+        """(n, df), with NaN in the rows that have no value."""
+        columns = np.reshape(self.encoding.columns(values), (self.encoding.df, len(values))).T
+        return columns @ np.array(self.mixing) if self.mixing else columns
+
+    def values(self, means: Floats) -> Any:
+        """The number, or the code of the likeliest level, for (n, df) expected columns."""
+        if self.range is None:
+            return np.column_stack([1 - means.sum(axis=1), means]).argmax(axis=1)
+        x = means[:, 0] * self.encoding.scale + self.encoding.centre
+        if self.encoding.transform:
+            x = np.exp(np.minimum(x, 700)) if self.encoding.transform == "log" else np.maximum(x, 0) ** 2
+        return np.clip(x, *self.range)
+
+
+def learn_variable(name: str, form: Form, values: pd.Series) -> Variable:
+    """From the observed values, of which there must be one."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return Variable(encoding=Encoding(name=name, levels=tuple(values.cat.categories)))
+    x = values.dropna().to_numpy(float)
+    encoding = Encoding(name=name, centre=x.mean(), scale=x.std() if np.ptp(x) else 1)
+    # A form that the values cannot bear is for the design to refuse, if a model uses it.
+    with suppress(InputError):
+        encoding = learn_encoding(name, form, values, ())
+    mixing = []
+    if encoding.df > 1:
+        columns = np.array(encoding.columns(x))
+        upper = np.linalg.qr((columns - columns.mean(axis=1, keepdims=True)).T, mode="r") / np.sqrt(len(x))
+        upper = np.pad(upper, [(0, encoding.df - len(upper)), (0, 0)])
+        upper[np.diag_indices(encoding.df)] += np.abs(np.diag(upper)) < 1e-7
+        mixing = np.linalg.inv(upper * np.sign(np.diag(upper))[:, None]).tolist()
+    return Variable(encoding=encoding, mixing=tuple(map(tuple, mixing)), range=(x.min(), x.max()))
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """The rows that lack the same number of columns, so that their equations can be solved together."""
+
+    rows: Ints
+    patterns: Ints
+    """(patterns, size): the columns that each distinct pattern lacks."""
+    pattern_of: Ints
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A table with holes, and what every imputation of it shares."""
+
+    frame: pd.DataFrame
+    variables: tuple[Variable, ...]
+
+    @classmethod
+    def learn(cls, frame: pd.DataFrame, forms: Mapping[str, Form], rows: Ints | None = None) -> "Encoded":
+        """With knots, scales and ranges from the given rows."""
+        seen = frame if rows is None else frame.take(rows)
+        return cls(frame, tuple(learn_variable(name, forms.get(name, Form()), seen[name]) for name in frame.columns))
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each variable's columns in `matrix`."""
+        edges = accumulate((variable.encoding.df for variable in self.variables), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(edges)]
+
+    @cached_property
+    def holes(self) -> Bools:
+        """(variables, n)"""
+        return np.array([self.frame[variable.name].isna().to_numpy() for variable in self.variables])
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """(n, q), with zeros in the holes."""
+        matrix = np.empty((len(self.frame), self.spans[-1].stop))
+        for variable, span, holes in zip(self.variables, self.spans, self.holes, strict=True):
+            matrix[:, span] = variable.columns(self.frame[variable.name])
+            matrix[holes, span] = 0
+        return matrix
+
+    @cached_property
+    def lacking(self) -> Bools:
+        """(n, q): the holes in `matrix`."""
+        return np.repeat(self.holes.T, [variable.encoding.df for variable in self.variables], axis=1)
+
+    @cached_property
+    def gaps(self) -> list[Gaps]:
+        sizes, found = self.lacking.sum(axis=1), []
+        for size in np.unique(sizes[sizes > 0]):
+            rows = np.flatnonzero(sizes == size)
+            columns = np.nonzero(self.lacking[rows])[1].reshape(len(rows), size)
+            patterns, pattern_of = np.unique(columns, axis=0, return_inverse=True)
+            found.append(Gaps(rows, patterns, pattern_of.ravel()))
+        return found
