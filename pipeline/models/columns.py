@@ -1,11 +1,13 @@
 """The products of a design matrix that a block of fits needs, each as one matrix multiplication."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints, members, row_dot
+from pipeline.models.segments import FEW, Segments
 
 _MAX_PAIR_CELLS = 30_000_000
 _CHUNK_CELLS = 60_000
@@ -25,6 +27,24 @@ class Columns(ABC):
     @abstractmethod
     def gram(self, weights: Floats) -> Floats:
         """(B, n) weights to (B, p, p) weighted cross-products."""
+
+    def segment_sums(self, weights: Floats, segments: Segments) -> Floats:
+        """(B, n) weights to (B, G, p) weighted column sums within each of G groups of rows."""
+        products = self.times(np.eye(self.width)[None]) * weights[:, None]
+        sums = segments.sums(products.reshape(-1, weights.shape[1]))
+        return sums.reshape(len(products), self.width, segments.count).mT
+
+    def across_equations(self, weights: Callable[[int, int], Floats], equations: int) -> tuple[Floats, Floats]:
+        """The (B, E, P) sums and (B, P, P) cross-products, from the (B, n) weights of each pair of equations."""
+        sums, grams = {}, {}
+        for e in range(equations):
+            for f in range(e + 1):
+                weight = weights(e, f)
+                sums[e, f] = sums[f, e] = self.sums(weight[:, None])
+                grams[e, f] = grams[f, e] = self.gram(weight)
+        each = range(equations)
+        cross, slopes = (np.block([[blocks[e, f] for f in each] for e in each]) for blocks in (sums, grams))
+        return cross, slopes
 
     def take(self, which: Ints) -> "Columns":
         """The columns of some members of the block."""
@@ -50,6 +70,23 @@ class SharedColumns(Columns):
             return np.stack([self._one_gram(row) for row in weights])
         products, places = self._pairs
         return (weights @ products.T)[:, places]
+
+    def segment_sums(self, weights: Floats, segments: Segments) -> Floats:
+        if segments.count <= FEW:
+            return self.sums(weights[:, None] * segments.indicators)
+        from scipy.sparse import csc_array
+
+        rows = len(self.matrix)
+        scatter = csc_array((weights[0], segments.labels, np.arange(rows + 1)), shape=(segments.count, rows))
+        sums = np.empty((len(weights), segments.count, self.width))
+        for member, weight in enumerate(weights):
+            scatter.data = weight
+            sums[member] = scatter @ self._by_row
+        return sums
+
+    @cached_property
+    def _by_row(self) -> Floats:
+        return np.ascontiguousarray(self.matrix)
 
     @cached_property
     def _pairs(self) -> tuple[Floats, Ints]:
@@ -77,21 +114,30 @@ class SharedColumns(Columns):
 
 
 class OwnColumn(Columns):
-    """A single column that differs between members, such as each one's linear predictor."""
+    """A single column that differs between members and equations, such as each member's linear predictors.
+
+    It has one slope, (B, 1, 1), which all equations share.
+    """
 
     width = 1
 
     def __init__(self, values: Floats) -> None:
-        self.values = values
+        """`values` is (B, E, n), or (B, n) for one equation."""
+        self.values = values if values.ndim == 3 else values[:, None]
 
     def times(self, slopes: Floats) -> Floats:
-        return slopes * self.values[:, None]
+        return slopes * self.values
 
     def sums(self, weights: Floats) -> Floats:
-        return row_dot(weights, self.values[:, None])[..., None]
+        return row_dot(weights, self.values).sum(axis=1)[:, None, None]
 
     def gram(self, weights: Floats) -> Floats:
-        return row_dot(weights * self.values, self.values)[:, None, None]
+        return self.sums(weights[:, None] * self.values)
+
+    def across_equations(self, weights: Callable[[int, int], Floats], equations: int) -> tuple[Floats, Floats]:
+        each = range(equations)
+        weighted = np.stack([sum(weights(e, f) * self.values[:, f] for f in each) for e in each], axis=1)
+        return weighted.sum(axis=2, keepdims=True), self.sums(weighted)
 
     def take(self, which: Ints) -> "OwnColumn":
         return OwnColumn(members(self.values, which))

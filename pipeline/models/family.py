@@ -12,7 +12,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from pipeline.models.arrays import Floats, Ints
+from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.columns import Columns
 from pipeline.models.information import DenseBlock, Information
 from pipeline.models.outcome import Outcome
@@ -30,6 +30,8 @@ class Point:
     """(B, k)"""
     information: Callable[[Columns], Information]
     """Costs far more than the rest, so it is computed on demand, for any columns."""
+    expected_information: Callable[[Columns], Information] | None = None
+    """Where standard errors come from this instead."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,18 @@ class Likelihood(ABC):
     @abstractmethod
     def at(self, own: Floats, eta: Floats, columns: Columns) -> Point: ...
 
+    def varies(self) -> Bools:
+        """(B,): whether a member's response varies enough to fit anything."""
+        return np.ones(1, bool)
+
+    def admit(self, own: Floats) -> Floats:
+        """Another fit's own parameters, moved to where iteration can safely start."""
+        return own
+
+    def settle(self, own: Floats) -> Floats:
+        """A fit's own parameters, with those that its rows say nothing about filled in."""
+        return own
+
 
 class Family(ABC):
     title: ClassVar[str]
@@ -60,6 +74,13 @@ class Family(ABC):
     ratio: ClassVar[str | None] = None
     """What the exponential of an effect is called; None where effects are differences."""
     estimates_dispersion: ClassVar[bool] = False
+    quadratic: ClassVar[bool] = False
+    """Whether a point's value is exactly quadratic in the parameters."""
+    additive: ClassVar[bool] = True
+    """Whether it is a sum over rows."""
+    curvature_rate: ClassVar[float] = np.inf
+    """A bound on |third derivative| / second derivative of the likelihood along any line, per unit of the largest
+    change in a row's linear predictor, intercept included. Where it is finite, a search skips hopeless refits."""
     divergence: ClassVar[str] = "separation"
     """The usual name for a likelihood that has no finite maximum."""
     remedy: ClassVar[str] = "Merge sparse levels, use fewer parameters, or add `penalty: {method: ridge}`."
@@ -118,6 +139,14 @@ class Family(ABC):
     def unit(self) -> float:
         """The variance that makes the deviance a pure number, for tolerances."""
         return 1.0
+
+    def nuisance(self, own: Floats) -> dict[str, float]:
+        """The (k,) own parameters that are reported with the goodness of fit, not as coefficients."""
+        return {}
+
+    def saturated(self, counts: Floats) -> Floats:
+        """(B,): the highest value that any linear predictor could give a point."""
+        return np.zeros(len(counts))
 
     def loglik(self, deviance: Floats, counts: Floats) -> Floats:
         return -deviance / 2

@@ -60,17 +60,20 @@ def maximise(
 
     `counts` is (B, n) and `free` (B, P). These, and the start, may each have one row for all members.
     """
-    width = family.equations * columns.width
     own, slopes = start or (None, np.zeros((1, family.equations, columns.width)))
-    free = np.ones((1, width), bool) if free is None else free
+    free = np.ones((1, slopes.shape[1] * slopes.shape[2]), bool) if free is None else free
     with np.errstate(all="ignore"):
-        return _Newton(family, columns, counts).run(own, slopes, free, None, MAX_ITERATIONS)
+        newton = _Newton(family, columns, counts)
+        own = newton.likelihood.start() if own is None else newton.likelihood.admit(own)
+        fit = newton.run(own, slopes, free, None, MAX_ITERATIONS)
+        fit.own = newton.likelihood.settle(fit.own)
+        return fit
 
 
 def curvature_at(family: Family, columns: Columns, counts: Floats, solution: Solution) -> Curvature:
     with np.errstate(all="ignore"):
         point = family.on(counts).at(solution.own, columns.times(solution.slopes), columns)
-        return Curvature(point.information(columns), solution.free, COLLAPSED)
+        return Curvature((point.expected_information or point.information)(columns), solution.free, COLLAPSED)
 
 
 class _Newton:
@@ -86,10 +89,7 @@ class _Newton:
         own, slopes, size = curvature.step(point.own_gradient, gradient.reshape(len(gradient), -1))
         return own, slopes.reshape(len(slopes), *gradient.shape[1:]), size / self.family.unit
 
-    def run(
-        self, own: Floats | None, slopes: Floats, free: Bools, previous: Floats | None, iterations: int
-    ) -> Solution:
-        own = self.likelihood.start() if own is None else own
+    def run(self, own: Floats, slopes: Floats, free: Bools, previous: Floats | None, iterations: int) -> Solution:
         point = self.at(own, slopes)
         curvature = Curvature(point.information(self.columns), free, ALIASED if previous is None else COLLAPSED)
         size = max(len(curvature.free), len(point.value))
@@ -100,6 +100,7 @@ class _Newton:
         status, drift = np.full(size, Status.RUNNING), np.zeros((size, free.shape[1]))
         fit = Solution(each(own), each(slopes), each(curvature.free), each(-2 * point.value), status, drift)
         if previous is None:
+            fit.status[each(~self.likelihood.varies())] = Status.DIVERGED
             aliased = (free & ~fit.free).reshape(fit.slopes.shape)
             if fit.slopes[aliased].any():
                 # A level that this resample lacks must not keep the slope that other rows gave it.

@@ -23,7 +23,7 @@ def goodness_of_fit(regression: Regression, fit: Fit, examined: int) -> dict[str
     deviance, slopes = np.array([fit.deviance]), fit.estimated.sum(keepdims=True, dtype=float)
     loglik, null_loglik = family.loglik(np.array([fit.deviance, null]), counts)
     chi2 = 2 * (loglik - null_loglik)
-    found = {"loglik": loglik, "lr_chi2": chi2}
+    found = {"loglik": loglik, "lr_chi2": chi2} | family.nuisance(fit.own)
     if fit.maximum_likelihood:
         found |= {by: family.criterion(by, deviance, slopes, counts)[0] for by in ("aic", "bic")}
         if examined and chi2 > 1e-8:

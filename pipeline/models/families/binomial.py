@@ -45,6 +45,7 @@ class _Bernoulli(Likelihood):
 class Binomial(Family):
     title = "logistic regression"
     ratio = "odds ratio"
+    curvature_rate = 1.0
     remedy = "Merge sparse levels, or use Firth's correction with `penalty: {method: firth}`."
 
     def on(self, counts: Floats) -> Likelihood:

@@ -27,6 +27,8 @@ class _Squares(Likelihood):
 class Gaussian(Family):
     title = "least squares regression"
     estimates_dispersion = True
+    quadratic = True
+    curvature_rate = 0.0
 
     def on(self, counts: Floats) -> Likelihood:
         return _Squares(self.outcome.y, counts)

@@ -1,0 +1,88 @@
+"""Multinomial logistic regression: each level's log odds against the first are its own intercept + eta."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints, row_dot
+from pipeline.models.columns import Columns
+from pipeline.models.family import Family, Likelihood, Point, Target
+from pipeline.models.information import DenseBlock, Information
+
+
+def _log_odds(own: Floats, eta: Floats) -> Floats:
+    """(B, E + 1, n): of each level against the likeliest."""
+    logits = np.pad(eta + own[..., None], ((0, 0), (1, 0), (0, 0)))
+    return logits - logits.max(axis=1, keepdims=True)
+
+
+class _Categorical(Likelihood):
+    def __init__(self, observed: Floats, counts: Floats) -> None:
+        self.observed, self.counts = observed, counts
+        self.sizes = counts @ observed.T
+
+    def start(self) -> Floats:
+        return np.log(self.sizes[:, 1:] / self.sizes[:, :1])
+
+    def varies(self) -> Bools:
+        return self.sizes.all(axis=1)
+
+    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
+        logits, counts = _log_odds(own, eta), self.counts
+        odds = np.exp(logits)
+        total = odds.sum(axis=1)
+        value = row_dot(counts, np.einsum("bkn,kn->bn", logits, self.observed) - np.log(total))
+        risks = odds / total[:, None]
+        # Summing the other levels gives 1 − p without cancellation, which shows separation for what it is.
+        rest = (1 - np.eye(len(self.observed)))[1:] @ risks
+        risks = risks[:, 1:]
+        residual = counts[:, None] * np.where(self.observed[1:], rest, -risks)
+
+        def information(columns: Columns) -> Information:
+            counted, equations = counts[:, None] * risks, risks.shape[1]
+            block = -counted @ risks.mT
+            np.einsum("bjj->bj", block)[:] = row_dot(counted, rest)
+            parts = columns.across_equations(
+                lambda e, f: counted[:, e] * (rest[:, e] if e == f else -risks[:, f]), equations
+            )
+            return Information(DenseBlock(block), *parts)
+
+        return Point(value, residual, residual.sum(axis=2), information)
+
+
+class Multinomial(Family):
+    title = "multinomial logistic regression"
+    ratio = "odds ratio"
+    curvature_rate = 2.0
+
+    @cached_property
+    def _observed(self) -> Floats:
+        return (self.outcome.y == np.arange(len(self.outcome.levels))[:, None]).astype(float)
+
+    def on(self, counts: Floats) -> Likelihood:
+        return _Categorical(self._observed, counts)
+
+    @property
+    def equation_names(self) -> tuple[str, ...]:
+        return tuple(f"{level}|" for level in self.outcome.levels[1:])
+
+    @property
+    def own_names(self) -> tuple[str, ...]:
+        return tuple(f"{prefix}Intercept" for prefix in self.equation_names)
+
+    @property
+    def intercept_of(self) -> Ints:
+        return np.arange(self.equations)
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        pairs = zip(self.outcome.levels, self._observed, strict=True)
+        return tuple(Target(f"p_{level}", observed, "probability") for level, observed in pairs)
+
+    def expected(self, baseline: Floats, eta: Floats) -> Floats:
+        odds = np.exp(_log_odds(baseline, eta))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def predict(self, baseline: Floats, eta: Floats) -> dict[str, Floats]:
+        risks = self.expected(baseline, eta)
+        return {target.name: risks[:, index] for index, target in enumerate(self.targets)}

@@ -1,0 +1,68 @@
+"""Poisson regression: the mean count is the time at risk times exp(intercept + eta)."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, row_dot
+from pipeline.models.columns import Columns
+from pipeline.models.family import Family, Likelihood, Point, Target, single_intercept_point
+
+# Keeps a row that a member does not hold from making its sums NaN.
+_MAX_LOG_MEAN = 200
+
+
+class PoissonLikelihood(Likelihood):
+    def __init__(self, family: "Poisson", counts: Floats) -> None:
+        self.family, self.y, self.counts = family, family.outcome.y, counts
+
+    def start(self) -> Floats:
+        offset = np.broadcast_to(self.family.offset, len(self.y))
+        return np.log(self.counts @ self.y / (self.counts @ np.exp(offset - offset.max())))[:, None] - offset.max()
+
+    def varies(self) -> Bools:
+        return self.counts @ self.y > 0
+
+    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
+        log_mean = self.family.log_mean(own, eta)[:, 0]
+        mean, (log_y, saturated) = np.exp(log_mean), self.family.perfect
+        error = self.y - mean
+        # Measured from a perfect fit, so that large counts cost no digits.
+        value = row_dot(self.counts, self.y * (log_mean - log_y) + error) + self.counts @ saturated
+        return single_intercept_point(value, self.counts * error, lambda: self.counts * mean)
+
+
+class Poisson(Family):
+    title = "Poisson regression"
+    ratio = "rate ratio"
+    curvature_rate = 1.0
+    remedy = "Merge levels whose counts are all zero, use fewer parameters, or add `penalty: {method: ridge}`."
+
+    def on(self, counts: Floats) -> Likelihood:
+        return PoissonLikelihood(self, counts)
+
+    @property
+    def offset(self) -> Floats | float:
+        return 0.0 if self.outcome.offset is None else self.outcome.offset
+
+    @cached_property
+    def perfect(self) -> tuple[Floats, Floats]:
+        """The log of each count (0 for none), and each row's log-likelihood if that were its log mean."""
+        from scipy.special import gammaln
+
+        y = self.outcome.y
+        log_y = np.log(np.maximum(y, 1))
+        return log_y, y * log_y - y - gammaln(y + 1)
+
+    def saturated(self, counts: Floats) -> Floats:
+        return counts @ self.perfect[1]
+
+    def log_mean(self, baseline: Floats, eta: Floats) -> Floats:
+        return np.minimum(self.linear_predictor(baseline, eta) + self.offset, _MAX_LOG_MEAN)
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return (Target("mean", self.outcome.y, "positive"),)
+
+    def expected(self, baseline: Floats, eta: Floats) -> Floats:
+        return np.exp(self.log_mean(baseline, eta))
