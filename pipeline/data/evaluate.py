@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pipeline.data.column import as_text
 from pipeline.data.expressions import Call, Column, Expression, columns_of
-from pipeline.data.table import Table, as_text
+from pipeline.data.table import Table
 from pipeline.errors import InputError, Place
 from pipeline.spec.base import level_key
 

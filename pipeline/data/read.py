@@ -1,38 +1,90 @@
 """A file, or a DataFrame, to a table."""
 
 import hashlib
-import io
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from pipeline.data import delimited, frames, workbook
+from pipeline.data.layout import Piece, Request
 from pipeline.data.table import Table
-from pipeline.errors import InputError, SpecPath
+from pipeline.errors import InputError, Mistakes, SpecPath, did_you_mean
+from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
+
+_TEXT_KEYS = {"delimiter", "encoding"}
+_FORMAT_KEYS = {"sheet", "value_labels", *_TEXT_KEYS}
+
+# By extension: the reader, and which of the keys above it takes. Any other file is delimited text.
+_FORMATS: dict[str, tuple[Callable[[Request], Iterator[Piece]], set[str]]] = {
+    **dict.fromkeys((".xlsx", ".xlsm"), (workbook.pieces, {"sheet"})),
+    **dict.fromkeys((".parquet", ".pq"), (frames.parquet_pieces, set())),
+    **dict.fromkeys(frames.STATISTICS_READERS, (frames.statistics_pieces, {"encoding", "value_labels"})),
+}
+_UNREAD = {".xls", ".xlsb", ".ods", ".numbers", ".rds", ".rda", ".rdata", ".json", ".zip", ".bz2", ".xz", ".feather"}
 
 
 def read_table(block: DataSpec, home: Path, place: SpecPath = ("data",)) -> Table:
-    path = home / block.path
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        cause = f"{block.path!r} cannot be read: {error.strerror}."
-        raise InputError.at((*place, "path"), cause, "Give a path relative to the spec.") from None
-    frame = pd.read_csv(io.BytesIO(content), keep_default_na=False, na_values=["", "NA", *block.na])
-    return _table(frame, path.name, 2, hashlib.sha256(content).hexdigest())
+    request = Request(home / block.path, block, place, chunked=False)
+    (piece,) = _pieces(request)
+    if "sha256" not in piece.how:
+        with request.path.open("rb") as file:
+            piece = replace(piece, how={"sha256": hashlib.file_digest(file, "sha256").hexdigest(), **piece.how})
+    return _table(piece, request.path.name, block)
+
+
+def read_chunks(block: DataSpec, home: Path, place: SpecPath = ("data",)) -> Iterator[tuple[Table, pd.DataFrame]]:
+    """The table in bounded chunks, each beside its cells as they were written, under their own headers.
+
+    There is always a first chunk, though it may have no rows. The frames keep unnamed and repeated columns.
+    """
+    request = Request(home / block.path, block, place, chunked=True)
+    for piece in _pieces(request):
+        yield _table(piece, request.path.name, block), piece.originals().set_axis(list(piece.header), axis=1)
 
 
 def frame_table(frame: pd.DataFrame, block: DataSpec) -> Table:
-    digest = hashlib.sha256(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
-    return _table(frame, "the DataFrame", 1, digest.hexdigest())
+    piece = frames.frame_piece(frame, block, {})
+    digest = hashlib.sha256(repr(piece.header).encode())
+    for cells in piece.columns:
+        digest.update(pd.util.hash_array(cells.raw).tobytes())
+    return _table(replace(piece, how={"sha256": digest.hexdigest(), "format": "dataframe"}), "DataFrame", block)
 
 
-def _table(frame: pd.DataFrame, source: str, first_line: int, digest: str) -> Table:
-    columns = {
-        str(name).strip(): cells.to_numpy(float)
-        if cells.dtype.kind in "iuf"
-        else pd.Categorical(cells.astype("string").str.strip())
-        for name, cells in frame.items()
-    }
-    return Table(source, columns, np.arange(len(frame)) + first_line, {"sha256": digest})
+def _pieces(request: Request) -> Iterator[Piece]:
+    block, suffix = request.block, request.path.suffix.lower()
+    reader, keys = _FORMATS.get(suffix, (delimited.pieces, _TEXT_KEYS))
+    mistakes = Mistakes()
+    for key in sorted(_FORMAT_KEYS - keys):
+        if getattr(block, key) != DataSpec.model_fields[key].default:
+            mistakes.add((*request.place, key), f"{key!r} does not apply to {request.path.name}.", "Remove it.")
+    mistakes.raise_any()
+    try:
+        _require_file(request)
+        if suffix in _UNREAD:
+            raise request.error(f"Prespec does not read {suffix} files.", "Save the table as CSV, .xlsx or Parquet.")
+        yield from reader(request)
+    except OSError as error:
+        cause = f"{block.path!r:.200} cannot be read: {error.strerror}."
+        raise InputError.at((*request.place, "path"), cause, "Check the path and its permissions.") from None
+
+
+def _require_file(request: Request) -> None:
+    path = request.path
+    if path.is_file():
+        return
+    fix = "Give the path of a file, relative to the spec."
+    beside = sorted(entry.name for entry in path.parent.iterdir() if entry.is_file()) if path.parent.is_dir() else []
+    if (guess := did_you_mean(path.name, beside)).startswith("Did"):
+        fix = f"{guess} {fix}"
+    raise InputError.at((*request.place, "path"), f"There is no file {request.block.path!r:.200}.", fix)
+
+
+def _table(piece: Piece, source: str, block: DataSpec) -> Table:
+    names = [" ".join(name.split()) for name in piece.header]
+    columns = {name: cells for name, cells in zip(names, piece.columns, strict=True) if name}
+    repeated = frozenset(key for key, count in Counter(map(name_key, names)).items() if key and count > 1)
+    return Table(source, columns, piece.lines, {"file": source, **piece.how}, piece.labels, repeated, block.dates)

@@ -9,7 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.errors import InputError, Place, did_you_mean
+from pipeline.data.column import Cells
+from pipeline.data.column import as_text as as_text
+from pipeline.data.notation import marks_that_fit
+from pipeline.data.notation import number_text as number_text
+from pipeline.errors import InputError, Place, did_you_mean, listing
 from pipeline.spec.base import name_key
 
 
@@ -17,14 +21,16 @@ from pipeline.spec.base import name_key
 class Table:
     source: str
     """The file's name, for messages."""
-    columns: Mapping[str, Any]
-    """Each column as floats (NaN is missing) or as a `pd.Categorical` of trimmed text."""
+    columns: Mapping[str, Cells]
     lines: NDArray[np.int64]
-    """Each row's line in the file."""
+    """Each row's line in a text file; in other tables, its row."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """The file's hash and how it was read, for the manifest."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """Labels that the file gives its columns."""
+    repeated: frozenset[str] = frozenset()
+    """The keys of names that several columns have. Using one is an error."""
+    date_order: str | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -41,42 +47,57 @@ class Table:
         return name_key(name) in self._spellings
 
     def require(self, name: str, place: Place) -> None:
-        if not self.has(name):
-            raise InputError.at(place, f"The data have no column {name!r}.", did_you_mean(name, self.names))
+        if self.has(name):
+            return
+        fix = did_you_mean(name, self.names)
+        if others := self.provenance.get("other_sheets"):
+            fix += f" The sheet {self.provenance['sheet']!r} was read; `sheet` chooses another: {listing(others)}."
+        raise InputError.at(place, f"The data have no column {name!r}.", fix)
 
-    def _cells(self, name: str) -> Any:
-        return self.columns[self._spellings[name_key(name)]]
+    def line(self, row: int | np.integer[Any]) -> str:
+        """Where a row is, as in "line 12"."""
+        return f"{'line' if self.provenance.get('format') == 'delimited' else 'row'} {self.lines[row]}"
+
+    def cells(self, name: str) -> Cells:
+        key = name_key(name)
+        if key in self.repeated:
+            cause = f"Several columns are named {name!r}, ignoring case and spaces."
+            raise InputError.at(f"{self.source}, header", cause, "Rename or remove all but one.")
+        return self.columns[self._spellings[key]]
 
     def missing(self, name: str) -> NDArray[np.bool_]:
-        return np.asarray(pd.isna(self._cells(name)))
+        return self.cells(name).missing
 
     def is_numeric(self, name: str) -> bool:
-        return not (np.isnan(self._parsed(name)) & ~self.missing(name)).any()
-
-    def _parsed(self, name: str) -> NDArray[np.float64]:
-        cells = self._cells(name)
-        if not isinstance(cells, pd.Categorical):
-            return cells
-        values = pd.to_numeric(cells.categories, errors="coerce").to_numpy(float)
-        return np.append(values, np.nan)[cells.codes]
+        return self.cells(name).numeric
 
     def numbers(self, name: str, *, finite: bool = True) -> NDArray[np.float64]:
         """The column as floats. Text is an error, and so is infinity unless `finite` is false."""
-        values = self._parsed(name)
-        self.refuse_where(
-            np.isnan(values) & ~self.missing(name),
-            name,
-            "is not a number",
-            "Correct the cell, list the text under `data.na` if it means missing, or declare the column categorical.",
-        )
+        cells = self.cells(name)
+        if not cells.numeric:
+            return self._refuse_text(name) if cells.truths is None else cells.truths
         if finite:
             fix = "Correct the cell, or the expression that derives it (a division by 0, or a log of 0 or less)."
-            self.refuse_where(np.isinf(values), name, "is not a finite number", fix)
-        return values
+            self.refuse_where(np.isinf(cells.numbers), name, "is not a finite number", fix)
+        return cells.numbers
+
+    def _refuse_text(self, name: str) -> NoReturn:
+        cells = self.cells(name)
+        rows = np.flatnonzero(np.isnan(cells.numbers) & ~cells.missing)
+        fix = "Correct the cell, or list the text under `data.na` if it means missing."
+        if options := marks_that_fit(cells.typed[rows[0]]):
+            fix = f"If it is one, say how numbers are written: add {' or '.join(options)} under `data`."
+        elif np.isnan(cells.numbers).all():
+            fix = f"The column holds only text ({listing(cells.typed.categories, 5):.200}). "
+            fix += "Declare it `categorical`, or derive a number from it."
+        elif rows.tolist() == [0]:
+            fix += " If this row holds units or notes, remove it."
+        if name in self.provenance.get("labelled", ()):
+            fix += " To read codes in place of their labels, add `value_labels: false` under `data`."
+        self._refuse(rows, name, "is not a number", fix)
 
     def texts(self, name: str) -> pd.Categorical:
-        cells = self._cells(name)
-        return cells if isinstance(cells, pd.Categorical) else as_text(cells)
+        return self.cells(name).texts
 
     def refuse_where(self, bad: NDArray[np.bool_], name: str, fault: str, fix: str) -> None:
         """Raise an error that quotes the first cell of the column that is `bad`, if any is."""
@@ -84,24 +105,15 @@ class Table:
             self._refuse(np.flatnonzero(bad), name, fault, fix)
 
     def _refuse(self, rows: NDArray[np.intp], name: str, fault: str, fix: str) -> NoReturn:
-        cell = self.take(rows[:1]).texts(name)[0]
+        cell = self.cells(name).take(rows[:1]).typed[0]
         quoted = "The cell" if pd.isna(cell) else f"{cell!r:.80}"
-        others = f" So it is on {len(rows) - 1:,} more lines." if len(rows) > 1 else ""
-        place = f"{self.source}, line {self.lines[rows[0]]}, column {name!r}"
-        raise InputError.at(place, f"{quoted} {fault}.{others}", fix)
+        others = f" The same goes for {len(rows) - 1:,} more of its cells." if len(rows) > 1 else ""
+        raise InputError.at(f"{self.source}, {self.line(rows[0])}, column {name!r}", f"{quoted} {fault}.{others}", fix)
 
     def with_column(self, name: str, cells: Any) -> Self:
-        return replace(self, columns={**self.columns, name: cells})
+        """`cells` are floats or a `pd.Categorical` of text."""
+        return replace(self, columns={**self.columns, name: Cells(cells)})
 
     def take(self, rows: NDArray[Any]) -> Self:
-        return replace(self, columns={n: c[rows] for n, c in self.columns.items()}, lines=self.lines[rows])
-
-
-def number_text(value: float) -> str:
-    """A number as a level or a column's name spells it."""
-    return f"{value + 0.0:.15g}"
-
-
-def as_text(values: NDArray[np.float64]) -> pd.Categorical:
-    codes, distinct = pd.factorize(values)
-    return pd.Categorical([*map(number_text, distinct), None])[codes]
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(self, columns={n: c.take(rows) for n, c in self.columns.items()}, lines=self.lines[rows])

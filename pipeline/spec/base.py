@@ -1,6 +1,7 @@
 """The frozen base model, and the value types that the spec's parts share."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from typing import Annotated, Any, NoReturn, TypeVar
 
@@ -35,7 +36,7 @@ def refuse(cause: str, fix: str, *keys: str | int) -> NoReturn:
 
 def name_key(name: str) -> str:
     """What two column names must share to be the same name."""
-    return name.strip().casefold()
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def level_key(level: str) -> str:

@@ -1,26 +1,72 @@
 """Where a table is, how to read it, and which of its rows count."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from pipeline.spec.base import Names, Part, Text, Texts, one_or_many, short_for
+from pipeline.spec.base import Names, Part, Text, Texts, one_or_many, refuse, short_for
+
+MAX_EXPRESSIONS = 5_000
+
+MARK_NAMES = {
+    "comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "point": ".", "space": " ",
+    "apostrophe": "'",
+}  # fmt: skip
+
+
+def _mark(value: Any) -> Any:
+    return MARK_NAMES.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        refuse(f"{name!r} is not a text encoding.", "Use one such as utf-8, utf-16, windows-1252 or shift_jis.")
+    return name
+
+
+def _without_blanks(value: Any) -> Any:
+    """A blank is missing anyway, but people list it."""
+    return [text for text in one_or_many(value) if not isinstance(text, str) or text.strip()]
 
 
 class DataSpec(Part):
     path: Text = Field(description="The table, relative to the spec.")
-    derive: dict[Text, Text] = Field({}, description="New columns, from name to expression, in order.")
-    where: Texts = Field((), description="Conditions that a row must meet, applied after `derive`.")
+    derive: dict[Text, Text] = Field(
+        {}, max_length=MAX_EXPRESSIONS, description="New columns, from name to expression, in order."
+    )
+    where: Texts = Field(
+        (), max_length=MAX_EXPRESSIONS, description="Conditions that a row must meet, applied after `derive`."
+    )
     ignore: Names = Field((), description="Columns that globs skip.")
     cluster: Text | None = Field(None, description="The column that says which rows belong together.")
-    na: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = Field(
-        (), description="Texts that mean missing, beside a blank and `NA`."
+    na: Annotated[Texts, BeforeValidator(_without_blanks)] = Field(
+        (), description="Texts and codes that mean missing, beside a blank and `NA`."
     )
-    sheet: Text | None = Field(None, description="The sheet of a workbook.")
-    delimiter: str | None = Field(None, description="Comma, semicolon, tab or pipe; found if left out.")
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark; found if left out.")
-    thousands: str | None = Field(None, description="The mark that groups thousands, if numbers have one.")
-    encoding: Text | None = Field(None, description="The text encoding; found if left out.")
+    sheet: Text | None = Field(None, description="The sheet of a workbook; the first by default.")
+    delimiter: Annotated[Literal[",", ";", "\t", "|"], BeforeValidator(_mark)] | None = Field(
+        None, description="The mark between cells, or its name, such as `tab`; found if left out."
+    )
+    decimal: Annotated[Literal[".", ","], BeforeValidator(_mark)] | None = Field(
+        None, description="The decimal mark; found if left out."
+    )
+    thousands: Annotated[Literal[",", ".", " ", "'"], BeforeValidator(_mark)] | None = Field(
+        None, description="The mark that groups thousands, if numbers have one."
+    )
+    encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = Field(
+        None, description="The text encoding; UTF-8, UTF-16 and Windows-1252 are found if it is left out."
+    )
+    dates: Literal["day_first", "month_first"] | None = Field(
+        None, description="How to read a date such as 01/02/2024, where its column does not settle it."
+    )
+    value_labels: bool = Field(True, description="Stata, SPSS: with `false`, read codes in place of their labels.")
+
+    @model_validator(mode="after")
+    def _marks_differ(self) -> Self:
+        if self.decimal and self.decimal == self.thousands:
+            refuse("One mark cannot both group thousands and start decimals.", "Change one.", "thousands")
+        return self
 
 
 DataOrPath = Annotated[DataSpec, BeforeValidator(short_for("path"))]

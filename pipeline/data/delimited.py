@@ -1,0 +1,162 @@
+"""Delimited text: find its header and marks, check each row's width, and let pandas parse the sound rows."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.column import Cells
+from pipeline.data.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Piece, Request, header_index
+from pipeline.data.notation import ALWAYS_MISSING, Notation, notation_of
+from pipeline.data.records import Dialect, Records, Scanner, dialect_of
+from pipeline.data.text import TextFile
+
+_SAMPLE_CELLS = 20_000
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def pieces(request: Request) -> Iterator[Piece]:
+    file = TextFile(request)
+    runs = iter(file)
+    opening = next(runs, "")
+    dialect = dialect_of(opening, request.block.delimiter)
+    scanner = Scanner(chain([opening], runs), dialect, request)
+    sample = _sample(scanner)
+    filled = [record for record in sample if record.width]
+    if not filled:
+        raise request.error("The file is empty: it has no header and no rows.", "Check that this is the right file.")
+    rows = [dialect.cells(record.text) for record in filled]
+    top = header_index(rows)
+    header, header_line, below = rows[top], filled[top].line, rows[top + 1 :]
+    # Some programs end each row of data with a delimiter, though not the header.
+    trailing = len(below) > 1 and all(row[len(header) :] == [""] for row in below)
+    notation = notation_of(request.block, chain(*below), points_may_group=dialect.delimiter == ";")
+    how = {
+        "format": "delimited",
+        "encoding": file.encoding,
+        "delimiter": dialect.delimiter,
+        "decimal": notation.decimal,
+        "thousands": notation.thousands,
+        "header_line": header_line,
+    }
+    body = chain((record for record in sample if record.line > header_line), scanner.in_bulk())
+    sound = _sound(body, len(header), dialect.delimiter if trailing else "", request)
+    for batch in _batches(sound, request.piece_rows(len(header))):
+        counts = np.array([records.rows for records in batch], np.int64)
+        request.require_cells(int(counts.sum()) * len(header))
+        shifts = np.array([records.line for records in batch], np.int64) - (counts.cumsum() - counts)
+        lines = np.repeat(shifts, counts) + np.arange(counts.sum())
+        block = _Block(b"".join(records.text.encode() for records in batch), len(header), dialect)
+        batch.clear()
+        digest = {} if request.chunked else {"sha256": file.digest.hexdigest()}
+        yield Piece(header, block.columns(notation), lines, block.originals, digest | how)
+
+
+def _sample(scanner: Scanner) -> list[Records]:
+    seen: list[Records] = []
+    rows = cells = 0
+    while (rows <= SAMPLE_ROWS and cells <= _SAMPLE_CELLS) or rows <= MAX_TITLE_ROWS // 2:
+        if (record := scanner.one()) is None:
+            break
+        if record.width or (seen and seen[0].width == 1):
+            seen.append(record)
+        rows, cells = rows + bool(record.width), cells + record.width
+    return seen
+
+
+def _sound(found: Iterable[Records], columns: int, trailing: str, request: Request) -> Iterator[Records]:
+    """The rows of data. In a table of one column, a blank line above a row is that column's missing cell."""
+    width, first_blank = columns + bool(trailing), 0
+    for records in found:
+        if not records.width and (width > 1 or '"' not in records.text):
+            first_blank = first_blank or records.line * (width == 1)
+            continue
+        if max(records.width, 1) != width:
+            fix = "Give it a cell for each column, blank or NA if it is missing. Remove notes below the table."
+            if records.width > width:
+                fix = "Quote the cells that hold the delimiter, name every column, or give `delimiter` under `data`."
+            quoted = f"{records.text[:80].splitlines()[0]!r}"
+            cause = f"The row has {records.width:,} cells where {width:,} are expected: {quoted}."
+            raise request.error(cause, fix, records.line)
+        if trailing and records.text.count(trailing + "\n") < records.rows:
+            lines = enumerate(records.text.split("\n"), records.line)
+            line = next(number for number, text in lines if not text.endswith(trailing))
+            raise request.error("The row has more cells than the header.", "Remove the last, or name it.", line)
+        if first_blank:
+            yield Records(first_blank, records.line - first_blank, 1, '""\n' * (records.line - first_blank))
+            first_blank = 0
+        yield records
+
+
+def _batches(found: Iterable[Records], size: int) -> Iterator[list[Records]]:
+    """About `size` rows at a time. Only the first batch can be empty."""
+    batch: list[Records] = []
+    rows = 0
+    for records in found:
+        if rows >= size:
+            yield batch
+            batch, rows = [], 0
+        batch.append(records)
+        rows += records.rows
+    yield batch
+
+
+class _Block:
+    """Sound records, kept so that a column of numbers can be read again as it was typed."""
+
+    def __init__(self, content: bytes, width: int, dialect: Dialect) -> None:
+        self.content, self.width, self.dialect = content, width, dialect
+        self._typed: dict[int, Any] = {}
+        self._alike: list[list[int]] = []
+
+    def _read(self, columns: Sequence[int], **options: Any) -> pd.DataFrame:
+        if not self.content:
+            return pd.DataFrame(columns=columns, dtype=object)
+        return pd.read_csv(
+            io.BytesIO(self.content),
+            sep=self.dialect.delimiter,
+            skipinitialspace=self.dialect.skipinitialspace,
+            header=None,
+            usecols=columns,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            low_memory=False,
+            **options,
+        )
+
+    def originals(self) -> pd.DataFrame:
+        return self._read(range(self.width), dtype=object, na_filter=False)
+
+    def typed(self, index: int) -> Any:
+        if index not in self._typed:
+            # One more pass serves every column like this one, however wide the table.
+            alike = next(group for group in self._alike if index in group)
+            frame = self._read(alike, dtype=object, na_filter=False)
+            self._typed |= {number: cells.to_numpy() for number, cells in frame.items()}
+        return self._typed[index]
+
+    def columns(self, notation: Notation) -> list[Cells]:
+        if notation.decimal is None:
+            return [Cells(cells.to_numpy(), notation) for _, cells in self.originals().items()]
+        # pandas' quick parser drops the last digits of a number that has over 15.
+        long = b"0" * 16 in self.content.translate(_AS_ZEROS, notation.decimal.encode())
+        frame = self._read(
+            range(self.width),
+            decimal=notation.decimal,
+            na_values=ALWAYS_MISSING,
+            float_precision="round_trip" if long else "high",
+        )
+        raws = [cells.to_numpy(float if cells.dtype.kind in "iuf" else object) for _, cells in frame.items()]
+        fractional = [raw.dtype != object and bool((raw[:100] != np.floor(raw[:100])).mean() > 0.5) for raw in raws]
+        self._alike = [[i for i, kind in enumerate(fractional) if kind == wanted] for wanted in (False, True)]
+        return [self._cells(index, raw, notation) for index, raw in enumerate(raws)]
+
+    def _cells(self, index: int, raw: Any, notation: Notation) -> Cells:
+        if raw.dtype != object:
+            return Cells(raw, notation, partial(self.typed, index))
+        # pandas turns true, false and very long whole numbers into objects of its own choosing.
+        return Cells(raw if pd.api.types.infer_dtype(raw) in ("string", "empty") else self.typed(index), notation)

@@ -1,0 +1,88 @@
+"""What every format's reader is given and gives back, and where a table starts below its titles."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pipeline.data.column import Cells
+from pipeline.data.notation import ALWAYS_MISSING, Notation
+from pipeline.errors import InputError, SpecPath
+from pipeline.spec.data import DataSpec
+
+MAX_EXPANDED_BYTES = 2**30
+MAX_EXPANSION = 100
+FREELY_EXPANDED_BYTES = 64 * 2**20
+MAX_CELLS = 100_000_000
+MAX_TITLE_ROWS = 30
+
+CHUNK_CELLS = 500_000
+SAMPLE_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Request:
+    path: Path
+    block: DataSpec
+    place: SpecPath
+    chunked: bool
+
+    def error(self, cause: str, fix: str, line: int | None = None) -> InputError:
+        return InputError.at(self.path.name + (f", line {line}" if line else ""), cause, fix)
+
+    def piece_rows(self, width: int) -> int:
+        """The rows to read at a time. Of a whole table, that is just enough to tell that it is too large."""
+        return (CHUNK_CELLS if self.chunked else MAX_CELLS) // max(width, 1) + 1
+
+    def require_cells(self, cells: int) -> None:
+        if cells > MAX_CELLS and not self.chunked:
+            raise self.error(f"The table is past the limit of {MAX_CELLS:,} cells.", "Remove unused rows or columns.")
+
+    def require_expansion(self, expanded: int) -> None:
+        limit = max(FREELY_EXPANDED_BYTES, MAX_EXPANSION * self.path.stat().st_size)
+        limit = limit if self.chunked else min(limit, MAX_EXPANDED_BYTES)
+        if expanded > limit:
+            cause = f"The compressed file expands past the limit of {limit // 2**20:,} MiB."
+            raise self.error(cause, "If it really is that large, save it as uncompressed CSV.")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows of a file, or all of them. A reader gives at least one piece, even if it has no rows."""
+
+    header: Sequence[str]
+    columns: Sequence[Cells]
+    lines: NDArray[np.int64]
+    originals: Callable[[], pd.DataFrame]
+    """Fetches every cell as the text that it was."""
+    how: Mapping[str, Any]
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+def header_index(rows: Sequence[Sequence[str]]) -> int:
+    """Which of a table's first rows, none of them empty, names its columns.
+
+    The first does, unless a later row of the usual width has more names than it has cells.
+    """
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows[: MAX_TITLE_ROWS + 1]]
+    header = 0
+    for index, cells in enumerate(filled[1:], 1):
+        if len(cells) > len(filled[header]) and width - 1 <= len(rows[index]) <= width:
+            names = sum(map(_may_be_name, set(cells)))
+            under_title = len(filled[header]) == 1 and rows[header][0].strip() and index == header + 1
+            if names > (0 if under_title else len(filled[header])):
+                header = index
+    return header
+
+
+_EITHER_MARK = (Notation("."), Notation(","))
+
+
+def _may_be_name(cell: str) -> bool:
+    return cell not in ALWAYS_MISSING and not any(notation.plain(cell) for notation in _EITHER_MARK)

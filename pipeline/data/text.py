@@ -1,0 +1,71 @@
+"""A text file, gzipped or not, as lines."""
+
+import gzip
+import hashlib
+import io
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO, cast
+
+from charset_normalizer import from_bytes
+
+from pipeline.data.layout import Request
+
+RUN_CHARACTERS = 2**19
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SAMPLE_BYTES = 2**25
+_SAVE_AGAIN = "Save it as UTF-8 CSV, or name its `encoding` under `data`."
+
+
+class TextFile:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.gzipped = request.path.suffix.lower() == ".gz"
+        if self.gzipped:
+            self._require_sound_gzip()
+        self.encoding = request.block.encoding or self._encoding()
+        self.digest = hashlib.sha256()
+        """Of the text read so far, in UTF-8 with Unix line ends."""
+
+    def _open(self) -> BinaryIO:
+        return cast(BinaryIO, (gzip.open if self.gzipped else open)(self.request.path, "rb"))
+
+    def _require_sound_gzip(self) -> None:
+        try:
+            with self._open() as stream:
+                while stream.read(2**22):
+                    self.request.require_expansion(stream.tell())
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise self.request.error(f"This is not a whole gzip file: {error}.", "Compress it again.") from None
+
+    def _encoding(self) -> str:
+        with self._open() as stream:
+            sample = stream.read(_SAMPLE_BYTES)
+        end = len(sample)
+        while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] > 127:  # Cut no character in half.
+            end -= 2
+        # A table of numbers looks like noise to the library, hence no threshold.
+        found = from_bytes(sample[:end], cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False).best()
+        if found is None:
+            raise self.request.error("This is not text in UTF-8, UTF-16 or Windows-1252.", _SAVE_AGAIN)
+        return found.encoding
+
+    def __iter__(self) -> Iterator[str]:
+        """Runs of whole lines, each line ended by a Unix line end."""
+        with io.TextIOWrapper(self._open(), self.encoding) as stream:
+            lines = 0
+            while text := self._some_lines(stream):
+                text = text if lines else text.removeprefix("\ufeff")
+                if "\0" in text:
+                    line = lines + 1 + text.count("\n", 0, text.index("\0"))
+                    raise self.request.error("It holds a NUL character, which text does not.", _SAVE_AGAIN, line)
+                self.digest.update(text.encode())
+                lines += text.count("\n") or 1
+                yield text if text.endswith("\n") else text + "\n"
+
+    def _some_lines(self, stream: io.TextIOWrapper) -> str:
+        try:
+            return stream.read(RUN_CHARACTERS) + stream.readline()
+        except UnicodeError:
+            raise self.request.error(f"Part of it is not in the encoding {self.encoding}.", _SAVE_AGAIN) from None
