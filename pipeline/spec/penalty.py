@@ -26,6 +26,8 @@ class PenaltySpec(Part):
     @model_validator(mode="after")
     def _keys_suit_method(self) -> Self:
         self.refuse_keys_outside({"method", *_KEYS[self.method]}, f"`method: {self.method}`")
+        if not self.tuned and "folds" in self.model_fields_set:
+            refuse("Folds only tune λ, and this one is fixed.", "Remove `folds`, or the number for `lambda`.", "folds")
         if isinstance(self.folds, int) and self.folds < 3:
             refuse("Tuning needs 3 folds or more.", "Use 10, the default.", "folds")
         return self
@@ -33,3 +35,7 @@ class PenaltySpec(Part):
     @property
     def tuned(self) -> bool:
         return self.method != "firth" and isinstance(self.strength, str)
+
+    @property
+    def lasso_share(self) -> float:
+        return {"ridge": 0.0, "lasso": 1.0}.get(self.method, self.alpha)

@@ -1,0 +1,207 @@
+"""The information about the coordinates, with the family's own parameters profiled out, and Newton's equations in it.
+
+The gradient is always exact, so that what is here may be out of date: it decides only how fast a fit converges.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Protocol, Self
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints, row_dot
+from pipeline.models.columns import SharedColumns
+from pipeline.models.family import Point
+from pipeline.models.penalised.coordinates import Coordinates
+from pipeline.models.penalised.penalty import Face, Penalty
+
+# Gives duplicated columns, or more of them than rows, a finite step. It does not move the optimum.
+_DAMPING = 1e-9
+# An inverse is amended when a few columns come or go, if it is this wide and not close to singular.
+_AMEND_FROM = 32
+_AMEND_BELOW = 1e5
+
+
+class Hessian(Protocol):
+    @classmethod
+    def at(cls, point: Point, columns: SharedColumns, coordinates: Coordinates, rows: Floats) -> Self: ...
+
+    def times(self, step: Floats) -> Floats: ...
+
+    def own_fall(self, step: Floats) -> Floats:
+        """(B, k): how far the own parameters fall with a step."""
+
+    def own_pull(self, own_gradient: Floats) -> Floats:
+        """(B, Q): the part of a gradient that goes once the own parameters have taken their step."""
+
+    def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
+        """Newton's step on a face. `slow` marks the members for which the last step did too little."""
+
+    def take(self, which: Ints) -> Self: ...
+
+    def put(self, which: Ints, part: Self) -> None: ...
+
+
+def apply(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[..., None])[..., 0]
+
+
+def profiled(point: Point, columns: SharedColumns, rows: Floats) -> tuple[Floats, Floats]:
+    """The mean information about these columns' slopes, (B, P, P), and the own parameters' (B, k, P) shares."""
+    information = point.information(columns)
+    shares = information.own.solve(information.cross)
+    return (information.slopes - information.cross.mT @ shares) / rows[:, None, None], shares
+
+
+@dataclass
+class DenseHessian:
+    matrix: Floats
+    """(B, Q, Q)"""
+    shares: Floats
+    """(B, k, Q)"""
+    inverse: Floats
+    """(B, Q, Q): of `matrix` and the penalty's curvature on the `inverted` coordinates, and zero elsewhere."""
+    inverted: Bools
+    amendable: Bools
+    """(B,)"""
+
+    @classmethod
+    def at(cls, point: Point, columns: SharedColumns, coordinates: Coordinates, rows: Floats) -> Self:
+        matrix, shares = profiled(point, columns, rows)
+        matrix = np.ascontiguousarray(coordinates.derivatives(coordinates.derivatives(matrix).mT).mT)
+        inverted, amendable = np.zeros(matrix.shape[:2], bool), np.zeros(len(matrix), bool)
+        return cls(matrix, coordinates.derivatives(shares), np.zeros(matrix.shape), inverted, amendable)
+
+    def times(self, step: Floats) -> Floats:
+        return apply(self.matrix, step)
+
+    def own_fall(self, step: Floats) -> Floats:
+        return apply(self.shares, step)
+
+    def own_pull(self, own_gradient: Floats) -> Floats:
+        return apply(self.shares.mT, own_gradient)
+
+    def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
+        changed = face.active != self.inverted
+        afresh = slow | (changed.any(axis=1) & ~self.amendable)
+        changed[afresh] = False
+        if changed.any():
+            afresh |= self._amend(changed & self.inverted, changed & face.active, penalty.ridge + _DAMPING)
+        if afresh.any():
+            self._invert(np.flatnonzero(afresh), penalty, face)
+        self.inverted = face.active.copy()
+        return apply(self.inverse, face.imbalance) * face.active
+
+    def _invert(self, which: Ints, penalty: Penalty, face: Face) -> None:
+        groups, active = penalty.groups, face.active[which]
+        system, diagonal = self.matrix[which], penalty.ridge[which] + _DAMPING
+        if groups.any:
+            bend, heading = penalty.bend(face)[which], face.heading[which]
+            system -= (bend * heading)[:, :, None] * heading[:, None] * groups.together
+            diagonal += bend
+        used = active[:, :, None] & active[:, None]
+        system *= used
+        np.einsum("bjj->bj", system)[:] += np.where(active, diagonal, 1)
+        somewhere = np.flatnonzero(active.any(axis=0))
+        if len(somewhere) < 0.8 * active.shape[1]:
+            corner = (slice(None), somewhere[:, None], somewhere)
+            system[corner] = np.linalg.inv(system[corner])
+        else:
+            system = np.linalg.inv(system)
+        system *= used
+        self.inverse[which] = system
+        if active.shape[1] >= _AMEND_FROM and not groups.any:
+            self.amendable[which] = np.einsum("bjj->bj", system).max(axis=1) < _AMEND_BELOW
+
+    def _amend(self, leaving: Bools, entering: Bools, diagonal: Floats) -> Bools:
+        """Change the inverse by a matrix of low rank. Returns the members for which that cannot be trusted."""
+        if leaving.any():
+            picks = _picks(leaving)
+            rows = picks @ self.inverse
+            self.inverse -= rows.mT @ (_padded_inverse(rows @ picks.mT, picks) @ rows)
+            self.inverse[leaving] = 0
+            self.inverse.mT[leaving] = 0
+        if entering.any():
+            picks = _picks(entering)
+            border = picks @ self.matrix + picks * diagonal[:, None]
+            rows = picks - border @ self.inverse
+            self.inverse += rows.mT @ (_padded_inverse(rows @ border.mT, picks) @ rows)
+        variances = np.einsum("bjj->bj", self.inverse)
+        return self.amendable & ~((variances >= 0) & (variances < _AMEND_BELOW)).all(axis=1)
+
+    def take(self, which: Ints) -> Self:
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    def put(self, which: Ints, part: Self) -> None:
+        for field in fields(self):
+            getattr(self, field.name)[which] = getattr(part, field.name)
+
+
+def _picks(marked: Bools) -> Floats:
+    """(B, m, Q): a row of the identity for each marked coordinate, then rows of zeros."""
+    member, place = np.nonzero(marked)
+    rank = np.arange(len(member)) - np.searchsorted(member, member)
+    picks = np.zeros((len(marked), rank.max() + 1, marked.shape[1]))
+    picks[member, rank, place] = 1
+    return picks
+
+
+def _padded_inverse(corner: Floats, picks: Floats) -> Floats:
+    np.einsum("bjj->bj", corner)[:] += 1 - picks.sum(axis=2)
+    return np.linalg.inv(corner)
+
+
+@dataclass
+class RowHessian:
+    """For far more columns than rows: it holds the information about the linear predictor, and solves by iteration."""
+
+    matrix: Floats
+    """(B, E·n, E·n)"""
+    shares: Floats
+    columns: SharedColumns
+    coordinates: Coordinates
+
+    @classmethod
+    def at(cls, point: Point, columns: SharedColumns, coordinates: Coordinates, rows: Floats) -> Self:
+        return cls(*profiled(point, SharedColumns(np.eye(len(columns.matrix))), rows), columns, coordinates)
+
+    def _eta(self, step: Floats) -> Floats:
+        return self.columns.times(self.coordinates.slopes(step)).reshape(len(step), -1)
+
+    def _gradient(self, in_eta: Floats) -> Floats:
+        return self.coordinates.gradient(self.columns.sums(in_eta.reshape(len(in_eta), -1, len(self.columns.matrix))))
+
+    def times(self, step: Floats) -> Floats:
+        return self._gradient(apply(self.matrix, self._eta(step)))
+
+    def own_pull(self, own_gradient: Floats) -> Floats:
+        return self._gradient(apply(self.shares.mT, own_gradient))
+
+    def own_fall(self, step: Floats) -> Floats:
+        return apply(self.shares, self._eta(step))
+
+    def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
+        """Conjugate gradients, far enough for the next step to have a thousandth as much left to do."""
+        bend = penalty.bend(face)
+
+        def across(vector: Floats) -> Floats:
+            return vector - face.heading * penalty.groups.sums(face.heading * vector)
+
+        step, left = np.zeros_like(face.imbalance), face.imbalance
+        direction, last = np.zeros_like(step), np.ones(len(step))
+        for _ in range(4 * self.matrix.shape[1]):
+            running = row_dot(left, left) > (1e-3 * face.violation) ** 2
+            if not running.any():
+                break
+            eased = left - across(left) * bend / (1 + bend)
+            size = row_dot(left, eased)
+            direction, last = eased + np.where(running, size / last, 0)[:, None] * direction, size
+            image = self.times(direction) + (penalty.ridge + _DAMPING) * direction + bend * across(direction)
+            length = np.where(running, size / row_dot(direction, image), 0)[:, None]
+            step, left = step + length * direction, left - length * image * face.active
+        return step
+
+    def take(self, which: Ints) -> Self:
+        return type(self)(self.matrix[which], self.shares[which], self.columns, self.coordinates.take(which))
+
+    def put(self, which: Ints, part: Self) -> None:
+        self.matrix[which], self.shares[which] = part.matrix, part.shares

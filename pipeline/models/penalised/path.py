@@ -1,0 +1,151 @@
+"""Penalised fits along a falling sequence of λ, each started from the last.
+
+The objective is −loglik/n + λ[α Σ √df ‖a group's orthonormalised slopes‖ + (1 − α) ‖standardised slopes‖²/2].
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.basis import orthonormal
+from pipeline.models.columns import SharedColumns
+from pipeline.models.family import Family
+from pipeline.models.penalised.coordinates import Coordinates, Scheme
+from pipeline.models.penalised.newton import Descent
+from pipeline.models.sample import BLOCK_CELLS
+from pipeline.models.solver import Solution, maximise
+
+MIN_ALPHA = 1e-3
+# Bounds on the violation of the optimality conditions, in the response's SD.
+PATH_TOLERANCE = 1e-7
+FINAL_TOLERANCE = 1e-12
+# Past this many slopes, members are fitted one at a time, each on a working set of columns.
+_NARROW = 200
+_HESSIAN_CELLS = 500_000
+_SPARE_GROUPS = 30
+
+
+@dataclass(frozen=True)
+class Problem:
+    family: Family
+    columns: SharedColumns
+    scheme: Scheme
+
+    @property
+    def narrow(self) -> bool:
+        return self.family.equations * self.columns.width <= _NARROW
+
+    def walks(self, counts: Floats, start: Solution) -> Iterator[tuple[Ints, "Walk"]]:
+        """The members whose `unpenalised` fit exists, in batches that are small enough to be fitted together."""
+        slopes, fitted = self.family.equations * self.columns.width, np.flatnonzero(start.converged)
+        most = min(BLOCK_CELLS // len(self.columns.matrix), _HESSIAN_CELLS // slopes**2) if self.narrow else 1
+        for which in np.array_split(fitted, -(-len(fitted) // max(most, 1))) if len(fitted) else ():
+            yield which, Walk(self, counts[which], start.own[which], start.slopes[which])
+
+    def unpenalised(self, counts: Floats) -> Solution:
+        """The fit of the exempt columns alone, which is where every path starts. Its slopes are for those columns."""
+        matrix = self.columns.matrix[:, self.scheme.exempt]
+        if not matrix.size:
+            return maximise(self.family, SharedColumns(matrix), counts)
+        basis = orthonormal(matrix, [np.arange(matrix.shape[1])])
+        found = maximise(self.family, basis.columns, counts)
+        with np.errstate(invalid="ignore"):
+            found.slopes = basis.to_design(found.slopes)
+            found.drift = basis.to_design(found.drift.reshape(found.slopes.shape)).reshape(found.drift.shape)
+        return found
+
+
+@dataclass(frozen=True)
+class Path:
+    own: Floats
+    """(B, L, k)"""
+    slopes: Floats
+    """(B, L, E, p)"""
+    value: Floats
+    """(B, L): the likelihood's value."""
+    converged: Bools
+    """(B, L)"""
+
+
+class Walk:
+    """A batch of members, at the start of their paths. The unpenalised fit must exist for each of them."""
+
+    def __init__(self, problem: Problem, counts: Floats, own: Floats, exempt_slopes: Floats) -> None:
+        self.problem, self.counts, self.rows = problem, counts, counts.sum(axis=1)
+        family, columns, scheme = problem.family, problem.columns, problem.scheme
+        self.own, self.slopes = own, np.zeros((len(counts), family.equations, columns.width))
+        self.slopes[:, :, scheme.exempt] = exempt_slopes
+        with np.errstate(all="ignore"):
+            self.coordinates = Coordinates.of(scheme, columns.matrix, counts, family.equations)
+
+    @cached_property
+    def _first_pulls(self) -> Floats:
+        columns = self.problem.columns
+        point = self.problem.family.on(self.counts).at(self.own, columns.times(self.slopes), columns)
+        return self._pulls(point.residual)
+
+    def _pulls(self, residual: Floats) -> Floats:
+        """(B, p): the αλ under which each column's group would leave zero."""
+        penalty, alpha = self.coordinates.penalty, self.problem.scheme.alpha
+        sums = self.problem.columns.sums(residual) / self.rows[:, None, None]
+        norms = penalty.groups.norms(self.coordinates.gradient(sums))
+        if alpha > 0:
+            norms *= alpha / penalty.lasso
+        return np.where(self.problem.scheme.exempt, 0, norms.reshape(len(norms), -1, sums.shape[2]).max(axis=1))
+
+    @property
+    def largest(self) -> Floats:
+        """(B,): λmax, from which on the lasso keeps nothing."""
+        with np.errstate(all="ignore"):
+            return self._first_pulls.max(axis=1, initial=0) / max(self.problem.scheme.alpha, MIN_ALPHA)
+
+    def along(self, strengths: Floats, last_tolerance: float = PATH_TOLERANCE) -> Path:
+        """Fit at each of the (B, L) values of λ."""
+        sd = np.sqrt(self.problem.family.unit)
+        tolerances = np.clip(1e-3 * strengths, FINAL_TOLERANCE * sd, PATH_TOLERANCE * sd)
+        tolerances[:, -1] = np.minimum(tolerances[:, -1], last_tolerance * sd)
+        with np.errstate(all="ignore"):
+            stops = list(self._stops(strengths, tolerances))
+        return Path(*(np.stack(part, axis=1) for part in zip(*stops, strict=True)))
+
+    def _stops(self, strengths: Floats, tolerances: Floats) -> Iterator[tuple[Floats, Floats, Floats, Bools]]:
+        alpha = self.problem.scheme.alpha
+        own, slopes = self.own, self.slopes
+        theta = self.coordinates.coordinates_of(slopes).reshape(len(slopes), -1, slopes.shape[2])
+        screened = not self.problem.narrow and alpha > 0
+        working, pulls = np.ones(slopes.shape[2], bool), self._first_pulls.max(axis=0)
+        descent = None
+        for strength, tolerance in zip(strengths.T, tolerances.T, strict=True):
+            while True:
+                if descent is None or (pulls[~working] > alpha * strength.min()).any():
+                    if screened:
+                        working = self._working_set(theta.any(axis=(0, 1)), pulls, alpha * strength.min())
+                    descent = self._descent(working).start(own, theta[:, :, working].reshape(len(theta), -1))
+                converged = descent.solve(descent.coordinates.penalty.times(strength), tolerance)
+                here = descent.position
+                own, theta[:, :, working] = here.own.copy(), here.theta.reshape(*theta.shape[:2], -1)
+                if working.all() or not converged.all():
+                    break
+                pulls = self._pulls(descent.point(own, here.theta).residual).max(axis=0)
+                if not (pulls[~working] > alpha * strength.min()).any():
+                    break
+            slopes = self.coordinates.slopes(theta.reshape(len(theta), -1))
+            yield descent.likelihood.settle(own), slopes, here.value * self.rows, converged
+
+    def _working_set(self, moving: Bools, pulls: Floats, threshold: float) -> Bools:
+        """The groups that are not at zero, and enough of those nearest to leaving it to last a while."""
+        groups, exempt = self.problem.scheme.groups, self.problem.scheme.exempt
+        held = np.bincount(groups, moving | exempt) > 0
+        nearness = np.where(held, np.inf, np.bincount(groups, pulls) / np.bincount(groups))
+        count, due = held.sum(), (nearness[~held] > threshold).sum()
+        held[np.argsort(-nearness, kind="stable")[: count + count // 4 + min(due, count) + _SPARE_GROUPS]] = True
+        return held[groups]
+
+    def _descent(self, working: Bools) -> Descent:
+        family, columns, coordinates = self.problem.family, self.problem.columns, self.coordinates
+        if not working.all():
+            columns, coordinates = SharedColumns(columns.matrix[:, working]), coordinates.restricted(working)
+        return Descent(family, columns, self.counts, coordinates)

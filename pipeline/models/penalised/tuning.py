@@ -1,0 +1,100 @@
+"""Cross-validated deviance along each member's grid of λ, as `cv.glmnet` defines it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.models.arrays import Floats, Ints
+from pipeline.models.columns import SharedColumns
+from pipeline.models.families import family_of
+from pipeline.models.penalised.path import Path, Problem
+from pipeline.models.sample import blocks
+
+GRID = 100
+# Held-out risks are kept within 1e-5 of 0 and 1, so that a single surprise cannot decide λ.
+_MAX_LOGIT = np.log(1e5 - 1)
+
+
+def grid(largest: Floats, rows: Floats, width: int) -> Floats:
+    """(B, L): log-spaced, from each member's λmax down."""
+    decades = np.where(width >= rows, 2, 4)
+    return largest[:, None] * 10 ** (-decades[:, None] * np.linspace(0, 1, GRID))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One member's mean held-out deviance. It is NaN at a λ for which a fold did not converge."""
+
+    deviance: Floats
+    se: Floats
+    folds: int
+    """Those whose training rows could be fitted."""
+
+    @classmethod
+    def of(cls, deviances: Floats, sizes: Floats) -> "Curve":
+        """From each fold's (K, L) total deviance and (K,) rows."""
+        mean = deviances.sum(axis=0) / sizes.sum()
+        variance = sizes @ (deviances / sizes[:, None] - mean) ** 2 / sizes.sum()
+        return cls(mean, np.sqrt(variance / (len(sizes) - 1)), len(sizes))
+
+    def choice(self, rule: str) -> int:
+        """The place in the grid of the largest λ that is as good as the best, or within its standard error."""
+        best = np.nanargmin(self.deviance)
+        # Fits that keep nothing differ only by rounding, and the first of them stands for all.
+        slack = self.se[best] if rule == "cv_1se" else 1e-13 * abs(self.deviance[best])
+        return int(np.argmax(self.deviance <= self.deviance[best] + slack))
+
+
+def cross_validate(
+    problem: Problem, counts: Floats, folds: Ints, strengths: Floats, *, trace: bool
+) -> tuple[list[Curve | None], Floats | None]:
+    """A curve for each member with (B, n) `folds`, or None if most of its folds could not be fitted.
+
+    With `trace`, also the (L, E, p) slopes of the first member itself, which cost little beside its folds'.
+    """
+    held_out = [
+        (member, fold) for member in range(len(counts)) for fold in np.unique(folds[member, counts[member] > 0])
+    ]
+    owner, number = np.array(held_out + [(0, -1)] * trace).T
+    training = counts[owner] * (folds[owner] != number[:, None])
+    sizes = counts.sum(axis=1)[owner] - training.sum(axis=1)
+    deviances, slopes = np.full((len(owner), strengths.shape[1]), np.nan), None
+    for which, walk in problem.walks(training, problem.unpenalised(training)):
+        path = walk.along(strengths[owner[which]])
+        for place, task in enumerate(which):
+            if sizes[task]:
+                deviances[task] = _held_out_deviance(problem, path, place, counts[owner[task]], training[task])
+            else:
+                slopes = np.where(path.converged[place, :, None, None], path.slopes[place], np.nan)
+    curves: list[Curve | None] = []
+    for member in range(len(counts)):
+        tried = (owner == member) & (sizes > 0)
+        fitted = tried & np.isfinite(deviances[:, 0])
+        enough = fitted.sum() > max(tried.sum() / 2, 1)
+        curves.append(Curve.of(deviances[fitted], sizes[fitted]) if enough else None)
+    return curves, slopes
+
+
+def _held_out_deviance(problem: Problem, path: Path, place: int, counts: Floats, training: Floats) -> Floats:
+    """(L,). A likelihood that is no sum over rows gives that of all rows less that of the training rows."""
+    family, matrix = problem.family, problem.columns.matrix
+    own, slopes = path.own[place], path.slopes[place]
+    if not problem.narrow:
+        used = slopes.any(axis=(0, 1))
+        matrix, slopes = matrix[:, used], slopes[:, :, used]
+    if family.additive:
+        rows = np.flatnonzero(counts - training)
+        family, matrix, counts = family_of(family.outcome.take(rows)), matrix[rows], counts[rows]
+        known = np.zeros(len(own))
+    else:
+        known = family.saturated(training[None]) - path.value[place]
+    columns, likelihood, values = SharedColumns(matrix), family.on(counts[None]), []
+    with np.errstate(all="ignore"):
+        for block in blocks(len(own), len(matrix)):
+            some = slice(block.start, block.stop)
+            eta = columns.times(slopes[some])
+            if family.outcome.family == "binomial":
+                eta = np.clip(eta, -_MAX_LOGIT - own[some, None], _MAX_LOGIT - own[some, None])
+            values.append(likelihood.at(own[some], eta, columns).value)
+        deviance = 2 * (family.saturated(counts[None]) - np.concatenate(values) - known)
+    return np.where(path.converged[place] & np.isfinite(deviance), deviance, np.nan)
