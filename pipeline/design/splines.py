@@ -27,6 +27,12 @@ def nonlinear_columns(x: Floats, knots: Floats) -> list[Floats]:
 
 def default_knots(x: Floats, count: int) -> Floats:
     """Distinct knots for the observed values. There are fewer than `count` if the values cannot bear more."""
+    knots = knots_for(x, count)
+    return knots if len(knots) <= count else knots[[0, -1]]
+
+
+def knots_for(x: Floats, count: int) -> Floats:
+    """The knots of `Hmisc::rcspline.eval`, which under heavy ties may be fewer or more than `count`."""
     ordered = np.sort(x)
     starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
     distinct, shares = ordered[starts], np.diff(starts, append=len(ordered)) / len(ordered)
@@ -38,8 +44,19 @@ def default_knots(x: Floats, count: int) -> Floats:
     rest = ordered[starts[2] if low else 0 : starts[-2] if high else None]
     placed = count - len(low) - len(high)
     outer = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
-    inner = np.quantile(rest, np.linspace(outer if placed > 2 else 0.5, 1 - outer, placed))
+    inner = _quantiles(rest, np.linspace(outer if placed > 2 else 0.5, 1 - outer, placed))
+    if len(np.unique(inner)) < min(placed, 3):
+        # Ties have swallowed the quantiles, so look between them.
+        inner = _quantiles(rest, np.linspace(outer, 1 - outer, 2 * placed))
     if placed > 1 and 5 <= len(rest) < _SMALL_SAMPLE:
         inner[0] = inner[0] if low else rest[4]
-        inner[-1] = inner[-1] if high else rest[-5]
+        inner[placed - 1] = inner[placed - 1] if high else rest[-5]
     return np.unique(np.concatenate([low, inner, high]))
+
+
+def _quantiles(ordered: Floats, shares: Floats) -> Floats:
+    """A quantile that falls on a value is exactly that value, or rounding would make two knots of one."""
+    places = shares * (len(ordered) - 1)
+    places = np.where(np.abs(places - places.round()) < 1e-9, places.round(), places)
+    below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
+    return below + (above - below) * (places % 1)

@@ -1,7 +1,7 @@
 """What a method is handed, and what it hands back."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.design.encoding import Encoding
-from pipeline.design.splines import default_knots
+from pipeline.design.splines import knots_for
 from pipeline.errors import InputError, SpecPath
 from pipeline.models.arrays import Floats, Ints
 from pipeline.spec.reduction import ReductionSpec
@@ -27,6 +27,8 @@ class Block:
     mixing: Floats
     columns: Floats
     """(n, width)."""
+    raw: Floats
+    """The number or the indicators as they came. Standardising can tie values that differ in the last digit."""
 
     @property
     def width(self) -> int:
@@ -45,13 +47,15 @@ class Block:
     def rescaled(self, centre: Floats, scale: Floats) -> "Block":
         """With the working columns less `centre`, over `scale`."""
         shift = np.linalg.pinv(self.mixing.T) @ centre
-        return Block(self.encoding, self.centre + shift, self.mixing / scale, (self.columns - centre) / scale)
+        return replace(
+            self, centre=self.centre + shift, mixing=self.mixing / scale, columns=(self.columns - centre) / scale
+        )
 
     def orthonormal(self) -> "Block":
         """With uncorrelated columns of unit variance, of which the first keeps its direction."""
         factor = np.asarray(np.linalg.qr(self.columns, mode="r")) / np.sqrt(len(self.columns) - 1)
         inverse = np.linalg.inv(factor * np.sign(np.diag(factor))[:, None])
-        return Block(self.encoding, self.centre, self.mixing @ inverse, self.columns @ inverse)
+        return replace(self, mixing=self.mixing @ inverse, columns=self.columns @ inverse)
 
 
 def standardised(name: str, values: pd.Series, knots: int = 0) -> Block:
@@ -64,15 +68,16 @@ def standardised(name: str, values: pd.Series, knots: int = 0) -> Block:
         # A resample may lack levels, the reference among them.
         used = np.unique(values.cat.codes.to_numpy())[1:].astype(np.intp) - 1
         columns = np.array(encoding.columns(values))
+        raw = columns[used].T
     else:
         x = values.to_numpy(float)
-        placed = default_knots(x, knots).tolist() if knots else []
+        placed = knots_for(x, knots).tolist() if knots else []
         encoding = Encoding(name=name, knots=tuple(placed) if len(placed) > 2 else (), centre=x.mean(), scale=x.std())
         columns = np.array(encoding.columns(x))
-        used = _unaliased(columns)
+        used, raw = _unaliased(columns), x[:, None]
     centre, scale = columns.mean(axis=1), columns[used].std(axis=1, ddof=1)
     mixing = np.eye(len(columns))[:, used] / scale
-    return Block(encoding, centre, mixing, (columns[used].T - centre[used]) / scale)
+    return Block(encoding, centre, mixing, (columns[used].T - centre[used]) / scale, raw)
 
 
 def _unaliased(columns: Floats) -> Ints:

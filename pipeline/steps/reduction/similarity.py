@@ -12,7 +12,7 @@ from pipeline.steps.reduction.inputs import Block, Blocks
 def _ranked(block: Block) -> Block:
     if block.encoding.levels:
         return block
-    ranks = Ranked.of(block.columns[:, 0]).midranks
+    ranks = Ranked.of(block.raw[:, 0]).midranks
     return replace(block, columns=((ranks - ranks.mean()) / ranks.std(ddof=1))[:, None])
 
 
@@ -34,4 +34,5 @@ def correlations(blocks: Blocks, *, ranks: bool) -> Floats:
 def hoeffding(blocks: Blocks) -> Floats:
     """Between predictors. With a factor it is the largest D of its indicators."""
     firsts = [span[0] for span in blocks.spans]
-    return np.maximum.reduceat(np.maximum.reduceat(hoeffding_matrix(blocks.matrix), firsts, 0), firsts, 1)
+    matrix = hoeffding_matrix(np.hstack([block.raw for block in blocks.each]))
+    return np.maximum.reduceat(np.maximum.reduceat(matrix, firsts, 0), firsts, 1)

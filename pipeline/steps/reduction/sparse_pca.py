@@ -10,7 +10,7 @@ from pipeline.steps.reduction.equations import equation
 from pipeline.steps.reduction.fitted import Score
 from pipeline.steps.reduction.inputs import Block, Blocks, Inputs, Learnt, by_name
 from pipeline.steps.reduction.pca import component_count, oriented
-from pipeline.steps.reduction.sparse_search import greatest_mad, greatest_variance, mad
+from pipeline.steps.reduction.sparse_search import greatest_mad, greatest_variance, mad, sparse_components, unexplained
 
 MAX_COLUMNS = 1_000
 APPROXIMATION_R2 = 0.95
@@ -26,19 +26,14 @@ def learn(inputs: Inputs) -> Learnt:
     covariance = np.atleast_2d(np.cov(blocks.matrix.clip(-_CLIP, _CLIP).T)) if spec.robust else blocks.covariance
     width, variances = len(covariance), np.linalg.eigvalsh(covariance)[::-1]
     count = component_count(inputs, variances / variances.mean(), width)
-    loadings, added = {}, []
-    # `matrix @ unexplained` is the columns less their regression on the scores so far.
-    left, unexplained = covariance, np.eye(width)
-    for number, share in enumerate(spec.sparsity * count if len(spec.sparsity) == 1 else spec.sparsity, 1):
-        direction = greatest_variance(left, max(width - math.floor(share * width + 0.5), 1))
-        if spec.robust:
-            direction = greatest_mad(blocks.matrix @ unexplained, direction)
-        direction = oriented(np.where(np.abs(direction) > 1e-12, direction, 0))
-        loadings[f"{inputs.name}_{number}"] = direction
-        added.append(float(direction @ left @ direction))
-        slopes = left @ direction / added[-1]
-        left = left - added[-1] * np.outer(slopes, slopes)
-        unexplained = unexplained - np.outer(unexplained @ direction, slopes)
+    shares = spec.sparsity * count if len(spec.sparsity) == 1 else spec.sparsity
+    sizes = [max(width - math.floor(share * width + 0.5), 1) for share in shares]
+    directions = _pursued(blocks.matrix, covariance, sizes) if spec.robust else sparse_components(covariance, sizes)
+    added = unexplained(covariance, directions)[1]
+    loadings = {
+        f"{inputs.name}_{number}": oriented(np.where(np.abs(direction) > 1e-12, direction, 0))
+        for number, direction in enumerate(directions, 1)
+    }
     values = np.array([blocks.matrix @ direction for direction in loadings.values()])
     findings = {
         "robust": spec.robust,
@@ -48,6 +43,17 @@ def learn(inputs: Inputs) -> Learnt:
         "approximations": {name: approximation(plain, score) for name, score in zip(loadings, values, strict=True)},
     }
     return Learnt(blocks.names, [blocks.score(name, direction) for name, direction in loadings.items()], findings)
+
+
+def _pursued(matrix: Floats, covariance: Floats, sizes: list[int]) -> list[Floats]:
+    """Each direction has the greatest MAD in what the earlier scores leave of the columns."""
+    directions: list[Floats] = []
+    for size in sizes:
+        left = unexplained(covariance, directions)[0]
+        directions.append(greatest_mad(matrix, greatest_variance(left, size)))
+        cross = left @ directions[-1]
+        matrix = matrix - np.outer(matrix @ directions[-1], cross / (cross @ directions[-1]))
+    return directions
 
 
 def _robustly_scaled(block: Block) -> Block:

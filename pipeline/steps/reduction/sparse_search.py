@@ -1,16 +1,20 @@
-"""The direction of greatest spread among those that use only so many columns."""
+"""The directions of greatest spread among those that use only so many columns."""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints
 
-_STARTS = 30
-_POLISHED = 4
+_STARTS = 12
+_CHEAP = 20
+_ROUNDS = 3
+_TRIED = 4
 _GAIN = 1e-10
 _MAD_TO_SD = 1.482602218505602
-_ANGLES = np.linspace(-0.5, 0.5, 11)
-_REFINEMENTS = 8
-_TRIED = 4
+_TURNS = np.linspace(-1, 1, 20)
+_WIDEST_TURNS = (1.5, 0.9, 0.5)
+_REFINEMENTS = 12
 
 
 def _on_support(covariance: Floats, support: Ints) -> tuple[float, Floats]:
@@ -57,37 +61,97 @@ def _swapped(covariance: Floats, support: Ints) -> tuple[float, Floats]:
     return variance, direction
 
 
-def greatest_variance(covariance: Floats, size: int) -> Floats:
-    """A unit vector with `size` loadings: the best that a local search finds from many starts."""
+def greatest_variance(covariance: Floats, size: int, effort: int = _STARTS) -> Floats:
+    """A unit vector with `size` loadings: the best that a local search finds from several starts."""
     values, vectors = np.linalg.eigh(covariance)
-    columns = _largest(np.linalg.norm(covariance, axis=0), _STARTS)
-    starts = dict.fromkeys(tuple(_largest(v, size)) for v in [*(vectors * values).T[:-4:-1], *covariance[columns]])
+    columns = _largest(np.linalg.norm(covariance, axis=0), effort)
+    starts = dict.fromkeys(tuple(_largest(v, size)) for v in [*(vectors * values).T[:-3:-1], *covariance[columns]])
     found = {tuple(at): variance for variance, at in (_truncated_power(covariance, np.array(s)) for s in starts)}
-    best = sorted(found, key=lambda support: -round(found[support], 10))[:_POLISHED]
+    best = sorted(found, key=lambda support: -round(found[support], 10))[: 1 + effort // 4]
     return max((_swapped(covariance, np.array(at)) for at in best), key=lambda pair: round(pair[0], 10))[1]
+
+
+def unexplained(covariance: Floats, directions: Iterable[Floats]) -> tuple[Floats, list[float]]:
+    """The columns' covariance given some scores, and each score's variance given those before it."""
+    added = []
+    for direction in directions:
+        cross = covariance @ direction
+        added.append(float(direction @ cross))
+        covariance = covariance - np.outer(cross, cross / max(added[-1], _GAIN))
+    return covariance, added
+
+
+def sparse_components(covariance: Floats, sizes: Sequence[int]) -> list[Floats]:
+    """Directions whose scores hold most variance together, counting none of it twice.
+
+    The best first component may take columns that a later one needs, so each is found again given the others.
+    """
+
+    # Earlier components count a little more, so that a trifling gain does not put a minor one first.
+    worth = 0.99 ** np.arange(len(sizes))
+
+    def total(directions: Sequence[Floats]) -> float:
+        return round(float(unexplained(covariance, directions)[1] @ worth), 9)
+
+    def search(order: Sequence[int]) -> list[Floats]:
+        found: dict[int, Floats] = {}
+        for j in order:
+            found[j] = greatest_variance(unexplained(covariance, found.values())[0], sizes[j])
+        directions = [found[j] for j in range(len(sizes))]
+        for _ in range(_ROUNDS if len(sizes) > 1 else 0):
+            start = directions
+            for j, size in enumerate(sizes):
+                earlier, later = directions[:j], directions[j + 1 :]
+                apart, alone = (unexplained(covariance, given)[0] for given in (earlier + later, earlier))
+                for left in (apart, (apart + 3 * alone) / 4) if later else (apart,):
+                    again = greatest_variance(left, size, effort=_STARTS if size <= _CHEAP else 0)
+                    directions = max(directions, [*earlier, again, *later], key=total)
+            if directions is start:
+                break
+        return directions
+
+    places = list(range(len(sizes)))
+    if len(set(sizes)) > 1:
+        orders = (places, places[::-1], places[1:] + places[:1], sorted(places, key=sizes.__getitem__))
+        return max(map(search, dict.fromkeys(map(tuple, orders))), key=total)
+    waiting, ordered = search(places), list[Floats]()
+    while waiting:
+        left = unexplained(covariance, ordered)[0]
+        ordered.append(waiting.pop(int(np.argmax([round(v @ left @ v, 10) for v in waiting]))))
+    return ordered
 
 
 def mad(values: Floats) -> Floats:
     """The median absolute deviation along the last axis, scaled to be a normal variable's SD."""
-    return _MAD_TO_SD * np.median(np.abs(values - np.median(values, axis=-1, keepdims=True)), axis=-1)
+
+    def median(cells: Floats) -> Floats:
+        ordered, size = np.sort(cells), cells.shape[-1]
+        return (ordered[..., (size - 1) // 2] + ordered[..., size // 2]) / 2
+
+    return _MAD_TO_SD * median(np.abs(values - median(values)[..., None]))
 
 
 def greatest_mad(matrix: Floats, direction: Floats) -> Floats:
-    """Projection pursuit: turn a direction toward each of its columns in turn, through ever finer angles."""
-    support = np.flatnonzero(direction)
-    columns, weights = matrix.T[support], direction[support]
+    """Projection pursuit among the columns that `direction` uses. The MAD is rough, so it is climbed several ways."""
+    support, turned = np.flatnonzero(direction), np.zeros_like(direction)
+    columns = matrix.T[support]
+    climbs = (_climbed(columns, direction[support], widest) for widest in _WIDEST_TURNS)
+    turned[support] = max(climbs, key=lambda weights: mad(weights @ columns))
+    return turned
+
+
+def _climbed(columns: Floats, weights: Floats, widest: float) -> Floats:
+    """Turn toward each column in turn, through ever finer angles."""
     score = weights @ columns
     spread = mad(score)
-    for refinement in range(_REFINEMENTS if len(support) > 1 else 0):
-        angles = _ANGLES[np.flatnonzero(_ANGLES)] * np.pi / 2 / 1.6**refinement
+    for refinement in range(_REFINEMENTS if len(columns) > 1 else 0):
+        angles = _TURNS * widest / 1.4**refinement
         for j, column in enumerate(columns):
-            norms = np.sqrt(1 + np.sin(2 * angles) * weights[j])
+            norms = np.sqrt(np.maximum(1 + np.sin(2 * angles) * weights[j], _GAIN))
             keep, add = np.cos(angles) / norms, np.sin(angles) / norms
             scores = keep[:, None] * score + add[:, None] * column
             spreads = mad(scores)
             if spreads[best := spreads.argmax()] > spread + _GAIN:
                 weights, score, spread = keep[best] * weights, scores[best], spreads[best]
                 weights[j] += add[best]
-    turned = np.zeros_like(direction)
-    turned[support] = weights
-    return turned
+    return weights
