@@ -28,6 +28,8 @@ class Aliasing:
 
     def estimable(self, rows: Floats) -> Bools:
         """Whether each of the (m, p) combinations of slopes is the same whichever column was dropped."""
+        if not len(self.columns):
+            return np.ones(len(rows), bool)
         return (np.abs(rows @ self.nulls.T) <= _NEGLIGIBLE * (1 + np.abs(rows) @ np.abs(self.nulls.T))).all(axis=1)
 
     def fold(self, design: Design, slopes: Floats) -> Floats:
@@ -41,8 +43,13 @@ class Aliasing:
         return slopes - left @ np.linalg.pinv(per_null) @ self.nulls
 
 
+def is_penalised(fit: Fit) -> bool:
+    return not fit.maximum_likelihood and "penalty" in fit.record
+
+
 def aliasing_of(regression: Regression, fit: Fit) -> Aliasing:
-    aliased, matrix = np.flatnonzero(fit.aliased), regression.columns[0].matrix
+    """A penalty gives every column a slope, if only zero, so it aliases none."""
+    aliased, matrix = np.flatnonzero(fit.aliased & (not is_penalised(fit))), regression.columns[0].matrix
     nulls = np.zeros((len(aliased), matrix.shape[1]))
     for null, column in zip(nulls, aliased, strict=True):
         earlier = np.flatnonzero((fit.kept_columns & ~fit.aliased)[:column])

@@ -4,8 +4,9 @@ import numpy as np
 
 from pipeline.models.arrays import Bools, Floats
 from pipeline.models.family import Family
-from pipeline.procedure.aliasing import Aliasing
+from pipeline.procedure.aliasing import Aliasing, is_penalised
 from pipeline.procedure.fits import Fit
+from pipeline.procedure.profile import Profile
 from pipeline.procedure.sampling import Estimate, Sampling
 
 
@@ -26,11 +27,13 @@ def in_data_units(family: Family, fit: Fit, own: Floats, slopes: Floats) -> Floa
 
 def reported(family: Family, fit: Fit) -> Bools:
     """(k + P,): the intercepts and the slopes in the model. A penalty reports its zeros too."""
-    slopes = fit.estimated if fit.maximum_likelihood or "penalty" not in fit.record else np.ones_like(fit.estimated)
+    slopes = np.ones_like(fit.estimated) if is_penalised(fit) else fit.estimated
     return np.append(family.intercept_of >= 0, slopes)
 
 
-def coefficient_table(family: Family, fit: Fit, aliasing: Aliasing, sampling: Sampling | None) -> dict[str, Estimate]:
+def coefficient_table(
+    family: Family, fit: Fit, aliasing: Aliasing, sampling: Sampling | Profile | None
+) -> dict[str, Estimate]:
     values = in_data_units(family, fit, fit.own, aliasing.fold(fit.design, fit.slopes))
     rows = list(map(Estimate, values.tolist()))
     if sampling:

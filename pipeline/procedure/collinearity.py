@@ -1,25 +1,61 @@
 """Generalised variance inflation factors. They need no response."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from pipeline.design.matrix import Design
-from pipeline.models.arrays import Bools, Floats
+from pipeline.models.arrays import Bools, Floats, Ints, row_dot
+from pipeline.models.scores import cluster_sums
+
+PROBLEM, EXTREME = 0.2, 0.1
 
 
-def variance_inflation(design: Design, matrix: Floats, used: Bools) -> dict[str, float]:
+@dataclass(frozen=True)
+class Interval:
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Inflation:
+    df: int
+    vif: Interval
+    tolerance: Interval
+    """VIF^(−1/df), which compares across terms of any width."""
+    verdict: str
+
+    @classmethod
+    def of(cls, log_vif: float, se: float, df: int) -> "Inflation":
+        # The root of log VIF is about a correlation, and far nearer to normal than log VIF is.
+        root = np.sqrt(max(log_vif, 0))
+        margin = 1.96 * se / (2 * root) if root > 1e-7 else 0
+        logs = np.array([root, max(root - margin, 0), root + margin]) ** 2
+        tolerance, high, low = np.exp(-logs / df).tolist()
+        verdict = "extreme" if tolerance < EXTREME else "problem" if tolerance < PROBLEM else "fine"
+        with np.errstate(over="ignore"):
+            return cls(df, Interval(*np.exp(logs).tolist()), Interval(tolerance, low, high), verdict)
+
+
+def variance_inflation(design: Design, matrix: Floats, used: Bools, clusters: Ints | None) -> dict[str, Inflation]:
     """For each main effect, from the correlations of the (p,) `used` columns among the main effects'."""
     main = used & np.array([len(column.parts) == 1 for column in design.columns], bool)
     terms = design.column_terms[main]
-    if len(set(terms)) < 2:
-        return {design.term_names[term]: 1.0 for term in set(terms)}
+    if not len(terms):
+        return {}
+    centred = matrix[:, main] - matrix[:, main].mean(axis=0)
     # Working from the triangular factor, and not the correlations themselves, keeps twice the digits.
-    factor = np.asarray(np.linalg.qr(matrix[:, main] - matrix[:, main].mean(axis=0), mode="r"))
+    factor = np.asarray(np.linalg.qr(centred, mode="r"))
     inverse = np.linalg.inv(factor)
-
-    def log_volume(columns: Floats) -> float:
-        return 2 * np.log(np.abs(np.diag(np.linalg.qr(columns, mode="r")))).sum()
-
-    return {
-        design.term_names[term]: np.exp(log_volume(factor[:, terms == term]) + log_volume(inverse[terms == term].T))
-        for term in dict.fromkeys(terms)
-    }
+    orthonormal = centred @ inverse
+    found = {}
+    for term in dict.fromkeys(terms):
+        # The span of the term's columns, and of what the other terms leave of them.
+        spans = [np.linalg.qr(columns) for columns in (factor[:, terms == term], inverse[terms == term].T)]
+        log_vif = sum(2 * np.log(np.abs(np.diag(triangle))).sum() for _, triangle in spans)
+        alone, left = (orthonormal @ span for span, _ in spans)
+        # A row moves log VIF by the difference of its leverages in the two.
+        influence = cluster_sums((row_dot(alone, alone) - row_dot(left, left))[:, None], clusters)
+        found[design.term_names[term]] = Inflation.of(log_vif, float(np.linalg.norm(influence)), alone.shape[1])
+    return found

@@ -1,29 +1,28 @@
 """Each predictor's fitted curve, on the response's own scale."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
 
 from pipeline.models.arrays import Floats
+from pipeline.models.families import family_of
+from pipeline.models.families.ordinal import Ordinal
 from pipeline.models.family import Family
+from pipeline.models.outcome import Outcome
+from pipeline.procedure.aliasing import Aliasing
+from pipeline.procedure.bands import Line, exceedance, predictions
 from pipeline.procedure.effects import Value, design_rows
 from pipeline.procedure.fits import Fit
-from pipeline.procedure.inference import Inference
+from pipeline.procedure.spread import Spread
 
 POINTS = 50
 MAX_CURVES = 24
 MAX_CONDITIONS = 6
-
-
-@dataclass(frozen=True)
-class Line:
-    """One prediction along the grid. It is NaN where the data cannot estimate it."""
-
-    estimate: Floats
-    low: Floats | None = None
-    high: Floats | None = None
+# The most levels of an ordinal response that each get a line.
+MAX_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -31,26 +30,53 @@ class Curve:
     predictor: str
     grid: list[Value]
     lines: dict[str, Line]
-    """By the name of what is predicted, as in `Family.predict`."""
+    """By the name of what is predicted, as in `Family.predict`; or `rate`, `hazard_ratio` or `>=level`."""
     given: tuple[str, Value] | None = None
     """For an interaction: the other predictor, and the value that it is held at."""
 
 
 def curves(
-    family: Family, fit: Fit, inference: Inference, frame: pd.DataFrame, typical: Mapping[str, Value]
+    family: Family,
+    fit: Fit,
+    aliasing: Aliasing,
+    spread: Spread | None,
+    frame: pd.DataFrame,
+    typical: Mapping[str, Value],
 ) -> list[Curve]:
     """One for each predictor, then one for each value of the other predictor in each two-way interaction."""
-    asked: list[tuple[str, tuple[str, Value] | None]] = [(name, None) for name in fit.predictors[:MAX_CURVES]]
+    asked: list[tuple[str, tuple[str, Value] | None]] = [(name, None) for name in _drawn(fit)]
     for term, kept in zip(fit.design.terms, fit.kept, strict=True):
         if kept and len(term) == 2 and len(asked) < 3 * MAX_CURVES:
             along, other = sorted(term, key=lambda name: bool(fit.design.encodings[name].levels))
             asked += [(along, (other, value)) for value in conditions(fit, frame, other)]
-    found = []
-    for name, given in asked:
-        grid = _grid(fit, frame, name)
-        rows = design_rows(fit, {**typical, **dict([given] if given else [])}, [{name: value} for value in grid])
-        found.append(Curve(name, grid, _lines(family, fit, inference, rows), given))
-    return found
+    grids = [_grid(fit, frame, name) for name, _ in asked]
+    changes = [
+        {name: value} | dict([given] if given else [])
+        for (name, given), grid in zip(asked, grids, strict=True)
+        for value in grid
+    ]
+    if not changes:
+        return []
+    rows = design_rows(fit, typical, [{}, *changes])
+    lines = _lines(family, fit, aliasing, spread, rows[1:], rows[0])
+    ends = pairwise(accumulate(map(len, grids), initial=0))
+    return [
+        Curve(name, grid, {key: Line(*values[:, start:end]) for key, values in lines.items()}, given)
+        for (name, given), grid, (start, end) in zip(asked, grids, ends, strict=True)
+    ]
+
+
+def usual_stratum(outcome: Outcome) -> int | None:
+    """The largest stratum, which survival curves are drawn for."""
+    return None if outcome.strata is None else int(np.bincount(outcome.strata).argmax())
+
+
+def _drawn(fit: Fit) -> list[str]:
+    """The predictors, exposures and confounders first if there is no room for all."""
+    names = fit.predictors
+    if len(names) > MAX_CURVES:
+        names = tuple(sorted(names, key=lambda name: name not in fit.design.protected))
+    return list(names[:MAX_CURVES])
 
 
 def conditions(fit: Fit, frame: pd.DataFrame, name: str) -> list[Value]:
@@ -74,9 +100,24 @@ def _grid(fit: Fit, frame: pd.DataFrame, name: str) -> list[Value]:
     return _few_values(frame[name], 2) or np.linspace(low, high, POINTS).tolist()
 
 
-def _lines(family: Family, fit: Fit, inference: Inference, rows: Floats) -> dict[str, Line]:
-    found = inference.contrasts(family, fit, rows, np.ones((len(rows), 1)))
-    ends = ("estimate", "low", "high") if inference.sampling else ("estimate",)
-    eta = np.array([[getattr(one, end) for one in found] for end in ends]) - fit.own[0]
-    eta[:, ~inference.aliasing.estimable(rows)] = np.nan
-    return {name: Line(*values) for name, values in family.predict(fit.baseline[None], eta[:, None]).items()}
+def _lines(
+    family: Family, fit: Fit, aliasing: Aliasing, spread: Spread | None, rows: Floats, typical: Floats
+) -> dict[str, Floats]:
+    """For each prediction, its (m,) estimates and any low and high ends."""
+    outcome, stratum = family.outcome, usual_stratum(family.outcome)
+    if outcome.time is not None and not outcome.horizons:
+        rows = rows - typical
+        margins = [spread.margin(spread.slope_variance(rows)) * side for side in (-1, 1)] if spread else []
+        lines = {"hazard_ratio": Line(*(np.exp(rows @ fit.slopes[0] + margin) for margin in [0, *margins]))}
+    else:
+        strata = None if stratum is None else np.full(len(rows), stratum)
+        lines = predictions(family_of(replace(outcome, offset=None, strata=strata)), fit, spread, rows)
+    if outcome.offset is not None:
+        lines = {"rate": lines["predicted"]}
+    elif isinstance(family, Ordinal) and len(lines) > MAX_LEVELS:
+        lines = {"predicted": lines["predicted"]} if "predicted" in lines else exceedance(family, fit, spread, rows)
+    known = aliasing.estimable(rows)
+    return {
+        name: np.where(known, [part for part in vars(line).values() if part is not None], np.nan)
+        for name, line in lines.items()
+    }

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.models.arrays import Floats
+from pipeline.models.families.firth import Firth
 from pipeline.models.family import Family
 from pipeline.procedure.aliasing import Aliasing, aliasing_of
 from pipeline.procedure.fits import Fit
+from pipeline.procedure.profile import Profile
 from pipeline.procedure.regression import Regression
 from pipeline.procedure.sampling import Estimate, Sampling
 from pipeline.procedure.uncertainty import sampling_of
@@ -20,17 +22,32 @@ class Inference:
     """None where textbook errors do not hold: after a search, a penalty or shrinkage."""
     naive: Sampling | None = None
     """The textbook errors of a refit after a search. They stay out of the report."""
+    profile: Profile | None = None
+    """For Firth's regression on complete, independent rows."""
+
+    @property
+    def intervals(self) -> Profile | Sampling | None:
+        return self.profile or self.sampling
 
     def contrasts(self, family: Family, fit: Fit, slopes: Floats, own: Floats | None = None) -> list[Estimate]:
         """Linear combinations, with weights (m, P) on the slopes and (m, tracked) on the own parameters."""
         own = np.zeros((len(slopes), len(family.tracked))) if own is None else own
-        if self.sampling:
-            return self.sampling.contrasts(np.hstack([own, slopes]))
+        if self.intervals:
+            return self.intervals.contrasts(np.hstack([own, slopes]))
         return list(map(Estimate, (own @ fit.own[family.tracked] + slopes @ fit.slopes.ravel()).tolist()))
 
 
 def infer(regression: Regression, fit: Fit, *, textbook: bool) -> Inference:
     aliasing = aliasing_of(regression, fit)
     if textbook:
-        return Inference(aliasing, sampling_of(regression, fit))
+        sampling = sampling_of(regression, fit)
+        return Inference(aliasing, sampling, profile=_profile(regression, fit, sampling))
     return Inference(aliasing, None, sampling_of(regression, fit) if fit.maximum_likelihood else None)
+
+
+def _profile(regression: Regression, fit: Fit, sampling: Sampling) -> Profile | None:
+    if not isinstance(regression.family, Firth) or regression.clusters is not None or len(regression.frames) > 1:
+        return None
+    y = regression.family.outcome.y
+    matrix = np.column_stack([np.ones(len(y)), regression.columns[0].matrix])
+    return Profile(sampling, np.append(True, fit.estimated), matrix, y)

@@ -7,13 +7,17 @@ import numpy as np
 from pipeline.design.matrix import Design
 from pipeline.design.terms import contains
 from pipeline.models.arrays import Bools
+from pipeline.models.families.firth import Firth
+from pipeline.models.information import pivots
 from pipeline.models.sample import blocks
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.inference import Inference
 from pipeline.procedure.likelihood import solve
 from pipeline.procedure.regression import Regression
 from pipeline.procedure.sampling import Sampling, Test
-from pipeline.procedure.uncertainty import sampling_of
+from pipeline.procedure.uncertainty import submodel_sampling
+
+_SINGULAR = 1e-11
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ def run_tests(regression: Regression, fit: Fit, inference: Inference) -> Tests |
         kind, answers = "Wald", _wald(regression, fit, inference.sampling, list(asked.values()))
     else:
         kind = "F" if regression.family.estimates_dispersion else "likelihood ratio"
+        kind = f"penalised {kind}" if isinstance(regression.family, Firth) else kind
         answers = _by_refitting(regression, fit, inference.sampling.df, list(asked.values()))
     tests = Tests(kind, {}, {})
     for (part, name), test in zip(asked, answers, strict=True):
@@ -82,8 +87,15 @@ def _by_refitting(regression: Regression, fit: Fit, df: float, asked: list[Hypot
 
 def _wald(regression: Regression, fit: Fit, full: Sampling, asked: list[Hypothesis]) -> list[Test | None]:
     answers = []
+    samplings = {np.ones_like(fit.kept_columns).tobytes(): full}
     for one in asked:
-        sampling = full if one.within.all() else sampling_of(regression, fit, one.within)
-        which = len(regression.family.tracked) + np.flatnonzero(regression.slope_mask(one.tested) & fit.estimated)
-        answers.append(sampling.test(which) if len(which) else None)
+        if (key := one.within.tobytes()) not in samplings:
+            samplings[key] = submodel_sampling(regression, one.within, (fit.own[None], fit.slopes[None]))
+        sampling, owned = samplings[key], len(regression.family.tracked)
+        estimated = np.diag(sampling.within)[owned:] > 0
+        which = owned + np.flatnonzero(regression.slope_mask(one.tested) & estimated)
+        block = sampling.within[np.ix_(which, which)]
+        # A sandwich from too few clusters is singular, and can test nothing.
+        testable = len(which) and pivots(block[None], np.diag(block)[None], _SINGULAR).all()
+        answers.append(sampling.test(which) if testable else None)
     return answers

@@ -1,32 +1,44 @@
 """From a maximum-likelihood fit to its sampling distribution."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pipeline.models.arrays import Bools
-from pipeline.models.covariance import covariance, residual_df
-from pipeline.models.solver import Solution
+from pipeline.models.covariance import Errors
+from pipeline.models.solver import Solution, Start
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.likelihood import solve
 from pipeline.procedure.regression import Regression
 from pipeline.procedure.sampling import Sampling
 
 
-def sampling_of(regression: Regression, fit: Fit, columns: Bools | None = None) -> Sampling:
-    """Of the fit itself, or of its submodel on the (p,) `columns`."""
-    family = regression.family
-    if columns is None and len(regression.frames) == 1 and fit.kept.all():
-        basis = regression.full_bases[0]
-        slopes, free, deviance = (
-            basis.from_design(fit.slopes[None]),
-            fit.estimated[None],
-            np.array([fit.deviance]),
-        )
-        solved = [(basis, Solution(fit.own[None], slopes, free, deviance, np.ones(1, np.intp), 0.0 * free))]
-    else:
-        columns = fit.kept_columns if columns is None else columns
-        solved = solve(regression, np.ones((1, len(family.outcome))), columns[None], (fit.own[None], fit.slopes[None]))
-    return Sampling(
-        np.array([np.append(s.own[0, family.tracked], basis.to_design(s.slopes)) for basis, s in solved]),
-        np.array([covariance(family, basis, solution) for basis, solution in solved]),
-        residual_df(family, solved[0][1]),
-    )
+def errors_of(regression: Regression, fit: Fit) -> list[Errors]:
+    """For each imputation."""
+    if len(regression.frames) > 1 or not fit.kept.all():
+        return _refitted(regression, fit.kept_columns, (fit.own[None], fit.slopes[None]))
+    basis, free = regression.full_bases[0], fit.estimated[None]
+    slopes = basis.from_design(fit.slopes[None])
+    solution = Solution(fit.own[None], slopes, free, np.array([fit.deviance]), np.ones(1, np.intp), 0.0 * free)
+    return [Errors(regression.family, basis, solution, regression.clusters)]
+
+
+def sampling_of(regression: Regression, fit: Fit) -> Sampling:
+    return _sampling(errors_of(regression, fit))
+
+
+def submodel_sampling(regression: Regression, columns: Bools, start: Start | None = None) -> Sampling:
+    """Of the fit to all rows on the (p,) `columns`. The other slopes are zero, and have no variance."""
+    return _sampling(_refitted(regression, columns, start))
+
+
+def _refitted(regression: Regression, columns: Bools, start: Start | None) -> list[Errors]:
+    solved = solve(regression, np.ones((1, len(regression.family.outcome))), columns[None], start)
+    return [Errors(regression.family, basis, solution, regression.clusters) for basis, solution in solved]
+
+
+def _sampling(fits: Sequence[Errors]) -> Sampling:
+    estimates = [
+        np.append(one.solution.own[0, one.family.tracked], one.basis.to_design(one.solution.slopes)) for one in fits
+    ]
+    return Sampling(np.array(estimates), np.array([one.covariance for one in fits]), fits[0].df)

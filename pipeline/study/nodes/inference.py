@@ -1,20 +1,23 @@
 """What is reported of each final fit: coefficients, goodness of fit, tests, effects and curves."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design, model_forms
+from pipeline.models.families.firth import unpenalised
 from pipeline.procedure.coefficients import coefficient_table
-from pipeline.procedure.collinearity import variance_inflation
-from pipeline.procedure.curves import Curve, curves
+from pipeline.procedure.curves import Curve, curves, usual_stratum
 from pipeline.procedure.effects import Value, effects, ratio_name, typical_values
-from pipeline.procedure.fits import Fits
+from pipeline.procedure.fits import Fit, Fits
 from pipeline.procedure.goodness import goodness_of_fit
 from pipeline.procedure.inference import Inference, infer
 from pipeline.procedure.procedure import Procedure
+from pipeline.procedure.regression import Regression
+from pipeline.procedure.spread import Spread, spread_of
 from pipeline.procedure.tests import Tests, run_tests
 from pipeline.spec.load import Source
 from pipeline.spec.models import ModelSpec
@@ -31,7 +34,10 @@ def nodes(source: Source) -> Iterator[Node]:
         fitted = (f"procedure:{name}", fit)
         inferred = (*fitted, f"inference:{name}")
         candidates = {one: models[one] for one in (model.choose.among if model.choose else [name])}
-        yield Node(f"inference:{name}", inference, fitted, {"textbook": model.textbook}, timed_as=fit, store=True)
+        # Firth's profile holds the design matrix, which is quicker to build again than to read.
+        store = not model.firth
+        yield Node(f"inference:{name}", inference, fitted, {"textbook": model.textbook}, timed_as=fit, store=store)
+        yield Node(f"spread:{name}", spread, inferred, store=True)
         options = {"candidates": candidates, "searched": model.searches}
         designs = {one: f"design:{one}" for one in candidates}
         yield Node(f"summary:{name}", summary, (*inferred, designs), options, at, timed_as=fit, store=True)
@@ -40,11 +46,15 @@ def nodes(source: Source) -> Iterator[Node]:
         held = (*inferred, "reduced", f"typical:{name}")
         yield Node(f"effects:{name}", model_effects, held, {"candidates": candidates}, at, store=True)
         if source.spec.report.formats:
-            yield Node(f"curves:{name}", model_curves, held, store=True)
+            yield Node(f"curves:{name}", model_curves, (*held, f"spread:{name}"), store=True)
 
 
 def inference(procedure: Procedure, final: Fits, *, textbook: bool) -> Inference:
     return infer(procedure.regression_of(final.only), final.only, textbook=textbook)
+
+
+def spread(procedure: Procedure, final: Fits, inference: Inference) -> Spread | None:
+    return inference.sampling and spread_of(procedure.regression_of(final.only), final.only, inference.sampling)
 
 
 def summary(
@@ -59,7 +69,9 @@ def summary(
     fit, family = final.only, procedure.family
     regression = procedure.regression_of(fit)
     examined = family.equations * len(spent_columns(designs, frozenset()))
-    goodness = goodness_of_fit(regression, fit, examined if searched else int(fit.estimated.sum()))
+    goodness = goodness_of_fit(
+        *_without_firths_penalty(regression, fit), examined if searched else int(fit.estimated.sum())
+    )
     eta, everyone = final.fitted_eta, np.ones((1, len(family.outcome)))
     (tallies,) = tally(family, eta, family.expected(final.baseline, eta), [everyone])
     duplicates = inference.aliasing.duplicates(fit.design)
@@ -70,12 +82,29 @@ def summary(
             "parameters": examined,
             "aliased": list(duplicates),
             "duplicates": duplicates or None,
-            "coefficients": coefficient_table(family, fit, inference.aliasing, inference.sampling),
+            "coefficients": coefficient_table(family, fit, inference.aliasing, inference.intervals),
+            "errors": _kind_of_errors(regression, inference),
             "naive": inference.naive and coefficient_table(family, fit, inference.aliasing, inference.naive),
             "fit": {name: value[0] for name, value in metric_values(family, tallies).items()} | goodness,
             **fit.record,
         }
     )
+
+
+def _without_firths_penalty(regression: Regression, fit: Fit) -> tuple[Regression, Fit]:
+    family = unpenalised(regression.family)
+    if family is regression.family:
+        return regression, fit
+    likelihood = family.on(np.ones((1, len(family.outcome))))
+    points = (likelihood.at(fit.own[None], one.times(fit.slopes[None]), one) for one in regression.columns)
+    deviance = -2 * float(np.mean([point.value for point in points]))
+    return replace(regression, family=family), replace(fit, deviance=deviance)
+
+
+def _kind_of_errors(regression: Regression, inference: Inference) -> str | None:
+    if inference.sampling is None:
+        return None
+    return "profile" if inference.profile else "Wald" if regression.clusters is None else "sandwich"
 
 
 def tests(procedure: Procedure, final: Fits, inference: Inference) -> Tests | None:
@@ -97,18 +126,23 @@ def model_effects(
 ) -> dict[str, Any]:
     fit, family = final.only, procedure.family
     predictors = Predictors(predictors.frame, model_forms(fit.model, candidates[fit.model], predictors.forms))
-    found: dict[str, Any] = {
+    stratum = usual_stratum(family.outcome)
+    found = {
         "effect_scale": ratio_name(family) or "difference",
         "effects": effects(family, fit, inference, predictors, typical, fit.predictors),
         "held_at": {name: typical[name] for name in fit.predictors},
+        "held_in_stratum": None if stratum is None else family.outcome.strata_names[stratum],
+        "back_transformed": "median" if family.outcome.transform else None,
     }
-    if not candidates[fit.model].penalised:
-        matrix = procedure.regression_of(fit).columns[0].matrix
-        found["vif"] = variance_inflation(fit.design, matrix, fit.kept_columns & ~fit.aliased)
     return plain(found)
 
 
 def model_curves(
-    procedure: Procedure, final: Fits, inference: Inference, predictors: Predictors, typical: dict[str, Value]
+    procedure: Procedure,
+    final: Fits,
+    inference: Inference,
+    predictors: Predictors,
+    typical: dict[str, Value],
+    spread: Spread | None,
 ) -> list[Curve]:
-    return curves(procedure.family, final.only, inference, predictors.frame, typical)
+    return curves(procedure.family, final.only, inference.aliasing, spread, predictors.frame, typical)

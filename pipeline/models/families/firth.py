@@ -1,0 +1,84 @@
+"""Firth's logistic regression: maximise loglik + ½ log det(information), which is finite under separation.
+
+The determinant is that of all the columns, held ones included, so fits with slopes held lie on the full
+model's profile. It is divided by that of the columns' own cross-products, so that no basis changes it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, row_dot
+from pipeline.models.columns import Columns
+from pipeline.models.families.binomial import Binomial, expit
+from pipeline.models.family import Family, Likelihood, Point
+from pipeline.models.information import DenseBlock, Information, masked_inverse, pivots
+from pipeline.models.solver import ALIASED
+
+
+def _log_determinant(gram: Floats, used: Bools) -> Floats:
+    diagonal = np.where(used, np.diagonal(gram, axis1=1, axis2=2), 0)
+    return np.log(np.where(used, pivots(gram, diagonal, 1e-15) * diagonal, 1)).sum(axis=1)
+
+
+class _Jeffreys(Likelihood):
+    def __init__(self, y: Floats, counts: Floats, intercepts: int) -> None:
+        self.y, self.counts, self.intercepts = y, counts, intercepts
+        self._spans: dict[Columns, tuple[Floats, Bools, Floats]] = {}
+
+    def start(self) -> Floats:
+        return np.log((self.counts @ self.y + 0.5) / (self.counts @ (1 - self.y) + 0.5))[:, None][:, : self.intercepts]
+
+    def _span(self, columns: Columns) -> tuple[Floats, Bools, Floats]:
+        """The (1 or B, k + p, n) columns with the constant, those that are not aliased, and their log volume."""
+        if columns not in self._spans:
+            matrix = columns.times(np.eye(columns.width)[None])
+            matrix = np.concatenate([np.ones((len(matrix), self.intercepts, len(self.y))), matrix], axis=1)
+            gram = (matrix * self.counts[:, None]) @ matrix.mT
+            used = pivots(gram, np.diagonal(gram, axis1=1, axis2=2), ALIASED) > 0
+            self._spans[columns] = matrix, used, _log_determinant(gram, used)
+        return self._spans[columns]
+
+    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
+        matrix, used, volume = self._span(columns)
+        logit = eta[:, 0] + own.sum(axis=1, keepdims=True)
+        risk = expit(logit)
+        variance = risk * expit(-logit)
+        gram = (matrix * (self.counts * variance)[:, None]) @ matrix.mT
+        penalty = (_log_determinant(gram, used) - volume) / 2
+        inverse = masked_inverse(gram, used & np.isfinite(penalty)[:, None])
+        leverage = self.counts * variance * np.einsum("bjn,bjn->bn", inverse @ matrix, matrix)
+        residual = self.counts * (self.y - risk) + leverage * (0.5 - risk)
+        value = penalty - row_dot(self.counts, np.logaddexp(0, logit * (1 - 2 * self.y)))
+
+        def information(of: Columns) -> Information:
+            # The penalty acts as extra rows of this weight. That is its curvature, but for the leverages' own change.
+            weight = (self.counts + leverage) * variance
+            k = self.intercepts
+            total = weight.sum(axis=1)[:, None, None]
+            return Information(DenseBlock(total[:, :k, :k]), of.sums(weight[:, None])[:, :k], of.gram(weight))
+
+        return Point(value, residual[:, None], residual.sum(axis=1, keepdims=True)[:, : self.intercepts], information)
+
+
+class Firth(Binomial):
+    title = "Firth's logistic regression"
+    remedy = "Merge sparse levels, or use fewer parameters."
+    curvature_rate = np.inf
+    additive = False
+
+    def on(self, counts: Floats) -> Likelihood:
+        return _Jeffreys(self.outcome.y, counts, len(self.own_names))
+
+
+class FirthOnConstant(Firth):
+    """For columns that span the constant themselves, so that the intercept can be held like any slope."""
+
+    @property
+    def own_names(self) -> tuple[str, ...]:
+        return ()
+
+
+def unpenalised(family: Family) -> Family:
+    """The family whose likelihood describes the data: Firth's penalty only steers the estimates."""
+    return Binomial(replace(family.outcome, family="binomial")) if isinstance(family, Firth) else family

@@ -1,0 +1,99 @@
+"""All that a confidence band for a prediction needs. It holds nothing of the study's rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pipeline.models.arrays import Floats, Ints, row_dot
+from pipeline.models.covariance import Anchors, Errors
+from pipeline.models.families.ordinal import Ordinal
+from pipeline.models.family import Family
+from pipeline.procedure.fits import Fit
+from pipeline.procedure.regression import Regression
+from pipeline.procedure.sampling import Sampling
+from pipeline.procedure.uncertainty import errors_of
+
+_GRID = 100
+
+
+@dataclass(frozen=True)
+class Block:
+    """The covariances of G groups of a anchors."""
+
+    variance: Floats
+    """(G, a, a)"""
+    cross: Floats
+    """(G, a, P): with the slopes."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    slopes: Floats
+    """(P, P): the covariance of the slopes of the design's centred columns."""
+    blocks: dict[str, Block]
+    """`intercepts`; or Cox's `log_hazards`; or an ordinal model's `levels` (each one's two intercepts) and `mean`."""
+    multiplier: float
+    """The standard errors in half of a 95% interval."""
+
+    def slope_variance(self, weights: Floats) -> Floats:
+        """Of (m, P) combinations of the slopes."""
+        return row_dot(weights @ self.slopes.reshape(weights.shape[1], weights.shape[1]), weights)
+
+    def anchor_variance(self, block: str, group: Ints | int, own: Floats, weights: Floats) -> Floats:
+        """What (m, a) weights on a group of anchors add to `slope_variance`. Each row may have its own group."""
+        variance, cross = self.blocks[block].variance[group], self.blocks[block].cross[group]
+        pulled = (cross @ weights.T).T if cross.ndim == 2 else row_dot(cross, weights[:, None])
+        return row_dot(own, (variance @ own[..., None])[..., 0] + 2 * pulled)
+
+    def margin(self, variance: Floats) -> Floats:
+        return self.multiplier * np.sqrt(np.maximum(variance, 0))
+
+
+def mean_grid(intercepts: Floats) -> Floats:
+    """The linear predictors at which the error of an ordinal model's mean is kept."""
+    return np.linspace(-intercepts[0] - 2, -intercepts[-1] + 2, _GRID)
+
+
+def spread_of(regression: Regression, fit: Fit, sampling: Sampling) -> Spread:
+    fits, owned = errors_of(regression, fit), len(regression.family.tracked)
+    slopes = sampling.estimates[:, owned:]
+    blocks = {name: _pooled(fits, anchor, slopes) for name, anchor in _anchors(regression.family, fit).items()}
+    # Imputation gives each combination its own degrees of freedom. A band takes the fewest of any coefficient's.
+    coefficients = sampling.contrasts(np.eye(sampling.estimates.shape[1]))
+    halves = [(one.high - one.estimate) / one.se for one in coefficients if one.fmi and one.se and one.high]
+    multiplier = max(halves, default=float(special.stdtrit(sampling.df, 0.975)))
+    return Spread(sampling.covariance[owned:, owned:], blocks, multiplier)
+
+
+def _anchors(family: Family, fit: Fit) -> dict[str, Callable[[Errors], Anchors]]:
+    owned = len(fit.own)
+    if not owned:
+        return {"log_hazards": Errors.log_hazards} if family.outcome.horizons else {}
+    if not isinstance(family, Ordinal):
+        return {"intercepts": lambda errors: errors.own(np.eye(family.equations, owned)[None])}
+    found: dict[str, Callable[[Errors], Anchors]] = {}
+    predicted = family.predict(fit.baseline[None], np.zeros((1, 1, 1)))
+    if "predicted" in predicted:
+        # Near a linear predictor, the mean moves as if all intercepts had moved by this weighted average.
+        reached = fit.own + mean_grid(fit.own)[:, None]
+        weights = np.diff(np.array(family.outcome.levels, float)) * special.expit(reached) * special.expit(-reached)
+        found["mean"] = lambda errors: errors.own((weights / weights.sum(axis=1, keepdims=True))[:, None])
+    if len(predicted) > 1:
+        bounds = np.stack([np.eye(owned + 1, owned, -1), np.eye(owned + 1, owned)], axis=1)
+        found["levels"] = lambda errors: errors.own(bounds)
+    return found
+
+
+def _pooled(fits: Sequence[Errors], anchor: Callable[[Errors], Anchors], slopes: Floats) -> Block:
+    """Rubin's total covariance, given each imputation's (M, P) slopes."""
+    anchors = list(map(anchor, fits))
+    variances, crosses = zip(*(one.joint(found) for one, found in zip(fits, anchors, strict=True)), strict=True)
+    values = np.stack([found.values for found in anchors], axis=2)
+    values -= values.mean(axis=2, keepdims=True)
+    between = values * (1 + 1 / len(fits)) / max(len(fits) - 1, 1)
+    return Block(
+        np.mean(variances, axis=0) + between @ values.mT,
+        np.mean(crosses, axis=0) + between @ (slopes - slopes.mean(axis=0)),
+    )
