@@ -2,14 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from pipeline.design.matrix import Column, Design
+from pipeline.data.predictors import Predictors
+from pipeline.design.matrix import Column, Design, model_forms
 from pipeline.errors import PlanRefusedError
 from pipeline.models.outcome import Outcome
+from pipeline.spec.models import ModelSpec
 from pipeline.spec.study import BudgetSpec
 from pipeline.study.riley import Riley, minimum_size
 
@@ -24,6 +27,8 @@ class Budget:
     within: bool
     costs: dict[str, int]
     """The parameters that each term spends, over all candidates."""
+    earlier: int | None
+    """How many of the parameters only an earlier plan had, which was locked with its data."""
     justification: str | None
     riley: Riley | None
 
@@ -46,10 +51,11 @@ def limiting_size(margin: Outcome) -> tuple[float, str]:
     return rows, "rows"
 
 
-def column_identity(design: Design, column: Column) -> str:
+def column_identity(design: Design, column: Column, counted: Collection[str] = ()) -> str:
     """The same text for two models' columns exactly when they are the same column.
 
-    Splines with different knots share their linear column and no other, whatever their names.
+    Splines with different knots share their linear column and no other, whatever their names. Those of
+    the `counted` predictors are known by the number of their knots, not by where the data put them.
     """
     parts = []
     for name, index in column.parts:
@@ -58,29 +64,76 @@ def column_identity(design: Design, column: Column) -> str:
             # Another reference level spans the same space, and so costs nothing more.
             parts.append(f"{name}#{index + 1}")
         else:
-            knots = ",".join(f"{knot:.10g}" for knot in encoding.knots) if index else ""
-            parts.append(encoding.column_names[index] + (f"@{knots}" if knots else ""))
+            knots = ",".join(f"{knot:.10g}" for knot in encoding.knots)
+            knots = f"{len(encoding.knots)} knots" if name in counted else knots
+            parts.append(encoding.column_names[index] + (f"@{knots}" if index and encoding.knots else ""))
     return ":".join(sorted(parts))
+
+
+def _unpenalised(designs: Mapping[str, Design], penalised: frozenset[str]) -> Iterator[tuple[str, Column]]:
+    for name, design in designs.items():
+        for column in design.columns:
+            term = design.terms[column.term]
+            if name not in penalised or (len(term) == 1 and term[0] in design.protected):
+                yield name, column
 
 
 def spent_columns(designs: Mapping[str, Design], penalised: frozenset[str]) -> dict[str, str]:
     """Each distinct column that a model sets against the response without a penalty, and its term."""
     spent: dict[str, str] = {}
-    for name, design in designs.items():
-        for column in design.columns:
-            term = design.terms[column.term]
-            if name not in penalised or (len(term) == 1 and term[0] in design.protected):
-                spent.setdefault(column_identity(design, column), design.term_names[column.term])
+    for name, column in _unpenalised(designs, penalised):
+        spent.setdefault(column_identity(designs[name], column), designs[name].term_names[column.term])
     return spent
 
 
-def count_budget(margin: Outcome, spent: Mapping[str, str], *, budget: BudgetSpec) -> Budget:
+def spending(
+    designs: Mapping[str, Design], predictors: Predictors, *, models: Mapping[str, ModelSpec]
+) -> list[dict[str, str]]:
+    """The spent columns as a lock records them: each as it is on these data and, if that differs, as planned."""
+    counted = {
+        name: {
+            p for p, form in model_forms(name, models[name], predictors.forms).items() if isinstance(form.knots, int)
+        }
+        for name in designs
+    }
+    spent: dict[str, dict[str, str]] = {}
+    for name, column in _unpenalised(designs, frozenset(name for name in designs if models[name].penalised)):
+        design = designs[name]
+        exact, planned = column_identity(design, column), column_identity(design, column, counted[name])
+        record = {"term": design.term_names[column.term], "column": exact}
+        spent.setdefault(exact, record if planned == exact else record | {"planned": planned})
+    return list(spent.values())
+
+
+def spent_earlier(entries: Sequence[Mapping[str, Any]], now: Sequence[Mapping[str, str]]) -> list[str]:
+    """The term of each column that a plan locked with its data had, and this one has not.
+
+    A spline whose knots only moved with the data is the same spline.
+    """
+
+    def identities(record: Mapping[str, str]) -> set[str]:
+        return {record["column"], record.get("planned", record["column"])}
+
+    seen = set().union(*map(identities, now))
+    terms = []
+    for record in (record for entry in entries for record in entry.get("learnt", {}).get("spent", ())):
+        if not identities(record) & seen:
+            terms.append(record["term"])
+        seen |= identities(record)
+    return terms
+
+
+def count_budget(
+    margin: Outcome, spent: Mapping[str, str], earlier: Sequence[str] | None, *, budget: BudgetSpec
+) -> Budget:
     m, m_is = limiting_size(margin)
     equations = len(margin.levels) - 1 if margin.family == "multinomial" else 1
-    costs = {term: equations * columns for term, columns in Counter(spent.values()).items()}
+    terms = Counter([*spent.values(), *(earlier or ())])
+    costs = {term: equations * columns for term, columns in terms.items()}
     allowed, parameters = math.floor(m / budget.rule + 1e-9), sum(costs.values())
     riley = minimum_size(margin, parameters, budget.expected_r2)
-    return Budget(m, m_is, budget.rule, allowed, parameters, parameters <= allowed, costs, budget.justification, riley)
+    within, carried = parameters <= allowed, equations * len(earlier) if earlier else None
+    return Budget(m, m_is, budget.rule, allowed, parameters, within, costs, carried, budget.justification, riley)
 
 
 def enforce(budget: Budget) -> None:
@@ -91,6 +144,8 @@ def enforce(budget: Budget) -> None:
     table = [f"{'Term':{width}}  Parameters", *(f"{term:{width}}  {cost:10}" for term, cost in costs[:40])]
     if costs[40:]:
         table.append(f"and {len(costs) - 40:,} more terms")
+    if budget.earlier:
+        table.append(f"Of these, {budget.earlier} are from an earlier plan that was locked with its data.")
     raise PlanRefusedError.at(
         ("budget",),
         f"The study is over budget: it spends {budget.parameters} parameters, and {budget.m:,.0f} {budget.m_is} "

@@ -1,7 +1,7 @@
 """Named steps with declared inputs, in dependency order."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from typing import Any, Literal
 
@@ -26,9 +26,11 @@ class Node:
     timed_as: str | None = None
     """The step in `--timings` whose work this is part of."""
     store: bool = False
-    """Whether the value is worth caching. It must then be of `run`'s return type, which must go to JSON."""
+    """Whether the value is worth caching. It is then made of plain values, arrays and our own records."""
     on_demand: bool = False
     """Whether it runs only when it is a target, or another step needs it."""
+    gathers: Callable[[str], bool] | None = None
+    """A test of steps' names. The graph adds, as its last input, the mapping of every step that passes."""
 
     @property
     def input_names(self) -> list[str]:
@@ -48,6 +50,10 @@ class Graph:
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.nodes = {node.name: node for node in nodes}
         for node in self.nodes.values():
+            if node.gathers:
+                found = {name: name for name in self.nodes if node.gathers(name)}
+                self.nodes[node.name] = replace(node, inputs=(*node.inputs, found), gathers=None)
+        for node in self.nodes.values():
             seeing = [name for name in node.input_names if self.nodes[name].side == "analysis"]
             if node.side == "plan" and seeing:
                 raise ValueError(f"The outcome-blind step {node.name} would be handed {', '.join(seeing)}.")
@@ -56,15 +62,25 @@ class Graph:
     def routine(self) -> list[str]:
         return [name for name, node in self.nodes.items() if not node.on_demand]
 
-    def order(self, targets: Collection[str] | None = None) -> list[Node]:
-        """The targets (by default every step that is not on demand) and all that they need, each after its inputs."""
+    def order(self, targets: Collection[str] | None = None, given: Collection[str] = ()) -> list[Node]:
+        """The targets (by default every step that is not on demand) and all that they need, each after its inputs.
+
+        A step whose value is `given` needs nothing.
+        """
         needs: dict[str, list[str]] = {}
         waiting = list(self.routine if targets is None else targets)
         for name in waiting:
             if name not in needs:
-                needs[name] = [*self.nodes[name].input_names, *self.nodes[name].after]
+                needs[name] = [] if name in given else [*self.nodes[name].input_names, *self.nodes[name].after]
                 waiting += needs[name]
         return [self.nodes[name] for name in TopologicalSorter(needs).static_order()]
+
+    @staticmethod
+    def ends(nodes: Collection[Node]) -> set[str]:
+        """Those that are wanted for their own sake. The others need only run for one that is not in the cache."""
+        feeding = {name for node in nodes for name in node.input_names}
+        gates = {name for node in nodes for name in node.after}
+        return gates | {n.name for n in nodes if n.store or n.publish is not None or n.name not in feeding}
 
     def mermaid(self) -> str:
         ids = {name: f"s{number}" for number, name in enumerate(self.nodes)}

@@ -1,0 +1,64 @@
+"""A report as it was saved: in a folder, or in git."""
+
+import json
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import InputError
+from pipeline.study.formats import refuse_newer, with_newlines
+from pipeline.study.outputs import MANIFEST, exclusive, parse_manifest, read_file
+from pipeline.study.results import RESULTS_VERSION
+
+RESULTS = "results.json"
+Reader = Callable[[str], bytes | None]
+
+
+def read_folder(folder: Path) -> tuple[dict[str, Any] | None, dict[str, bytes | None]]:
+    """A report's manifest, if it can be read, and the files that it lists."""
+    with exclusive(folder):
+        return _read(lambda name: read_file(folder / name), str(folder), everything=True)
+
+
+def read_revision(revision: str, folder: Path) -> tuple[dict[str, Any] | None, dict[str, bytes | None]]:
+    """The manifest and the results that a git revision has in the place of the folder."""
+
+    def git(*words: str) -> bytes | None:
+        try:
+            done = subprocess.run(["git", "-C", str(folder), *words], capture_output=True, check=False)
+        except OSError:
+            raise InputError.at(revision, "This is no folder, and git cannot be run.", "Check the path.") from None
+        return None if done.returncode else with_newlines(done.stdout)
+
+    if not (tree := git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")):
+        cause = f"This is neither a folder nor a revision of a git repository that holds {folder}."
+        raise InputError.at(revision, cause, "Give a report's folder, or a revision such as HEAD.")
+    return _read(lambda name: git("cat-file", "blob", f"{tree.decode().strip()}:./{name}"), revision, everything=False)
+
+
+def _read(read: Reader, place: str, *, everything: bool) -> tuple[dict[str, Any] | None, dict[str, bytes | None]]:
+    files = {name: read(name) for name in (MANIFEST, RESULTS)}
+    if not any(files.values()):
+        raise InputError.at(place, "There is no report here.", "Name a folder that `prespec run` wrote.")
+    manifest = parse_manifest(files[MANIFEST], f"{place}: {MANIFEST}")
+    refuse_newer(parse_json(files[RESULTS]), RESULTS_VERSION, f"{place}: {RESULTS}")
+    return manifest, files | {name: read(name) for name in (manifest["outputs"] if manifest and everything else ())}
+
+
+def parse_json(content: bytes | None) -> Any:
+    try:
+        return json.loads(content or b"")
+    except (ValueError, RecursionError):
+        return None
+
+
+@contextmanager
+def well_formed(place: str) -> Iterator[None]:
+    """Saved files can have been edited into any shape."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError):
+        cause = f"{MANIFEST} or {RESULTS} is missing, or is not as Prespec wrote it."
+        raise InputError.at(place, cause, "Restore it, or run the study again.") from None

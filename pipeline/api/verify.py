@@ -1,0 +1,118 @@
+"""Recompute a report, and compare it with the one that was saved."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pipeline.api.saved import RESULTS, parse_json, read_folder, well_formed
+from pipeline.api.study import default_folder, output_files
+from pipeline.errors import InputError
+from pipeline.report.changes import arrow, beyond_rounding, by_topic, input_changes, result_changes
+from pipeline.report.likeness import Leeway, first_unlike_line, same_figure
+from pipeline.report.numbers import count
+from pipeline.spec.load import load_file
+from pipeline.study.execute import Settings, execute
+from pipeline.study.formats import digest, with_newlines
+from pipeline.study.outputs import MANIFEST
+
+_MOST_VALUES = 3
+
+
+def verify_report(spec: Path, out: Path | None) -> tuple[bool, str]:
+    """Whether the saved report differs from a fresh one by more than rounding, and an account of it."""
+    source, folder = load_file(spec), out or default_folder(spec)
+    before, saved = read_folder(folder)
+    if before is None:
+        return True, f"Different: {folder / MANIFEST} is missing or damaged, so nothing there can be vouched for."
+    fresh = {name: with_newlines(content) for name, content in output_files(execute(source, Settings())).items()}
+    if saved == fresh:
+        return False, f"Identical: all {len(fresh)} files in {folder} are what {spec.name} gives."
+
+    now = parse_json(fresh[MANIFEST])
+    changes: dict[str, list[str]] = {}
+    # A manifest that was edited out of shape is named below, as a file that differs.
+    with suppress(InputError), well_formed(MANIFEST):
+        changes = input_changes(before, now)
+    releases = {name: str(before["versions"].get(name)) for name in now["versions"]} if changes else now["versions"]
+    moved = {old: now["versions"][name] for name, old in releases.items() if old != now["versions"][name]}
+    leeway = Leeway(moved, saved[RESULTS] != fresh[RESULTS], releases["matplotlib"] != now["versions"]["matplotlib"])
+
+    edited = [name for name, mark in before["outputs"].items() if digest(saved[name] or b"") != mark]
+    faults = {}
+    for name in dict.fromkeys([*fresh, *saved]):
+        fault = _fault(name, saved, fresh, leeway)
+        if name in edited and saved[name] is not None:
+            fault = "changed since Prespec wrote it" + (f"; {fault}" if fault else "")
+        if fault:
+            faults[name] = fault
+    if not faults:
+        return False, _within_rounding(folder, saved, fresh, changes, leeway)
+
+    results: list[str] = []
+    with suppress(InputError), well_formed(RESULTS):
+        results = result_changes(parse_json(saved[RESULTS]), parse_json(fresh[RESULTS]))
+    files = [f"{name}: {fault}" for name, fault in sorted(faults.items(), key=lambda item: item[0].endswith(".svg"))]
+    causes = _causes(changes, results, edited=bool(edited), explained=faults.keys() <= set(edited))
+    topics = {"Likely cause": causes, **changes, "Results, saved → recomputed": results, "Files": files}
+    return True, "\n".join([f"Different: {folder} is not what {spec.name} gives.", *by_topic(topics)])
+
+
+def _fault(name: str, saved: Mapping[str, bytes | None], fresh: Mapping[str, bytes], leeway: Leeway) -> str | None:
+    """How a saved file differs from the fresh one, if by more than rounding."""
+    old, new = saved.get(name), fresh.get(name)
+    if old is None or new is None:
+        return "missing" if new is not None else "no longer produced"
+    if old == new:
+        return None
+    if name.endswith(".json"):
+        return _json_fault(name, parse_json(old), parse_json(new), leeway.versions)
+    old_text, new_text = old.decode(errors="replace"), new.decode()
+    if name.endswith(".svg"):
+        return None if leeway.drawing or same_figure(old_text, new_text) else "the figure differs"
+    line = first_unlike_line(old_text, new_text, leeway)
+    return None if line is None else f"first differs on line {line:,}"
+
+
+def _json_fault(name: str, old: Any, new: Any, moved: Mapping[str, str]) -> str | None:
+    if not isinstance(old, dict):
+        return "not valid JSON"
+    if name == MANIFEST:
+        known = isinstance(old.get("versions"), dict) and old["versions"].keys() == new["versions"].keys()
+        old = old | {"outputs": new["outputs"]} | ({"versions": new["versions"]} if known else {})
+    found = [(path, a, b) for path, a, b in beyond_rounding(old, new) if not (isinstance(a, str) and moved.get(a) == b)]
+    named = [f"{'.'.join(path)} {arrow(a, b)}" for path, a, b in found[:_MOST_VALUES]]
+    more = [f"and {count(len(found) - _MOST_VALUES, 'more value')}"] if found[_MOST_VALUES:] else []
+    return ", ".join(named + more) or None
+
+
+def _within_rounding(
+    folder: Path,
+    saved: Mapping[str, bytes | None],
+    fresh: Mapping[str, bytes],
+    changes: Mapping[str, list[str]],
+    leeway: Leeway,
+) -> str:
+    unlike = sum(saved[name] != content for name, content in fresh.items())
+    cause = "other versions of the software" if changes.get("Software") else "another machine"
+    lines = [
+        f"Equal within rounding: the bytes of {count(unlike, 'file')} in {folder} differ, and the numbers agree.",
+        f"Likely cause: it was made with {cause}.",
+        *by_topic(changes),
+    ]
+    if leeway.drawing:
+        lines.append("Another Matplotlib draws differently, so the figures were checked only against their hashes.")
+    return "\n".join(lines)
+
+
+def _causes(changes: Mapping[str, list[str]], results: list[str], *, edited: bool, explained: bool) -> list[str]:
+    causes = ["A file was edited or removed after the run. Restore it, or run the study again."] if edited else []
+    inputs = {"Plan": "The plan in the spec has", "Data": "The data have", "Wording": "The spec's wording has"}
+    stale = [f"{what} changed since the run. Run the study again." for key, what in inputs.items() if changes.get(key)]
+    if not stale and any(line.startswith("plan: ") for line in results):
+        stale.append("The lock has changed since the run. Run the study again.")
+    if stale or explained:
+        return causes + stale
+    if changes.get("Software"):
+        return [*causes, "Other versions of the software. Install those in the manifest, or run the study again."]
+    return [*causes, "The lock, a template or Prespec's code changed, or the manifest was edited to match a file."]

@@ -1,0 +1,121 @@
+"""What differs between two reports, in the study's terms."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pipeline.errors import listing
+from pipeline.report.numbers import count, num
+from pipeline.study.differences import Path, data_differences, plan_differences, shown, unequal
+
+RELATIVE_TOLERANCE = 1e-6
+ABSOLUTE_TOLERANCE = 1e-10
+_MOST_LINES = 12
+_METRICS = {"c": "C", "r2": "R²", "mse": "MSE", "brier": "Brier score", "slope": "slope", "intercept": "intercept"}
+_FACTS: dict[Path, str] = {
+    ("data", "rows_read"): "rows read",
+    ("data", "rows_used"): "rows used",
+    ("budget", "parameters"): "parameters spent",
+    ("budget", "allowed"): "parameters allowed",
+    ("plan", "status"): "plan",
+}
+
+
+def input_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, list[str]]:
+    """From two manifests, by topic."""
+
+    def plainly(key: str) -> list[str]:
+        found = unequal(before[key], after[key])
+        return [f"{'.'.join(path)}: {shown(old):.80} → {shown(new):.80}" for path, old, new in found]
+
+    return {
+        "Plan": plan_differences(before["plan"], after["plan"]),
+        "Data": data_differences(before["sources"], after["sources"]),
+        "Wording": plainly("wording"),
+        "Software": plainly("versions"),
+    }
+
+
+def beyond_rounding(a: Any, b: Any, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:
+    """Each value that differs between two JSON files by more than another machine's arithmetic explains."""
+    for place, old, new in unequal(a, b, path):
+        if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+            for number, pair in enumerate(zip(old, new, strict=True), 1):
+                yield from beyond_rounding(*pair, (*place, str(number)))
+        elif not (
+            {type(old), type(new)} in ({float}, {int, float})
+            and math.isclose(old, new, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
+        ):
+            yield place, old, new
+
+
+def arrow(old: Any, new: Any) -> str:
+    """With as many digits as tell the two apart."""
+    if isinstance(old, float) and isinstance(new, float):
+        digits = next((digits for digits in range(3, 12) if num(old, digits) != num(new, digits)), 12)
+        return f"{num(old, digits)} → {num(new, digits)}"
+    return " → ".join(num(value) if type(value) in (int, float) else f"{shown(value):.100}" for value in (old, new))
+
+
+def result_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    """From two results.json: the figures that a reader looks at first, and a count of the rest."""
+    lines: list[str] = []
+    performance: dict[str, list[str]] = {}
+    coefficients: dict[str, list[str]] = {}
+    others: Counter[str] = Counter()
+    texts = [[caution["text"] for caution in results.get("cautions", ())] for results in (before, after)]
+    for path, old, new in beyond_rounding({**before, "cautions": None}, {**after, "cautions": None}):
+        match path:
+            case _ if path in _FACTS:
+                lines.append(f"{_FACTS[path]}: {arrow(old, new)}")
+            case ("models", model):
+                lines.append(f"{model}: {'added' if old is None else 'removed'}{_headline(new or old)}")
+            case ("models", model, "terms", *_):
+                terms = arrow(before["models"][model]["terms"], after["models"][model]["terms"])
+                lines.append(f"{model}: terms {terms}")
+            case ("models", model, "coefficients", column):
+                coefficients.setdefault(model, []).append(f"{column} {'added' if old is None else 'removed'}")
+            case ("models", model, "coefficients", column, "estimate"):
+                coefficients.setdefault(model, []).append(f"{column} {arrow(old, new)}")
+            case ("models", model, *rest) if figure := _figure(tuple(rest)):
+                performance.setdefault(model, []).append(f"{figure} {arrow(old, new)}")
+            case _:
+                others[".".join(path[:3] if path[0] == "models" else path[:1])] += 1
+    lines += [f"{model}: {figure}" for model, figures in performance.items() for figure in figures]
+    for model, changed in coefficients.items():
+        lines += [f"{model}: coefficient {change}" for change in changed[:_MOST_LINES]]
+        if changed[_MOST_LINES:]:
+            lines.append(f"{model}: and {count(len(changed) - _MOST_LINES, 'more coefficient')}")
+    lines += [f"new caution: {text}" for text in texts[1] if text not in texts[0]]
+    lines += [f"caution gone: {text}" for text in texts[0] if text not in texts[1]]
+    if others:
+        lines.append(f"{count(others.total(), 'other value')}, in {listing(others)}")
+    return list(dict.fromkeys(lines))
+
+
+def _figure(path: Path) -> str | None:
+    """The name of a figure of performance, from its path under a model."""
+    match path:
+        case ("fit", "c" | "r2" as metric):
+            kind = "apparent"
+        case ("bootstrap", "metrics", metric, "corrected"):
+            kind = "corrected"
+        case ("cross_validation", "metrics", metric, "estimate"):
+            kind = "cross-validated"
+        case ("external", name, "metrics", metric, "estimate"):
+            kind = f"external ({name})"
+        case _:
+            return None
+    return f"{kind} {_METRICS.get(metric, metric)}"
+
+
+def _headline(model: Mapping[str, Any]) -> str:
+    metric = "c" if "c" in model.get("fit", {}) else "r2"
+    corrected = model.get("bootstrap", {}).get("metrics", {}).get(metric, {}).get("corrected")
+    kind, value = ("apparent", model.get("fit", {}).get(metric)) if corrected is None else ("corrected", corrected)
+    return "" if value is None else f" ({kind} {_METRICS[metric]} {num(value)})"
+
+
+def by_topic(topics: Mapping[str, list[str]]) -> list[str]:
+    return [line for topic, lines in topics.items() if lines for line in (f"{topic}:", *(f"  {one}" for one in lines))]

@@ -1,0 +1,74 @@
+"""What each step's value rests on: its key in the cache, and why that key is new."""
+
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from pipeline.data.table import Table
+from pipeline.errors import listing
+from pipeline.spec.study import StudySpec
+from pipeline.study.codec import fingerprint
+from pipeline.study.dag import Graph, Node
+from pipeline.study.software import code_version
+
+_CODE = "Prespec or a library"
+
+
+def reads_files(node: Node) -> bool:
+    return any(isinstance(option, Path) for option in node.options.values())
+
+
+class Keys:
+    def __init__(self, graph: Graph, value_of: Callable[[str], Any], given: Collection[str]) -> None:
+        self._graph, self._value_of, self._given = graph, value_of, given
+        self._grounds: dict[str, dict[str, str]] = {}
+        self._keys: dict[str, str] = {}
+
+    def by_content(self, name: str) -> bool:
+        """Whether a step is always run, and known by its value.
+
+        A file can change under the same path. And the whole spec, or the whole cohort, changes far more often
+        than the part that a step takes from it.
+        """
+        node = self._graph.nodes[name]
+        if name in self._given or reads_files(node):
+            return True
+        takes_spec = any(isinstance(option, StudySpec) for option in node.options.values())
+        takes_cohort = any(other.rpartition("/")[2] == "cohort" for other in node.input_names)
+        return not node.store and (takes_spec or takes_cohort)
+
+    def key(self, name: str) -> str:
+        if name not in self._keys:
+            node = self._graph.nodes[name]
+            if self.by_content(name):
+                self._keys[name] = fingerprint(self._content(node))
+                self._grounds[name] = {f"the data in `{name}`": self._keys[name]}
+                return self._keys[name]
+            own = {f"`{option}` of `{name}`": fingerprint(value) for option, value in node.options.items()}
+            own[_CODE] = code_version()
+            inputs = {other: self.key(other) for other in node.input_names}
+            self._keys[name] = fingerprint([name, node.run, own, node.inputs, inputs])
+            self._grounds[name] = own | {what: mark for other in inputs for what, mark in self._grounds[other].items()}
+        return self._keys[name]
+
+    def _content(self, node: Node) -> Any:
+        value = self._value_of(node.name)
+        if not isinstance(value, Table) or node.input_names:
+            return value
+        # The file's hash and how it was read stand for its cells, which can be many.
+        options = {key: option for key, option in node.options.items() if not isinstance(option, Path)}
+        return [value.provenance, value.labels, options]
+
+    def grounds(self, name: str) -> dict[str, str]:
+        """A short hash of each option and piece of data that a step rests on, however far upstream."""
+        self.key(name)
+        return {what: mark[:12] for what, mark in self._grounds[name].items()}
+
+
+def why_rerun(last: Mapping[str, str], now: Mapping[str, str]) -> str:
+    changed = [what for what in now if last.get(what, now[what]) != now[what]]
+    if _CODE in changed:
+        return f"{_CODE} changed"
+    if changed:
+        return f"{listing(changed, 3)} changed"
+    return "its entry had left the cache" if last == now else "the steps before it changed"

@@ -1,0 +1,97 @@
+"""A spec, split into the plan and the wording around it. Only the plan can deviate from a lock."""
+
+import re
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipeline.spec.base import Part, name_key
+from pipeline.spec.data import DataSpec
+from pipeline.spec.predictors import Form
+from pipeline.spec.reduction import ReductionSpec
+from pipeline.spec.sensitivity import DataOverride, ResponseOverride, given_keys
+from pipeline.spec.study import StudySpec
+from pipeline.study.results import plain
+
+LABELS = frozenset({"label", "unit"})
+# Data are known by their hash, so where they are kept is no part of the plan.
+_WORDING: dict[type[Part], frozenset[str]] = {
+    StudySpec: frozenset({"title", "question", "authors", "notes", "amendments", "report"}),
+    DataSpec: frozenset({"path"}),
+    ReductionSpec: frozenset({"reason"}),
+}
+
+
+def settled(part: Part) -> dict[str, Any]:
+    """The fields of a block that say something, with one spelling for what can be said in several ways."""
+    if isinstance(part, DataOverride | ResponseOverride):
+        return given_keys(part)
+    fields = {name: getattr(part, name) for name in type(part).model_fields}
+    if isinstance(part, Form):
+        shaped = part.knots or (part.degree or 1) > 1
+        fields["type"] = "categorical" if part.categorical else None if shaped else "linear"
+        fields["degree"] = None if part.degree == 1 else part.degree
+    if isinstance(part, ReductionSpec):
+        fields["name"] = part.step_name
+    if isinstance(part, StudySpec):
+        fields["primary"] = part.primary_model
+    # In an override, a form's key that is written with no value takes away what the predictor had.
+    cleared = part.model_fields_set & {"role", "contrast", "range"}
+    return {name: value for name, value in fields.items() if value not in (None, (), {}) or name in cleared}
+
+
+def split(spec: StudySpec) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The plan with its defaults filled in, and the wording by its path in the spec."""
+    wording: dict[str, Any] = {}
+
+    def resolve(value: Any, path: tuple[str, ...]) -> Any:
+        if isinstance(value, Mapping):
+            return {key: resolve(item, (*path, key)) for key, item in value.items()}
+        if isinstance(value, tuple | list):
+            return [resolve(item, (*path, str(number))) for number, item in enumerate(value, 1)]
+        if not isinstance(value, Part):
+            return value
+        words = LABELS.union(*(names for kind, names in _WORDING.items() if isinstance(value, kind)))
+        block = {}
+        for name, item in settled(value).items():
+            key = type(value).model_fields[name].alias or name
+            if name in words:
+                wording[".".join((*path, key))] = plain(item, None)
+            elif _applies(value, name):
+                block[key] = "none" if item is None else resolve(item, (*path, key))
+        return block
+
+    plan = resolve(spec, ())
+    if isinstance(spec.validation.bootstrap, str):
+        wording["validation.bootstrap"] = spec.validation.bootstrap
+        plan["validation"]["bootstrap"] = "from a file"
+    if contested := _contested_globs(plan["predictors"]):
+        plan["overlapping_globs"] = contested
+    return plan, wording
+
+
+def _applies(part: Part, name: str) -> bool:
+    """Whether a default means anything here, as `ties` does only for survival: the block would accept it."""
+    value = getattr(part, name)
+    if name in part.model_fields_set or value is None or isinstance(part, StudySpec):
+        return True
+    try:
+        type(part).model_validate(part.model_copy(update={name: value}))
+    except ValidationError:
+        return False
+    return True
+
+
+def _contested_globs(predictors: Mapping[str, Any]) -> list[str]:
+    """The first glob to match a column gives it its form, so here the order of keys is part of the plan."""
+    pieces = {key: re.split(r"[*?]", name_key(key)) for key in predictors if re.search(r"[*?]", key)}
+
+    def overlap(a: list[str], b: list[str]) -> bool:
+        return (a[0].startswith(b[0]) or b[0].startswith(a[0])) and (a[-1].endswith(b[-1]) or b[-1].endswith(a[-1]))
+
+    pairs = combinations(pieces, 2)
+    return sorted(
+        f"{a} before {b}" for a, b in pairs if predictors[a] != predictors[b] and overlap(pieces[a], pieces[b])
+    )

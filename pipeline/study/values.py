@@ -1,0 +1,130 @@
+"""Steps' values, each taken from the cache or computed when it is first asked for."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from pipeline.errors import Mistakes, PrespecError
+from pipeline.study.cache import Cache, DamagedEntryError, MissingEntryError
+from pipeline.study.codec import fingerprint
+from pipeline.study.dag import Graph, Node
+from pipeline.study.keys import Keys, why_rerun
+
+
+class Values(Mapping[str, Any]):
+    def __init__(
+        self,
+        graph: Graph,
+        planned: Collection[str],
+        given: Mapping[str, Any],
+        cache: Cache | None,
+        study: str,
+        on_step: Callable[[str], None] | None,
+    ) -> None:
+        self._graph, self._planned = graph, dict.fromkeys([*given, *planned])
+        self._cache, self._study, self._on_step = cache, study, on_step
+        self._held = dict(given)
+        self._failures: dict[str, PrespecError] = {}
+        self._seconds: dict[str, float] = {}
+        self._loaded: set[str] = set()
+        self._busy = False
+        self.cache_keys = Keys(graph, self.__getitem__, given.keys())
+        self.reruns: dict[str, str] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._planned)
+
+    def __len__(self) -> int:
+        return len(self._planned)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._planned
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._planned:
+            raise KeyError(name)
+        if name in self._failures:
+            raise self._failures[name]
+        if name not in self._held:
+            if self._busy:
+                self._obtain(self._graph.nodes[name])
+            else:
+                self.require([name])
+        return self._held[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        # Mapping's own would take a KeyError from inside a step for a step that is absent.
+        return self[name] if name in self._planned else default
+
+    def require(self, names: Collection[str], *, gather: bool = False) -> None:
+        """Obtain these in order. With `gather`, go on past an error, and raise all input errors together."""
+        mistakes, refusals = Mistakes(), []
+        self._busy = True
+        try:
+            # One BLAS thread gives the same sums whatever the machine's load, and is quickest on small products.
+            with threadpool_limits(1):
+                for name in names:
+                    try:
+                        with mistakes.gathering():
+                            self[name]
+                    except PrespecError as error:
+                        refusals.append(error)
+                    if not gather and (mistakes.found or refusals):
+                        break
+        finally:
+            self._busy = False
+        mistakes.raise_any()
+        if refusals:
+            raise refusals[0]
+
+    def timings(self) -> dict[str, float]:
+        """Seconds by step. A step that came from the cache is absent."""
+        totals: dict[str, float] = {}
+        for name, seconds in self._seconds.items():
+            step = self._graph.nodes[name].timed_as
+            step = name if step is None or step in self._loaded else step
+            totals[step] = totals.get(step, 0) + seconds
+        return totals
+
+    def _obtain(self, node: Node) -> None:
+        try:
+            for name in node.after:
+                self[name]
+            if self._cache and node.store and not self.cache_keys.by_content(node.name):
+                self._held[node.name] = self._through(self._cache, node)
+            else:
+                self._held[node.name] = self._compute(node)
+        except PrespecError as error:
+            self._failures[node.name] = error
+            raise
+
+    def _through(self, cache: Cache, node: Node) -> Any:
+        key, grounds = self.cache_keys.key(node.name), self.cache_keys.grounds(node.name)
+        last_key, last = fingerprint(["last run", self._study, node.name]), None
+        with suppress(MissingEntryError):
+            last = cache.load(last_key)
+        try:
+            value = cache.load(key)
+            self._loaded.add(node.name)
+        except MissingEntryError as miss:
+            if isinstance(miss, DamagedEntryError):
+                self.reruns[node.name] = "its entry was damaged"
+            else:
+                self.reruns[node.name] = why_rerun(last, grounds) if last else "it had not run before"
+            value = self._compute(node)
+            cache.save(key, value)
+        if last != grounds:
+            cache.save(last_key, grounds)
+        return value
+
+    def _compute(self, node: Node) -> Any:
+        inputs = {name: self[name] for name in node.input_names}
+        if self._on_step:
+            self._on_step(node.name)
+        started = time.perf_counter()
+        value = node.call(inputs.__getitem__)
+        self._seconds[node.name] = time.perf_counter() - started
+        return value
