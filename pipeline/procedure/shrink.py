@@ -1,0 +1,103 @@
+"""Uniform shrinkage: one factor on the slopes, and the intercepts refitted."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.columns import SharedColumns
+from pipeline.models.sample import Sample, blocks
+from pipeline.models.slope import calibration_slope
+from pipeline.models.solver import Start, maximise
+from pipeline.procedure.fits import Estimates, Failure
+from pipeline.procedure.regression import Regression
+from pipeline.spec.models import ModelSpec
+
+RESAMPLES = 200
+MAX_FAILED = 0.1
+
+Estimator = Callable[[Sample, Start | None], Estimates]
+
+
+def shrink(
+    model: ModelSpec, estimator: Estimator, regression: Regression, sample: Sample, start: Start | None
+) -> Estimates:
+    """Terms that involve an exposure or a confounder keep their slopes, so its effect stays as it was estimated."""
+    found, design = estimator(sample, start), regression.design
+    shrunk = np.array([set(term).isdisjoint(design.protected) for term in design.terms], bool)[design.column_terms]
+    failures, factors = list(found.failures), np.ones(len(sample))
+    fitted = np.array([failure is None for failure in failures])
+    for member in np.flatnonzero(fitted & (found.estimated & regression.slope_mask(shrunk)).any(axis=1)):
+        factor = (
+            _heuristic(regression, sample.counts[member : member + 1], found, member, searched=model.searches)
+            if model.shrink == "heuristic"
+            else _bootstrapped(estimator, regression, sample.member(member), found, member)
+        )
+        if isinstance(factor, Failure):
+            failures[member], fitted[member] = factor, False
+        else:
+            factors[member] = factor
+    slopes = found.slopes * np.where(shrunk, factors[:, None, None], 1)
+    own, deviance = found.own.copy(), found.deviance.copy()
+    if fitted.any():
+        held: Bools = np.zeros((1, found.estimated.shape[1]), bool)
+        refits = [
+            maximise(regression.family, columns, sample.counts[fitted], (own[fitted], slopes[fitted]), held)
+            for columns in regression.columns
+        ]
+        own[fitted] = np.mean([refit.own for refit in refits], axis=0)
+        deviance[fitted] = np.mean([refit.deviance for refit in refits], axis=0)
+        for member in np.flatnonzero(fitted)[~np.all([refit.converged for refit in refits], axis=0)]:
+            failures[member] = Failure("non-convergence", "The intercept could not be refitted.", "Remove `shrink`.")
+    record = found.record | {"shrink": {"method": model.shrink, "factor": float(factors[0])}} if sample.is_whole else {}
+    return replace(
+        found, own=own, slopes=slopes, deviance=deviance, failures=failures, maximum_likelihood=False, record=record
+    )
+
+
+def _no_signal(evidence: str) -> Failure:
+    cause = f"Its shrinkage factor is not above zero, since {evidence}: the slopes are no better than noise."
+    return Failure("no signal to shrink", cause, "Offer fewer terms, or use `penalty: {method: ridge}`.")
+
+
+def _heuristic(
+    regression: Regression, counts: Floats, found: Estimates, member: int, *, searched: bool
+) -> float | Failure:
+    """(LR − p) / LR, where p also counts the slopes that a search examined and dropped."""
+    family = regression.family
+    null = maximise(family, SharedColumns(np.empty((counts.shape[1], 0))), counts).deviance
+    chi2 = 2 * float((family.loglik(found.deviance[[member]], counts) - family.loglik(null, counts))[0])
+    examined = found.estimated.shape[1] if searched else int(found.estimated[member].sum())
+    if chi2 > examined:
+        return 1 - examined / chi2
+    return _no_signal(f"its likelihood ratio χ² of {chi2:.3g} does not exceed the {examined} slopes examined")
+
+
+def _bootstrapped(
+    estimator: Estimator, regression: Regression, sample: Sample, found: Estimates, member: int
+) -> float | Failure:
+    """The mean calibration slope, on this sample, of the whole estimator run on resamples of it."""
+    random, start = sample.random("shrink"), (found.own[[member]], found.slopes[[member]])
+    slopes, failed = [], 0
+    for numbers in blocks(RESAMPLES, sample.counts.shape[1]):
+        counts = np.array([_redrawn(sample.counts[0], regression.clusters, random) for _ in numbers])
+        inner = estimator(Sample(counts, sample.seed, "shrink", tuple(numbers)), start)
+        fitted = np.array([failure is None for failure in inner.failures])
+        failed += int((~fitted).sum())
+        if fitted.any():
+            eta = regression.eta(inner.slopes[fitted])
+            slopes += calibration_slope(regression.family, inner.own[fitted], eta, sample.counts).tolist()
+    if failed > MAX_FAILED * RESAMPLES or np.isnan(slopes).all():
+        cause = f"{failed} of the {RESAMPLES} resamples that give its shrinkage factor could not be fitted."
+        return Failure("shrinkage resamples failed", cause, "Use `shrink: heuristic`, or a penalty.")
+    factor = float(np.nanmean(slopes))
+    return min(factor, 1.0) if factor > 0 else _no_signal(f"the mean calibration slope is {factor:.2g}")
+
+
+def _redrawn(counts: Floats, clusters: Ints | None, random: np.random.Generator) -> Floats:
+    """A bootstrap resample of the rows, or of the clusters, that these counts hold."""
+    units = counts if clusters is None else np.bincount(clusters, counts) / np.bincount(clusters)
+    held = np.repeat(np.arange(len(units)), units.astype(np.intp))
+    drawn = np.bincount(random.choice(held, len(held)), minlength=len(units)).astype(float)
+    return drawn if clusters is None else drawn[clusters]

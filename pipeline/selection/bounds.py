@@ -1,0 +1,133 @@
+"""What dropping or adding a term can do to the deviance, known without a refit.
+
+In least squares the Wald and score statistics are the changes themselves. Elsewhere they would be if the curvature
+stayed as it is at the fit. It can only change at a bounded rate (the likelihood is self-concordant in the sense of
+Bach, 2010), so they still give strict bounds, and a search that skips refits by them stays exact.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.selection.fitters import Fitter, Guess, Solved
+from pipeline.selection.terms import Terms
+
+# Every bound is loosened by this share, which covers the rounding in it.
+_SLACK = 1e-5
+_DEPENDENT = 1e-7
+
+
+def least_rise(wald: Floats, reach: Floats) -> Floats:
+    """A lower bound on the deviance that a move of squared length `wald` away from a maximum adds."""
+    if not reach.any():
+        return wald * (1 - _SLACK)
+    u = np.maximum(np.sqrt(wald * reach), 1e-4)
+    return np.nan_to_num(wald * 2 * (np.expm1(-u) + u) / u**2 * (1 - _SLACK))
+
+
+def most_fall(score: Floats, reach: Floats) -> Floats:
+    """An upper bound on the deviance that freeing slopes with this score statistic takes off."""
+    u = np.maximum(np.sqrt(score * reach), 1e-4)
+    return np.where(u < 1, score * 2 * (u + (1 - u) * np.log1p(-u)) / u**2 * (1 + _SLACK), np.inf)
+
+
+def joint_shares(wald: Floats, overlap: Floats) -> Floats:
+    """Shares of (…, m) terms' Wald statistics whose sum over any of them is at most their joint statistic.
+
+    That statistic is the maximum of 2u·β − u·Vu, so any u gives a bound. Here u is a multiple of each term's pull,
+    its slopes over their own covariance. The (…, m, m) `overlap` is pull·V·pull, and the earlier term of a pair
+    pays for it whether or not the later one is in the set.
+    """
+    overlap, multiples = np.maximum(overlap, 0), np.zeros(wald.shape)
+    for place in reversed(range(wald.shape[-1])):
+        paid = np.vecdot(overlap[..., place, place:], multiples[..., place:])
+        multiples[..., place] = np.fmax(1 - paid / wald[..., place], 0)
+    return multiples**2 * wald
+
+
+class _Whitening:
+    """For (N, P, P) matrices, the map that turns each term's own block into the identity."""
+
+    def __init__(self, terms: Terms, matrices: Floats, used: Bools) -> None:
+        self.scale = np.where(used, np.einsum("bjj->bj", matrices), np.inf) ** -0.5
+        self.independent = used.copy()
+        self.roots = []
+        for places in terms.wide_slopes:
+            scale = self.scale[:, places]
+            blocks = matrices[:, places[..., None], places[:, None]] * scale[..., None] * scale[:, :, None]
+            np.einsum("btjj->btj", blocks)[:] = 1
+            values, vectors = np.linalg.eigh(np.nan_to_num(blocks))
+            self.independent[:, places] &= values[..., :1] > _DEPENDENT
+            self.roots.append((places, vectors / np.maximum(values, _DEPENDENT)[:, :, None] ** 0.5 @ vectors.mT))
+
+    def apply(self, values: Floats) -> Floats:
+        """To (N, P, m) values."""
+        return self.rotate(values * self.scale[..., None])
+
+    def rotate(self, values: Floats) -> Floats:
+        for places, root in self.roots:
+            values[:, places] = root @ values[:, places]
+        return values
+
+
+class Neighbourhood:
+    """Of N fits to one imputation. Arrays are (N, T), and are meaningful for the terms that can move that way."""
+
+    def __init__(self, fitter: Fitter, terms: Terms, who: Ints, kept: Bools, solved: Solved) -> None:
+        self.fitter, self.terms, self.who, self.solved = fitter, terms, who, solved
+        self.wanted = kept[:, terms.slope_terms]
+        self.shape = fitter.shape(who, solved)
+
+    @cached_property
+    def _covariance(self) -> _Whitening:
+        return _Whitening(self.terms, self.shape.inverse, self.solved.free)
+
+    @cached_property
+    def _z(self) -> Floats:
+        return self._covariance.apply(self.solved.slopes[..., None])[..., 0]
+
+    @cached_property
+    def tangled(self) -> Bools:
+        """The terms with an aliased column, or whose leaving would let one in. Those may leave at no cost."""
+        aliased = self.wanted & ~self.solved.free
+        if not aliased.any():
+            return np.zeros((len(self.who), len(self.terms)), bool)
+        spread = np.sqrt(np.abs(np.einsum("bjj->bj", self.shape.profile)))
+        weights = np.abs(self.shape.inverse @ self.shape.profile) * spread[..., None] > _DEPENDENT * spread[:, None]
+        return self.terms.total(aliased | (weights & aliased[:, None]).any(axis=2)) > 0
+
+    @cached_property
+    def wald(self) -> Floats:
+        """Zero where it bounds nothing."""
+        return np.nan_to_num(self.terms.total(self._z**2)) * (~self.tangled & self.solved.converged[:, None])
+
+    @cached_property
+    def reach(self) -> Floats:
+        """(N, 1)"""
+        return self.fitter.reach(self.who, self.shape)[0][:, None]
+
+    @cached_property
+    def _pulls(self) -> Floats:
+        """(N, P): each term's slopes over their own covariance."""
+        return self._covariance.rotate(self._z[..., None].copy())[..., 0] * self._covariance.scale
+
+    def without(self, which: Ints, term: Ints) -> Guess:
+        """Where the quadratic puts the maximum once each of these fits loses a term."""
+        pull = self._pulls[which] * (self.terms.slope_terms == term[:, None])
+        step = self.shape.inverse[which] @ pull[..., None]
+        return self.solved.own[which] + (self.shape.shares[which] @ step)[..., 0], self.solved.slopes[which] - step[
+            ..., 0
+        ]
+
+    def entering(self) -> tuple[Floats, Floats]:
+        """Each absent term's score statistic, and the most that it can take off the deviance."""
+        shape, terms = self.shape, self.terms
+        residual = np.eye(shape.gradient.shape[1]) - shape.profile @ shape.inverse
+        left = residual @ shape.profile
+        own = np.einsum("bjj->bj", left) > _DEPENDENT * np.einsum("bjj->bj", shape.profile)
+        white = _Whitening(terms, left, own & ~self.wanted & (np.einsum("bjj->bj", left) > 0))
+        score = np.nan_to_num(terms.total(white.apply(residual @ shape.gradient[..., None])[..., 0] ** 2))
+        fitted, further = self.fitter.reach(self.who, shape, white.apply(residual))
+        known = (terms.total(~white.independent) == 0) & self.solved.converged[:, None]
+        return score, np.where(known, most_fall(score, fitted[:, None] + terms.total(further)), np.inf)

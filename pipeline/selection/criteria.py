@@ -1,0 +1,123 @@
+"""What decides a search. Deviances and ranks have a leading axis that `members` maps to the block's members."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pipeline.models.arrays import Floats, Ints
+from pipeline.models.family import Family
+
+_SMALLEST_P = 1e-300
+
+
+class Criterion(ABC):
+    def worth(self, members: Ints, without: Floats, rank: Floats, having: Floats, df: Floats) -> Floats:
+        """Positive where a term earns its place: it takes the deviance from `without` to `having`, and adds `df`
+        to the smaller model's `rank`. A term that adds no column of its own is worth −∞."""
+        with np.errstate(all="ignore"):
+            return np.where(df > 0, self._worth(members, without, rank, having, df), -np.inf)
+
+    @abstractmethod
+    def _worth(self, members: Ints, without: Floats, rank: Floats, having: Floats, df: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Score(Criterion):
+    """A number for each model, lower being better, that rises with the deviance and with the rank."""
+
+    rows: Floats
+    threshold: float
+
+    @property
+    def scale(self) -> float:
+        """The usual size of a value, for tolerances."""
+        return float(self.rows.max())
+
+    @abstractmethod
+    def value(self, members: Ints, deviance: Floats, rank: Floats) -> Floats: ...
+
+    @abstractmethod
+    def deviance_at(self, members: Ints, value: Floats, rank: Floats) -> Floats:
+        """The inverse of `value`."""
+
+    def _worth(self, members: Ints, without: Floats, rank: Floats, having: Floats, df: Floats) -> Floats:
+        return self.value(members, without, rank) - self.value(members, having, rank + df) - self.threshold
+
+
+@dataclass(frozen=True)
+class Information(Score):
+    """AIC or BIC, with what `Family.criterion` reads from the rows worked out once."""
+
+    constant: Floats
+    cost: Floats
+    logged: bool
+
+    @classmethod
+    def of(cls, by: str, family: Family, counts: Floats, threshold: float = 0) -> "Information":
+        logged, ones = family.estimates_dispersion, np.ones(len(counts))
+        constant, next_up = (family.criterion(by, logged * ones, rank * ones, counts) for rank in (0, 1))
+        return cls(counts.sum(axis=1), threshold, constant, next_up - constant, logged)
+
+    def value(self, members: Ints, deviance: Floats, rank: Floats) -> Floats:
+        misfit = self.rows[members] * np.log(deviance) if self.logged else deviance
+        return misfit + self.constant[members] + self.cost[members] * rank
+
+    def deviance_at(self, members: Ints, value: Floats, rank: Floats) -> Floats:
+        misfit = value - self.constant[members] - self.cost[members] * rank
+        return np.exp(misfit / self.rows[members]) if self.logged else misfit
+
+
+@dataclass(frozen=True)
+class Mallows(Score):
+    variance: Floats
+    """Of the residuals of the model with every term."""
+
+    def value(self, members: Ints, deviance: Floats, rank: Floats) -> Floats:
+        return deviance / self.variance[members] + 2 * (rank + 1) - self.rows[members]
+
+    def deviance_at(self, members: Ints, value: Floats, rank: Floats) -> Floats:
+        return (value - 2 * (rank + 1) + self.rows[members]) * self.variance[members]
+
+
+@dataclass(frozen=True)
+class Unexplained(Score):
+    """1 − adjusted R²."""
+
+    variance: Floats
+    """Of the response."""
+
+    @property
+    def scale(self) -> float:
+        return 1.0
+
+    def value(self, members: Ints, deviance: Floats, rank: Floats) -> Floats:
+        return deviance / (self.rows[members] - rank - 1) / self.variance[members]
+
+    def deviance_at(self, members: Ints, value: Floats, rank: Floats) -> Floats:
+        return value * (self.rows[members] - rank - 1) * self.variance[members]
+
+
+@dataclass(frozen=True)
+class Significance(Criterion):
+    """log(alpha / p), for the F test in least squares and otherwise the likelihood ratio test."""
+
+    rows: Floats
+    alpha: float
+    least_squares: bool
+
+    def _worth(self, members: Ints, without: Floats, rank: Floats, having: Floats, df: Floats) -> Floats:
+        gain = np.maximum(without - having, 0)
+        if not self.least_squares:
+            return np.log(self.alpha) - log_p(special.chdtrc(df, gain), gain, df)
+        left = self.rows[members] - rank - df - 1
+        p = np.where(left > 0, special.fdtrc(df, left, gain / df / having * left), 1)
+        return np.log(self.alpha) - log_p(p, left * np.log1p(gain / having), df)
+
+
+def log_p(p: Floats, chi2: Floats, df: Floats) -> Floats:
+    """Where p has underflowed, the leading term of χ²'s tail keeps the strongest terms in order."""
+    half = np.clip(chi2 / 2, 1, 1e300)
+    tail = np.minimum((df / 2 - 1) * np.log(half) - half - special.gammaln(df / 2), np.log(_SMALLEST_P))
+    return np.where(p < _SMALLEST_P, tail, np.log(np.maximum(p, _SMALLEST_P)))

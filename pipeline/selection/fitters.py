@@ -1,0 +1,179 @@
+"""Fit many submodels of one matrix at once, and describe the likelihood around each fit."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints, members, row_dot
+from pipeline.models.columns import SharedColumns
+from pipeline.models.family import Family
+from pipeline.models.information import Curvature, masked_inverse, pivots
+from pipeline.models.solver import ALIASED, COLLAPSED, Solution, Status, curvature_at, maximise
+
+_CHUNK_CELLS = 100_000
+# Residual sums of squares under this share of the response's are rounding, and count as equal.
+_PERFECT = 1e-20
+
+Guess = tuple[Floats, Floats]
+"""(N, k) own parameters and (N, P) slopes."""
+
+
+@dataclass(frozen=True)
+class Solved:
+    """N submodels."""
+
+    own: Floats
+    slopes: Floats
+    """(N, P)"""
+    free: Bools
+    deviance: Floats
+    """The least that can be approached, even under separation. NaN if the solver could not find it."""
+    converged: Bools
+
+    def take(self, which: Ints) -> "Solved":
+        return Solved(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: list["Solved"]) -> "Solved":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The likelihood around N fits, over all P slopes. See `Curvature`."""
+
+    profile: Floats
+    inverse: Floats
+    shares: Floats
+    gradient: Floats
+    own_variance: Floats
+    """(N, k): what it would be were the slopes known. Only `reach` needs it."""
+
+
+class Fitter(ABC):
+    """`who` gives each submodel's member of the block."""
+
+    def __init__(self, family: Family, columns: SharedColumns, counts: Floats) -> None:
+        self.family, self.columns, self.counts = family, columns, counts
+
+    @property
+    @abstractmethod
+    def cells(self) -> int:
+        """The size of the largest array that one submodel needs."""
+
+    @abstractmethod
+    def solve(self, who: Ints, free: Bools, guess: Guess | None) -> Solved: ...
+
+    @abstractmethod
+    def shape(self, who: Ints, solved: Solved) -> Shape: ...
+
+    def reach(self, who: Ints, shape: Shape, directions: Floats | None = None) -> tuple[Floats, Floats]:
+        """How fast the curvature can change, squared: the largest variance of a row's linear predictor, times the
+        family's rate. (N,) for the fitted slopes, and (N, P) for each of the (N, P, P) further `directions`."""
+        size, total = shape.gradient.shape
+        rate, width = self.family.curvature_rate, self.columns.width
+        if not 0 < rate < np.inf:
+            return np.full(size, rate), np.full((size, total), rate)
+        fitted, further, step = np.zeros(size), np.zeros((size, total)), max(_CHUNK_CELLS // (size * total), 64)
+        for equation in range(self.family.equations):
+            block = slice(equation * width, (equation + 1) * width)
+            has_intercept = shape.shares.shape[1] > 0
+            centre = shape.shares[:, equation] if has_intercept else np.zeros((size, total))
+            pull = (shape.inverse @ centre[..., None])[..., 0]
+            base = row_dot(pull, centre) + (shape.own_variance[:, equation] if has_intercept else 0)
+            inverse = shape.inverse[:, block, block].reshape(-1, width)
+            for start in range(0, len(self.columns.matrix), step):
+                rows = self.columns.matrix[start : start + step].T
+                drawn = members(self.counts[:, start : start + step], who) > 0
+                variance = np.einsum("bjn,jn->bn", (inverse @ rows).reshape(size, width, -1), rows)
+                variance += base[:, None] - 2 * pull[:, block] @ rows
+                fitted = np.maximum(fitted, (variance * drawn).max(axis=1))
+                if directions is not None:
+                    moves = (directions[..., block].reshape(-1, width) @ rows).reshape(size, total, -1)
+                    moves -= directions @ centre[..., None]
+                    further = np.maximum(further, np.square(moves, out=moves).max(axis=2))
+        return rate**2 * fitted, rate**2 * further
+
+
+class Iterated(Fitter):
+    """Any family, through the solver."""
+
+    @property
+    def cells(self) -> int:
+        return max(self.counts.shape[1] * self.family.equations, (self.family.equations * self.columns.width) ** 2 // 2)
+
+    def solve(self, who: Ints, free: Bools, guess: Guess | None) -> Solved:
+        counts = members(self.counts, who)
+        start = guess and (guess[0], self._by_equation(np.where(free, guess[1], 0)))
+        found = maximise(self.family, self.columns, counts, start, free)
+        lost = np.flatnonzero(~found.converged)
+        if guess and len(lost):
+            # A poor start must not decide the result.
+            again = maximise(self.family, self.columns, members(counts, lost), None, free[lost])
+            for field in fields(Solution):
+                getattr(found, field.name)[lost] = getattr(again, field.name)
+            lost = np.flatnonzero(~found.converged)
+        if len(lost):
+            with np.errstate(all="ignore"):
+                found.own[lost], found.slopes[lost] = self.family.on(members(counts, lost)).start(), 0
+        deviance = np.where((found.status == Status.STUCK) | ~np.isfinite(found.deviance), np.nan, found.deviance)
+        return Solved(found.own, found.slopes.reshape(free.shape), found.free, deviance, found.converged)
+
+    def shape(self, who: Ints, solved: Solved) -> Shape:
+        eta = self.columns.times(self._by_equation(solved.slopes))
+        point = self.family.on(members(self.counts, who)).at(solved.own, eta, self.columns)
+        curvature = Curvature(point.information(self.columns), solved.free, COLLAPSED)
+        intercepts = solved.own.shape[1] if np.isfinite(self.family.curvature_rate) else 0
+        variance = np.zeros((len(who), 0))
+        if intercepts:
+            variance = np.einsum("bjj->bj", curvature.own.solve(np.tile(np.eye(intercepts), (len(who), 1, 1))))
+        gradient = self.columns.sums(point.residual).reshape(solved.slopes.shape)
+        return Shape(curvature.profile, curvature.inverse, curvature.shares, gradient, variance)
+
+    def _by_equation(self, slopes: Floats) -> Floats:
+        return slopes.reshape(len(slopes), self.family.equations, self.columns.width)
+
+
+class Quadratic(Fitter):
+    """Least squares, whose deviance is exactly quadratic about the full fit, so that no submodel reads the rows."""
+
+    @property
+    def cells(self) -> int:
+        return self.columns.width**2 // 2
+
+    @cached_property
+    def _full(self) -> tuple[Solution, Floats]:
+        full = maximise(self.family, self.columns, self.counts)
+        profile = curvature_at(self.family, self.columns, self.counts, full).profile
+        return full, np.broadcast_to(profile, (len(self.counts), *profile.shape[1:]))
+
+    def solve(self, who: Ints, free: Bools, guess: Guess | None) -> Solved:
+        full, profiles = self._full
+        profile, best = members(profiles, who), full.slopes[who, 0]
+        if not full.free[who].all():
+            scale = members(self._scale, who)
+            free = pivots(np.broadcast_to(profile, (len(who), *profile.shape[1:])), scale * free, ALIASED) > 0
+        system = profile * (free[:, :, None] & free[:, None])
+        np.einsum("bjj->bj", system)[:] += ~free
+        slopes = np.linalg.solve(system, (profile @ best[..., None]) * free[..., None])[..., 0]
+        error = best - slopes
+        deviance = full.deviance[who] + row_dot(error, (profile @ error[..., None])[..., 0])
+        deviance = np.maximum(deviance, _PERFECT * self.family.unit * self.counts.shape[1])
+        return Solved(np.zeros((len(who), 0)), slopes, free, deviance, np.ones(len(who), bool))
+
+    @cached_property
+    def _scale(self) -> Floats:
+        return self.counts @ self.columns.matrix**2
+
+    def shape(self, who: Ints, solved: Solved) -> Shape:
+        full, profiles = self._full
+        profile = np.broadcast_to(members(profiles, who), (len(who), *profiles.shape[1:]))
+        gradient = (profile @ (full.slopes[who, 0] - solved.slopes)[..., None])[..., 0]
+        nothing = np.zeros((len(who), 0, self.columns.width))
+        return Shape(profile, masked_inverse(profile, solved.free), nothing, gradient, solved.own)
+
+
+def fitter_for(family: Family, columns: SharedColumns, counts: Floats) -> Fitter:
+    return (Iterated if family.curvature_rate else Quadratic)(family, columns, counts)

@@ -1,0 +1,116 @@
+"""Forward, backward and stepwise searches: take the best single move until none is an improvement."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.selection.bounds import Neighbourhood, least_rise
+from pipeline.selection.criteria import Criterion
+from pipeline.selection.submodels import Batch, Submodels, Visit
+
+# Gains this close are tied, as those of two copies of a column are.
+_TIE = 1e-9
+
+Tester = Callable[[int, Bools, Bools], Floats]
+"""From a member, its (T,) terms and those that may move, to each one's worth by a test other than the deviance's."""
+
+
+def walk(submodels: Submodels, judge: Criterion | Tester, method: str) -> list[list[Visit]]:
+    """For each member, the models that it passed through. The last is the one chosen."""
+    terms = submodels.terms
+    batch = submodels.everyone(terms.forced | (method == "backward"))
+    paths: list[list[Visit]] = [[] for _ in range(submodels.members)]
+    # A model fits no better than any that contains it, so what a drop once cost is a floor until a term enters.
+    floors = np.full((submodels.members, len(terms)), -np.inf)
+    while len(batch := _visit(batch, paths, submodels.lost)):
+        allowed = terms.droppable(batch.kept) & (method != "forward")
+        allowed |= terms.addable(batch.kept) & (method != "backward")
+        if not allowed.any():
+            break
+        moves = _Moves(submodels, batch, floors)
+        gains = moves.by_criterion(judge, allowed) if isinstance(judge, Criterion) else moves.by_test(judge, allowed)
+        which = np.flatnonzero(gains.max(axis=1) > 0)
+        if not len(which):
+            break
+        term = _best(gains[which], batch.kept[which])
+        floors[batch.who[which[~batch.kept[which, term]]]] = -np.inf
+        batch = moves.fitted(which, term)
+    return paths
+
+
+def _visit(batch: Batch, paths: list[list[Visit]], lost: Bools) -> Batch:
+    """Record each member's new model. One that has come back to an earlier model stops, as tests can cycle."""
+    fresh = []
+    for index, (member, kept) in enumerate(zip(batch.who, batch.kept, strict=True)):
+        if all(kept.tobytes() != visit.kept.tobytes() for visit in paths[member]):
+            paths[member].append(batch.tried.visit(index))
+            fresh += [] if lost[member] else [index]
+    return batch.take(np.array(fresh, np.intp))
+
+
+def _best(gains: Floats, kept: Bools) -> Ints:
+    """Of tied moves, the first drop, else the first addition. Of terms that add no column, the last leaves."""
+    top, size = gains.max(axis=1, keepdims=True), gains.shape[1]
+    order = np.where(np.isinf(top), -np.arange(size), np.arange(size)) + 2 * size * ~kept
+    return np.where(gains >= top * (1 - _TIE) - _TIE, order, 4 * size).argmin(axis=1)
+
+
+class _Moves:
+    """The single moves from a batch. Gains are (N, T), and −∞ for a move that is barred or cannot be the best."""
+
+    def __init__(self, submodels: Submodels, batch: Batch, floors: Floats) -> None:
+        self.submodels, self.batch, self.floors = submodels, batch, floors
+        self.around: list[Neighbourhood] = submodels.around(batch)
+        self.tried: list[Batch] = []
+        self.places = np.full(batch.kept.shape, -1)
+
+    def fitted(self, which: Ints, term: Ints) -> Batch:
+        if (new := self.places[which, term] < 0).any():
+            moved = self.submodels.moved(self.batch, self.around, which[new], term[new])
+            self.places[which[new], term[new]] = sum(map(len, self.tried)) + np.arange(len(moved))
+            self.tried = [Batch.joined([*self.tried, moved])]
+        return self.tried[0].take(self.places[which, term])
+
+    def by_test(self, test: Tester, allowed: Bools) -> Floats:
+        worth = np.array([test(*row) for row in zip(self.batch.who, self.batch.kept, allowed, strict=True)])
+        return np.where(allowed & ~np.isnan(worth), np.where(self.batch.kept, -worth, worth), -np.inf)
+
+    def by_criterion(self, criterion: Criterion, allowed: Bools) -> Floats:
+        """Refit the move that looks best, and then only those whose bounds could beat it."""
+        batch, gains = self.batch, np.full(allowed.shape, -np.inf)
+        likely, most = self._prospects(criterion, allowed)
+        hopeful = allowed & ~(most <= 0)
+        first = np.where(hopeful, np.nan_to_num(likely), -np.inf).argmax(axis=1)
+        for asked in (first[:, None] == np.arange(allowed.shape[1]), allowed):
+            beaten = most < gains.max(axis=1, keepdims=True) * (1 - _TIE) - _TIE
+            which, term = np.nonzero(asked & hopeful & ~beaten & (self.places < 0))
+            if len(which):
+                moved, leaving = self.fitted(which, term), batch.kept[which, term]
+                found = self._gain(criterion, which, leaving, moved.deviance, moved.rank)
+                gains[which, term] = np.where(np.isnan(found), -np.inf, found)
+                self.floors[moved.who[leaving], term[leaving]] = moved.deviance[leaving]
+        return gains
+
+    def _gain(self, criterion: Criterion, which: Ints, leaving: Bools, deviance: Floats, rank: Floats) -> Floats:
+        now, ranked = self.batch.deviance[which], self.batch.rank[which]
+        without, having = np.where(leaving, deviance, now), np.where(leaving, now, deviance)
+        worth = criterion.worth(self.batch.who[which], without, np.minimum(rank, ranked), having, abs(rank - ranked))
+        return np.where(leaving, -worth, worth)
+
+    def _prospects(self, criterion: Criterion, allowed: Bools) -> tuple[Floats, Floats]:
+        """Each move's likely gain, and the most that it can be, which is NaN or ∞ where nothing is known."""
+        batch, terms, kept = self.batch, self.submodels.terms, self.batch.kept
+        now, changes = batch.deviance[:, None], np.zeros((2, *kept.shape))
+        unknown = np.zeros(kept.shape, bool)
+        for one in self.around:
+            if (allowed & kept).any():
+                changes += np.where(kept, [one.wald, least_rise(one.wald, one.reach)], 0) / len(self.around)
+                unknown |= one.tangled
+            if (allowed & ~kept).any():
+                changes -= np.where(kept, 0, one.entering()) / len(self.around)
+        deviances = now + changes
+        deviances[1] = np.where(kept, np.maximum(deviances[1], self.floors[batch.who]), deviances[1])
+        rank = batch.rank[:, None] + np.where(kept, -terms.widths, terms.widths)
+        likely, most = self._gain(criterion, np.arange(len(batch))[:, None], kept, deviances, rank)
+        return likely, np.where(unknown | (deviances[1] <= 0), np.inf, most)

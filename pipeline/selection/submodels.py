@@ -1,0 +1,106 @@
+"""Submodels of a block's members, each fitted to every imputation so that all keep the same terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.sample import BLOCK_CELLS
+from pipeline.selection.bounds import Neighbourhood
+from pipeline.selection.fitters import Fitter, Guess, Quadratic, Solved
+from pipeline.selection.terms import Terms
+
+
+class Visit(NamedTuple):
+    kept: Bools
+    deviance: float
+    rank: int
+
+
+class Tried(NamedTuple):
+    """What is known of N submodels, apart from their coefficients."""
+
+    who: Ints
+    kept: Bools
+    deviance: Floats
+    rank: Ints
+
+    def take(self, which: Ints | Bools) -> "Tried":
+        return Tried(*(field[which] for field in self))
+
+    def visit(self, index: int) -> Visit:
+        return Visit(self.kept[index], float(self.deviance[index]), int(self.rank[index]))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """N fitted submodels."""
+
+    who: Ints
+    """Each one's member of the block."""
+    kept: Bools
+    """(N, T)"""
+    solved: list[Solved]
+    """For each imputation."""
+
+    def __len__(self) -> int:
+        return len(self.who)
+
+    @cached_property
+    def deviance(self) -> Floats:
+        return np.mean([one.deviance for one in self.solved], axis=0)
+
+    @cached_property
+    def rank(self) -> Ints:
+        return np.max([one.free.sum(axis=1) for one in self.solved], axis=0)
+
+    @property
+    def tried(self) -> Tried:
+        return Tried(self.who, self.kept, self.deviance, self.rank)
+
+    def take(self, which: Ints) -> "Batch":
+        return Batch(self.who[which], self.kept[which], [one.take(which) for one in self.solved])
+
+    @classmethod
+    def joined(cls, parts: list["Batch"]) -> "Batch":
+        solved = [Solved.joined(list(frame)) for frame in zip(*(part.solved for part in parts), strict=True)]
+        return cls(np.concatenate([p.who for p in parts]), np.concatenate([p.kept for p in parts]), solved)
+
+
+class Submodels:
+    def __init__(self, terms: Terms, fitters: list[Fitter]) -> None:
+        self.terms, self.fitters = terms, fitters
+        self.members = len(fitters[0].counts)
+        self.quadratic = isinstance(fitters[0], Quadratic)
+        self.lost = np.zeros(self.members, bool)
+        """The members for which some submodel could not be fitted, so that the search has no answer."""
+
+    def chunks(self, count: int) -> list[slice]:
+        size = max(BLOCK_CELLS // max(self.fitters[0].cells, 200), 1)
+        return [slice(start, start + size) for start in range(0, count, size)]
+
+    def fit(self, who: Ints, kept: Bools, guesses: list[Guess] | None = None) -> Batch:
+        free = kept[:, self.terms.slope_terms]
+        solved = [fitter.solve(who, free, guesses[m] if guesses else None) for m, fitter in enumerate(self.fitters)]
+        batch = Batch(who, kept, solved)
+        self.lost[who[np.isnan(batch.deviance)]] = True
+        return batch
+
+    def everyone(self, kept: Bools) -> Batch:
+        """The same (T,) terms for each member."""
+        return self.fit(np.arange(self.members), np.tile(kept, (self.members, 1)))
+
+    def around(self, batch: Batch) -> list[Neighbourhood]:
+        pairs = zip(self.fitters, batch.solved, strict=True)
+        return [Neighbourhood(fitter, self.terms, batch.who, batch.kept, solved) for fitter, solved in pairs]
+
+    def moved(self, batch: Batch, around: list[Neighbourhood], which: Ints, term: Ints) -> Batch:
+        """Some of a batch, each with a term added or dropped."""
+        parts = []
+        for part in self.chunks(len(which)):
+            kept = batch.kept[which[part]] ^ (term[part, None] == np.arange(len(self.terms)))
+            guesses = [one.without(which[part], term[part]) for one in around]
+            parts.append(self.fit(batch.who[which[part]], kept, guesses))
+        return Batch.joined(parts)

@@ -1,0 +1,144 @@
+"""Exact best subsets, by branch and bound.
+
+A node of the tree is a model with some of its terms still open. Its i-th child drops the i-th open term and closes
+those before it, so every subset is met once. A child is made only if the bounds leave room, in it or below it, for
+a model that some goal would accept. Nodes with equally many open slopes are pooled and handled together.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.selection.goals import Goal
+from pipeline.selection.nodes import Layout, Nodes, drop_costs, surveyed, swept
+from pipeline.selection.submodels import Batch, Submodels, Tried
+
+_CHUNK_CELLS = 400_000
+_MAX_WAITING_CELLS = 20_000_000
+
+
+def search_subsets(submodels: Submodels, full: Batch, goals: Sequence[Goal]) -> None:
+    """Offer the goals every admissible submodel of `full` that they could accept."""
+    tree = _Tree(submodels, goals, full)
+    tree.descend(full)
+    for nodes in surveyed(submodels, full, full.kept & ~submodels.terms.forced):
+        tree.put(nodes)
+    while tree.pools:
+        tree.branch(tree.next())
+
+
+class _Tree:
+    def __init__(self, submodels: Submodels, goals: Sequence[Goal], full: Batch) -> None:
+        self.submodels, self.terms, self.goals = submodels, submodels.terms, goals
+        self.pools: dict[int, list[Nodes]] = {}
+        self.waiting = 0
+        profiles = submodels.around(full)[0].shape.profile
+        self.information = np.zeros((submodels.members, *profiles.shape[1:]))
+        self.information[full.who] = profiles
+
+    def offer(self, tried: Tried) -> None:
+        if len(self.terms.nested):
+            tried = tried.take(~self.terms.orphans(tried.kept).any(axis=1))
+        for goal in self.goals:
+            goal.offer(tried)
+
+    def descend(self, batch: Batch) -> None:
+        """Drop the weakest term again and again, so that the goals start with good models to beat."""
+        everyone = np.arange(len(batch))
+        self.offer(batch.tried)
+        while (droppable := self.terms.droppable(batch.kept)).any():
+            around = self.submodels.around(batch)
+            wald = np.where(droppable, sum(one.wald for one in around) / self.terms.widths, np.inf)
+            batch = self.submodels.moved(batch, around, everyone, len(self.terms) - 1 - wald[:, ::-1].argmin(axis=1))
+            self.offer(batch.tried)
+
+    def put(self, nodes: Nodes) -> None:
+        self.pools.setdefault(nodes.places.shape[1], []).append(nodes)
+        self.waiting += nodes.cells
+
+    def next(self) -> Nodes:
+        """The largest nodes go first, so that pools fill, unless too many wait: the smallest soon end."""
+        size = (max if self.waiting < _MAX_WAITING_CELLS else min)(self.pools)
+        pool, parts, cells = self.pools[size], [], 0
+        while pool and cells < _CHUNK_CELLS:
+            parts.append(pool.pop())
+            cells += parts[-1].cells
+        if not pool:
+            del self.pools[size]
+        self.waiting -= cells
+        return Nodes._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def branch(self, nodes: Nodes) -> None:
+        nodes, orphaned = self._strongest_first(nodes)
+        layout = Layout(self.terms, nodes.places)
+        wald, rises = drop_costs(nodes, layout)
+        turns = np.arange(wald.shape[1])
+        hopes = (rises < self._room(nodes, layout)[:, None]) & (turns[:, None] + turns < layout.count[:, None, None])
+        hopes[orphaned, 1:] = hopes[self.submodels.lost[nodes.who]] = False
+        parent, turn = np.nonzero(hopes.any(axis=2))
+        offset, width = layout.offsets[parent, turn], layout.widths[parent, turn]
+        kept = nodes.kept[parent]
+        kept[np.arange(len(parent)), layout.terms[parent, turn]] = False
+        deeper = hopes[parent, turn, 1:].any(axis=1)
+        tangled = np.take_along_axis(nodes.tangled, layout.owners, axis=1).any(axis=1)
+        exact = ~tangled[parent] & self.submodels.quadratic
+        children = Tried(
+            nodes.who[parent], kept, nodes.deviance[parent] + wald[parent, turn], nodes.rank[parent] - width
+        )
+        self.offer(children.take(exact))
+        kinds = np.where(exact & deeper, offset * (nodes.places.shape[1] + 1) + width, 0)
+        for kind in np.unique(kinds[kinds > 0]):
+            alike = np.flatnonzero(kinds == kind)
+            self.put(swept(nodes, parent[alike], children.take(alike), offset[alike[0]], width[alike[0]]))
+        for part in self.submodels.chunks(len(rest := np.flatnonzero(~exact))):
+            which = rest[part]
+            still_open = np.arange(nodes.places.shape[1]) >= (offset + width)[which, None]
+            opened = np.zeros(kept[which].shape, bool)
+            np.put_along_axis(opened, layout.owners[parent[which]], still_open & deeper[which, None], axis=1)
+            self._refit(children.take(which), nodes.start[parent[which]], opened)
+
+    def _refit(self, children: Tried, start: Floats, opened: Bools) -> None:
+        width = len(self.terms.slope_terms)
+        guesses = [(frame[:, :-width], frame[:, -width:]) for frame in start.swapaxes(0, 1)] if start.size else None
+        batch = self.submodels.fit(children.who, children.kept, guesses)
+        self.offer(batch.tried)
+        if len(going := np.flatnonzero(opened.any(axis=1))):
+            for nodes in surveyed(self.submodels, batch.take(going), opened[going]):
+                self.put(nodes)
+
+    def _strongest_first(self, nodes: Nodes) -> tuple[Nodes, Bools]:
+        """Order the open terms by how much each moves the linear predictor, since the tree is then smallest.
+
+        Parts come before their interactions, so closing one closes the other. A node that has lost a part is
+        flagged: its only child drops an interaction that needed it.
+        """
+        layout, slopes = Layout(self.terms, nodes.places), nodes.slopes.mean(axis=1)
+        sizes = slopes**2 * self.information[nodes.who[:, None], nodes.places, nodes.places]
+        for node, block in layout.blocks():
+            places = nodes.places[node, block]
+            own = self.information[nodes.who[node][..., None], places[..., None], places[:, None]]
+            sizes[node, block] = np.einsum("kij,ki,kj->k", own, slopes[node, block], slopes[node, block])[:, None]
+        strength = np.zeros(nodes.kept.shape)
+        np.put_along_axis(strength, layout.owners, np.nan_to_num(sizes), axis=1)
+        strength[nodes.tangled] = 1e300
+        for part, interaction in self.terms.nested:
+            strength[:, part] = np.maximum(strength[:, part], np.nextafter(strength[:, interaction], np.inf))
+        orphans = self.terms.orphans(nodes.kept)
+        strength[orphans] = np.inf
+        order: Ints = np.argsort(-np.take_along_axis(strength, layout.owners, axis=1), axis=1, kind="stable")
+        count, frames, size = nodes.slopes.shape
+        rows = order[:, None] + size * np.arange(count * frames).reshape(count, frames, 1)
+        ordered = nodes._replace(
+            places=np.take_along_axis(nodes.places, order, axis=1),
+            slopes=nodes.slopes.take(rows),
+            covariance=nodes.covariance.take(size * rows[..., None] + order[:, None, None]),
+        )
+        return ordered, orphans.any(axis=1)
+
+    def _room(self, nodes: Nodes, layout: Layout) -> Floats:
+        """(N, m): how far the deviance may rise if 1, 2, … m open terms leave."""
+        size = np.maximum(nodes.kept.sum(axis=1, keepdims=True) - np.arange(1, layout.widths.shape[1] + 1), 0)
+        rank = nodes.rank[:, None] + np.sort(-layout.widths, axis=1).cumsum(axis=1)
+        ceiling = np.max([goal.ceiling(nodes.who[:, None], size, rank) for goal in self.goals], axis=0)
+        return ceiling - nodes.deviance[:, None]
