@@ -1,16 +1,16 @@
 """The analysed rows, which every model shares, and the account of how they were reached."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pipeline.data.cautions import absent_texts, column_cautions, repeated_rows, require_shared_levels, totals_row
 from pipeline.data.levels import factor
-from pipeline.data.predictors import Predictors, expand_globs, frame_of, typed_predictor
+from pipeline.data.predictors import Predictors, expand_globs, frame_of, is_glob, matching, typed_predictor
 from pipeline.data.response import require_variation, typed_response
-from pipeline.data.rows import Exclusion, Lineage, derive, eligible
+from pipeline.data.rows import Exclusion, Lineage, derive_all, eligible
 from pipeline.data.table import Table
 from pipeline.errors import Caution, InputError, Mistakes, SpecPath, listing
 from pipeline.spec.base import name_key
@@ -40,44 +40,62 @@ def assemble(table: Table, spec: StudySpec) -> Cohort:
     rows_read = len(table)
     if not rows_read:
         raise InputError.at(table.source, "The table has no rows of data.", "Check that this is the right file.")
-    lineage = Lineage(spec.data.derive, ("data",))
-    table, flow = eligible(derive(table, spec.data.derive, ("data",)), spec.data, ("data",))
-
-    mistakes = Mistakes()
+    mistakes, lineage = Mistakes(), Lineage(spec.data.derive, ("data",))
+    table = whole = derive_all(table, spec.data.derive, ("data",), mistakes)
+    if not mistakes.found:
+        with mistakes.gathering():
+            table, flow = eligible(table, spec.data, ("data",))
+    rows_known = not mistakes.found
     forms = _forms(table, spec, lineage, mistakes)
-    columns: dict[str, Any] = {}
+    if not rows_known:
+        # A bad cell may be in a row that would have been excluded.
+        mistakes.raise_any()
+
+    columns, auxiliary = {}, {}
     for name, form in forms.items():
         with mistakes.gathering():
             columns[name] = typed_predictor(table, name, form)
+            require_shared_levels(name, form, columns[name])
+    for name in filter(table.has, spec.missing.auxiliary if spec.missing else ()):
+        with mistakes.gathering():
+            auxiliary[name] = table.numbers(name) if table.cells(name).mostly_numeric else factor(table, name)
     with mistakes.gathering():
         response = typed_response(table, spec.response)
+    if spec.missing is None:
+        with mistakes.gathering():
+            _require_complete(table, [*filter(table.has, spec.response.columns), *columns])
     mistakes.raise_any()
 
     predictors = frame_of(columns, len(table))
-    observed, used = _usable_rows(table, spec, predictors, response, flow)
+    observed, used = _usable_rows(spec, predictors, response, flow)
     if not used.all():
         table = table.take(used)
     analysed = _rows(response, used, keep_levels=["y"] if spec.response.levels else [])
     require_variation(analysed, spec.response)
-    auxiliary = {
-        name: table.numbers(name) if table.is_numeric(name) else factor(table, name)
-        for name in (spec.missing.auxiliary if spec.missing else ())
-    }
+    analysed_predictors = Predictors(_rows(predictors, used, [n for n, form in forms.items() if form.levels]), forms)
+    outcome = _outcome_keys(spec, lineage)
+    cautions = [
+        *(
+            Caution("eligibility", f"The condition {text} reads the response, so the rows were chosen by it.")
+            for index, text in enumerate(spec.data.where)
+            if lineage.read_by(text, ("data", "where", index)) & outcome
+        ),
+        *absent_texts(whole, [*spec.data.derive.values(), *spec.data.where]),
+        *totals_row(table),
+        *column_cautions(table, analysed_predictors, spec.response),
+        *repeated_rows(table, [name for name in table.names if not lineage.behind(name) & outcome]),
+    ]
     return Cohort(
-        Predictors(_rows(predictors, used, keep_levels=[n for n, form in forms.items() if form.levels]), forms),
+        analysed_predictors,
         analysed,
-        frame_of(auxiliary, len(table)),
+        _rows(frame_of(auxiliary, len(used)), used, keep_levels=[]),
         _groups(table, spec.data.cluster) if spec.data.cluster else None,
         {name: _groups(table, name) for name in spec.fold_columns},
         predictors[observed & ~used],
         response[observed & ~used],
         rows_read,
         tuple(flow),
-        tuple(
-            Caution("eligibility", f"The condition {text} reads the response, so the rows were chosen by it.")
-            for index, text in enumerate(spec.data.where)
-            if lineage.read_by(text, ("data", "where", index)) & _outcome_keys(spec, lineage)
-        ),
+        tuple(cautions),
     )
 
 
@@ -90,8 +108,9 @@ def _outcome_keys(spec: StudySpec, lineage: Lineage) -> set[str]:
     return keys
 
 
-def _other_uses(spec: StudySpec) -> dict[str, SpecPath]:
-    uses: dict[str, SpecPath] = dict.fromkeys(spec.data.ignore, ("data", "ignore"))
+def _other_uses(table: Table, spec: StudySpec) -> dict[str, SpecPath]:
+    ignored = [name for key in spec.data.ignore for name in (is_glob(key, table) and matching(key, table)) or [key]]
+    uses: dict[str, SpecPath] = dict.fromkeys(ignored, ("data", "ignore"))
     uses |= dict.fromkeys(spec.missing.auxiliary if spec.missing else (), ("missing", "auxiliary"))
     uses |= {
         name: ("validation", "folds") if name == spec.validation.folds else ("models",) for name in spec.fold_columns
@@ -100,7 +119,7 @@ def _other_uses(spec: StudySpec) -> dict[str, SpecPath]:
 
 
 def _forms(table: Table, spec: StudySpec, lineage: Lineage, mistakes: Mistakes) -> dict[str, Form]:
-    uses = _other_uses(spec)
+    uses = _other_uses(table, spec)
     for name, place in uses.items():
         with mistakes.gathering():
             table.require(name, place)
@@ -117,26 +136,30 @@ def _forms(table: Table, spec: StudySpec, lineage: Lineage, mistakes: Mistakes) 
     return forms
 
 
-def _usable_rows(
-    table: Table, spec: StudySpec, predictors: pd.DataFrame, response: pd.DataFrame, flow: list[Exclusion]
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """The rows that have a response, and those of them that are analysed. Adds the losses to `flow`."""
-    observed, complete = response.notna().all(axis=1).to_numpy(), predictors.notna().all(axis=1).to_numpy()
-    if spec.missing is None and not (observed & complete).all():
-        holes = {name: table.missing(name) for name in (*spec.response.columns, *predictors)}
-        found = [f"{n} ({h.sum():,}, first on line {table.lines[h.argmax()]})" for n, h in holes.items() if h.any()]
+def _require_complete(table: Table, names: list[str]) -> None:
+    holes = {name: table.missing(name) for name in names}
+    if found := [f"{n} ({h.sum():,}, first on {table.line(h.argmax())})" for n, h in holes.items() if h.any()]:
         raise InputError.at(
             table.source,
             f"Cells are missing in {listing(found)}, and the spec does not say what to do.",
             "Add `missing: impute`, or `missing: complete_case` to drop those rows.",
         )
+
+
+def _usable_rows(
+    spec: StudySpec, predictors: pd.DataFrame, response: pd.DataFrame, flow: list[Exclusion]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The rows that have a response, and those of them that are analysed. Adds the losses to `flow`."""
+    observed, complete = response.notna().all(axis=1).to_numpy(), predictors.notna().all(axis=1).to_numpy()
     used = observed if spec.imputes else observed & complete
     for reason, before, after in (
-        ("Missing response", len(table), int(observed.sum())),
+        ("Missing response", len(response), int(observed.sum())),
         ("Missing a predictor", int(observed.sum()), int(used.sum())),
     ):
         if after < before:
             flow.append(Exclusion(reason, before - after, after))
+    if not observed.any():
+        raise InputError.at(("response", "column"), "The response is missing in every row.", "Check the column.")
     if not used.any():
         raise InputError.at(("missing",), "No rows are complete.", "Remove the emptiest predictors, or impute.")
     return observed, used

@@ -62,6 +62,14 @@ class Cells:
     def numeric(self) -> bool:
         return self.parsed or all(map(self.notation.plain, self.typed.categories.tolist()))
 
+    @property
+    def mostly_numeric(self) -> bool:
+        """Whether any text in it looks like a stray among measurements."""
+        if self.numeric:
+            return True
+        numbers = len(np.unique(self.numbers[~np.isnan(self.numbers)]))
+        return numbers >= 10 and 2 * numbers > len(self.typed.categories)
+
     @cached_property
     def truths(self) -> NDArray[np.float64] | None:
         """1 and 0, if the column holds nothing but true and false."""

@@ -4,19 +4,21 @@ Numbers and truths are floats: NaN is missing, and infinity marks an undefined r
 which is an error once a row that holds it is used.
 """
 
+import math
 import operator
 from collections.abc import Callable
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.data.column import as_text
+from pipeline.data.dates import column_days, days, is_date
 from pipeline.data.expressions import Call, Column, Expression, columns_of
 from pipeline.data.table import Table
-from pipeline.errors import InputError, Place
+from pipeline.errors import InputError, Mistakes, Place
 from pipeline.spec.base import level_key
 
 Floats = NDArray[np.float64]
@@ -26,7 +28,7 @@ _NUMERIC: dict[str, Callable[..., Any]] = {
     "**": np.power, "negative": np.negative, "positive": np.positive,
     "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
     "log": np.log, "log2": np.log2, "log10": np.log10, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs,
-    "floor": np.floor, "ceil": np.ceil,
+    "floor": np.floor, "round": np.round, "ceil": np.ceil,
     "min": lambda *values: reduce(np.minimum, values), "max": lambda *values: reduce(np.maximum, values),
 }  # fmt: skip
 
@@ -38,35 +40,67 @@ class Evaluator:
     def cells(self, expression: Expression) -> Any:
         """A derived column: text if the expression gives text, else numbers."""
         self._require_columns(expression)
-        return self._text(expression) if self._is_text(expression) else self._number(expression)
+        if isinstance(expression, Column):
+            return self.table.cells(expression.name)
+        return self._value(expression)
+
+    def _value(self, expression: Expression) -> Any:
+        return self._text(expression) if self._kind(expression) == "text" else self._number(expression)
 
     def condition(self, expression: Expression) -> Floats:
         """1 where the expression holds, 0 where it does not, NaN where it is unknown."""
         self._require_columns(expression)
         truth = self._truth(expression)
         if np.isinf(truth).any():
-            line = self.table.lines[np.isinf(truth).argmax()]
-            cause = f"The condition is undefined on line {line} of {self.table.source}."
+            cause = f"The condition is undefined on {self.table.line(np.isinf(truth).argmax())} of {self.table.source}."
             raise InputError.at(self.place, cause, "Exclude such rows with an earlier condition.")
         return truth
 
     def _require_columns(self, expression: Expression) -> None:
-        for name in columns_of(expression):
-            self.table.require(name, self.place)
+        mistakes = Mistakes()
+        for name in dict.fromkeys(columns_of(expression)):
+            with mistakes.gathering():
+                self.table.require(name, self.place)
+        mistakes.raise_any()
 
-    def _is_text(self, expression: Expression) -> bool:
+    def _kind(self, *expressions: Expression) -> Literal["number", "text", "either"]:
+        """What they can all be read as. Beside what can only be a number, text is a mistake in the data."""
+        kinds = set(map(self._kind_of, expressions))
+        return "number" if "number" in kinds else "text" if "text" in kinds else "either"
+
+    def _kind_of(self, expression: Expression) -> str:
         match expression:
             case Column(name):
-                return not self.table.is_numeric(name)
+                return "either" if self.table.is_numeric(name) else "text"
             case Call("if_else", (_, *branches)):
-                return any(map(self._is_text, branches)) and not any(map(self._is_number, branches))
-        return isinstance(expression, str)
+                return self._kind(*branches)
+            case float() if math.isnan(expression):
+                return "either"
+        return "text" if isinstance(expression, str) else "number"
 
-    def _is_number(self, expression: Expression) -> bool:
-        """Whether it can only be a number, so that text beside it is a mistake in the data."""
-        if isinstance(expression, Call):
-            return not self._is_text(expression)
-        return isinstance(expression, float)
+    def _days(self, expression: Expression) -> Floats:
+        match expression:
+            case Column(name):
+                return column_days(self.table, name)
+            case str() if not math.isnan(day := days(expression.strip(), self.table.date_order)):
+                return np.full(len(self.table), day)
+            case float() if math.isnan(expression):
+                return self._number(expression)
+            case Call("if_else", (test, yes, no)):
+                return self._choose(test, self._days(yes), self._days(no))
+            case Call("min" | "max" as extreme, operands):
+                return _apply(_NUMERIC[extreme], [*map(self._days, operands)])
+        raise InputError.at(self.place, "A date is needed here.", "Give a column of dates, or one like '2024-01-31'.")
+
+    def _is_date(self, expression: Expression) -> bool:
+        if isinstance(expression, Column):
+            cells = self.table.cells(expression.name)
+            return bool(cells.missing.all()) if cells.numeric else is_date(cells.typed.categories[0])
+        return isinstance(expression, str) and is_date(expression)
+
+    def _choose(self, test: Expression, yes: Floats, no: Floats) -> Floats:
+        truth = self._truth(test)
+        return np.select([truth == 1, truth == 0], [yes, no], truth)
 
     def _text(self, expression: Expression) -> pd.Categorical:
         match expression:
@@ -98,25 +132,25 @@ class Evaluator:
             case Call("is_missing", (Column(name),)):
                 return self.table.missing(name).astype(float)
             case Call("is_missing", (operand,)):
-                return np.asarray(pd.isna(self.cells(operand)), float)
+                return np.asarray(pd.isna(self._value(operand)), float)
             case Call("if_else", (test, yes, no)):
-                truth = self._truth(test)
-                return np.select([truth == 1, truth == 0], [self._number(yes), self._number(no)], truth)
+                return self._choose(test, self._number(yes), self._number(no))
+            case Call("days_between", (start, end)):
+                return self._days(end) - self._days(start)
             case Call("not", (operand,)):
                 return _apply(lambda truth: 1 - truth, [self._truth(operand)])
             case Call("and" | "or" as joint, operands):
-                # One operand can settle the answer whatever the others are: `is_missing(x) or x > 0`.
-                truths, settling = (
-                    np.array([self._truth(operand) for operand in operands]),
-                    float(joint == "or"),
-                )
-                return np.where((truths == settling).any(0), settling, truths.max(0))
-            case Call("==" | "!=" as test, (left, right)) if self._compares_text(left, right):
-                return _apply(_NUMERIC[test], _level_codes(self._text(left), self._text(right)))
+                return reduce(partial(_join, float(joint == "or")), map(self._truth, operands))
+            case Call("==" | "!=" | "<" | "<=" | ">" | ">=" as test, sides) if all(map(self._is_date, sides)):
+                return _apply(_NUMERIC[test], [*map(self._days, sides)])
+            case Call("==" | "!=" as test, sides) if self._kind(*sides) == "text":
+                return _apply(_NUMERIC[test], _level_codes(*map(self._text, sides)))
         return _apply(_NUMERIC[expression.function], [self._number(operand) for operand in expression.arguments])
 
-    def _compares_text(self, *sides: Expression) -> bool:
-        return not any(map(self._is_number, sides)) and any(map(self._is_text, sides))
+
+def _join(settling: float, one: Floats, other: Floats) -> Floats:
+    """One operand can settle the answer whatever the other is: `is_missing(x) or x > 0`."""
+    return np.where((one == settling) | (other == settling), settling, np.maximum(one, other))
 
 
 def _apply(function: Callable[..., Any], operands: list[Floats]) -> Floats:

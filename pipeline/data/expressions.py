@@ -1,26 +1,30 @@
 """Parse the expressions of `derive` and `where` into an allow-listed tree. Nothing is ever run as code."""
 
 import ast
+import math
 import re
+import warnings
 from dataclasses import dataclass
 
 from pipeline.errors import InputError, Place, did_you_mean
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 200
+MAX_OPERATIONS = 10_000
 
 # A function's least and greatest number of arguments.
 FUNCTIONS = {
-    **dict.fromkeys(("log", "log2", "log10", "exp", "sqrt", "abs", "floor", "ceil", "is_missing"), (1, 1)),
+    **dict.fromkeys(("log", "log2", "log10", "exp", "sqrt", "abs", "floor", "ceil", "round", "is_missing"), (1, 1)),
     **dict.fromkeys(("min", "max"), (2, 100)),
     "if_else": (3, 3),
+    "days_between": (2, 2),
 }
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
     ast.And: "and", ast.Or: "or", ast.Not: "not", ast.USub: "negative", ast.UAdd: "positive",
 }  # fmt: skip
-_QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]+)`|(?<![\w.])([^\W\d][\w.]*)""")
+_QUOTED = re.compile(r"""("[^"]*"|'[^']*'|[“„][^“”]*[”“]|‘[^‘’]*’)|`([^`]+)`|(?<![\w.])([^\W\d][\w.]*)""")
 _WORDS = {"and", "or", "not", "in"}
 
 
@@ -38,6 +42,7 @@ class Call:
 
 
 Expression = Column | Call | float | str
+"""NaN stands for `NA`."""
 
 
 def columns_of(expression: Expression) -> list[str]:
@@ -55,7 +60,8 @@ def parse(text: str, place: Place) -> Expression:
 class _Parser:
     def __init__(self, text: str, place: Place) -> None:
         self.text, self.place = text, place
-        self.words: dict[str, Column | str] = {}
+        self.words: dict[str, Column | str | float] = {}
+        self.operations = 0
 
     def error(self, cause: str, fix: str) -> InputError:
         return InputError.at(self.place, f"In {self.text!r:.200}: {cause}", fix)
@@ -68,31 +74,42 @@ class _Parser:
         if bare and bare.lower() in ("true", "false"):
             return bare.capitalize()
         placeholder = f"_{len(self.words)}"
-        self.words[placeholder] = text[1:-1] if text else Column(backticked or bare)
+        self.words[placeholder] = text[1:-1] if text else math.nan if bare == "NA" else Column(backticked or bare)
         return f" {placeholder} "
 
     def parse(self) -> Expression:
         hidden = " ".join(_QUOTED.sub(self.hide, self.text).replace("^", "**").split())
+        if re.search(r"(?<![\w.])\d+,0\d", hidden):
+            raise self.error("a comma seems to be part of a number.", "Write 1000 for 1,000, and 1.05 for 1,05.")
         try:
             if "#" in hidden:
                 raise SyntaxError
-            tree = ast.parse(hidden, mode="eval")
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(hidden, mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            fix = "Compare with `==`, join with `and` or `or`, quote text, and put odd names in backticks."
+            fix = "Compare with `==`, and join with `and`, `or` and `not`. "
+            fix += "Quote text and codes such as '010', and put odd names in backticks."
             raise self.error("this is not a valid expression.", fix) from None
         return self.convert(tree.body, 0)
 
     def convert(self, node: ast.expr, depth: int) -> Expression:
         if depth > MAX_DEPTH:
             raise self.error(f"it is nested past the limit of {MAX_DEPTH}.", "Split it into derived columns.")
+        # `in` and a < b < c repeat an operand, so a short text can stand for a vast tree.
+        self.operations += 1
+        if self.operations > MAX_OPERATIONS:
+            raise self.error(f"it is past the limit of {MAX_OPERATIONS:,} operations.", "Split it.")
 
         def call(function: str, *operands: ast.expr) -> Call:
-            return Call(function, tuple(self.convert(operand, depth + 1) for operand in operands))
+            arguments = tuple(self.convert(operand, depth + 1) for operand in operands)
+            if function != "if_else" and any(argument is math.nan for argument in arguments):
+                raise self.error("NA makes the result missing in every row.", "Test for it with is_missing(x).")
+            return Call(function, arguments)
 
         def compare(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Call:
             if type(operator) in _OPERATORS:
                 return call(_OPERATORS[type(operator)], left, right)
-            if not isinstance(right, ast.List | ast.Tuple) or not right.elts:
+            if not isinstance(right, ast.List | ast.Tuple | ast.Set) or not right.elts:
                 raise self.error("`in` needs a list.", "Write it as x in ['a', 'b'].")
             found = Call("or", tuple(call("==", left, item) for item in right.elts))
             return found if isinstance(operator, ast.In) else Call("not", (found,))
@@ -109,12 +126,13 @@ class _Parser:
             case ast.BoolOp(operator, operands):
                 return call(_OPERATORS[type(operator)], *operands)
             case ast.Compare(left, operators, rights):
-                return Call("and", tuple(map(compare, [left, *rights], operators, rights)))
+                tests = tuple(map(compare, [left, *rights], operators, rights))
+                return Call("and", tests) if tests[1:] else tests[0]
             case ast.Call(ast.Name(id=word), arguments, []) if isinstance(named := self.words.get(word), Column):
                 return call(self.function(named.name, len(arguments)), *arguments)
         raise self.error(
             "part of it is not allowed.",
-            f"Use arithmetic, comparisons, and, or, not, in, and these functions: {', '.join(FUNCTIONS)}.",
+            f"Use arithmetic, comparisons, `and`, `or`, `not`, `in`, and these functions: {', '.join(FUNCTIONS)}.",
         )
 
     def function(self, name: str, arguments: int) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.levels import factor
-from pipeline.data.table import Table, number_text
+from pipeline.data.notation import number_text
+from pipeline.data.table import Table
 from pipeline.errors import Mistakes
 from pipeline.spec.base import name_key
 from pipeline.spec.predictors import Form
@@ -26,20 +27,27 @@ class Predictors:
         return Predictors(self.frame.take(rows).reset_index(drop=True), self.forms)
 
 
+def is_glob(key: str, table: Table) -> bool:
+    return not table.has(key) and ("*" in key or "?" in key)
+
+
+def matching(glob: str, table: Table) -> list[str]:
+    pattern = name_key(glob).replace("[", "[[]")
+    return [name for name in table.names if fnmatchcase(name_key(name), pattern)]
+
+
 def expand_globs(
     entries: Mapping[str, Form], table: Table, skipped: Collection[str], mistakes: Mistakes
 ) -> dict[str, Form]:
     """Each predictor's form, in the spec's order. Globs pass over the `skipped` name keys."""
-    globs = {key for key in entries if not table.has(key) and ("*" in key or "?" in key)}
+    globs = {key for key in entries if is_glob(key, table)}
     taken = {*skipped, *(name_key(key) for key in entries if key not in globs)}
     forms: dict[str, Form] = {}
     named: set[str] = set()
     for key, form in entries.items():
         place = ("predictors", key)
         if key in globs:
-            pattern = name_key(key).replace("[", "[[]")
-            matches = [name for name in table.names if fnmatchcase(name_key(name), pattern)]
-            if not matches:
+            if not (matches := matching(key, table)):
                 mistakes.add(place, f"No column matches {key!r}.", "Correct the pattern, or remove it.")
             forms |= {name: form for name in matches if name_key(name) not in taken}
             taken.update(map(name_key, matches))

@@ -1,6 +1,7 @@
 """Derived columns, eligibility and the row flow."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from pipeline.data.evaluate import Evaluator
 from pipeline.data.expressions import columns_of, parse
 from pipeline.data.table import Table
-from pipeline.errors import InputError, SpecPath
+from pipeline.errors import InputError, Mistakes, SpecPath
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
 
@@ -23,25 +24,39 @@ class Exclusion:
 
 
 def derive(table: Table, expressions: Mapping[str, str], place: SpecPath) -> Table:
+    mistakes = Mistakes()
+    table = derive_all(table, expressions, place, mistakes)
+    mistakes.raise_any()
+    return table
+
+
+def derive_all(table: Table, expressions: Mapping[str, str], place: SpecPath, mistakes: Mistakes) -> Table:
+    """A column that cannot be derived is left empty, so that what uses it is not blamed as well."""
     for name, text in expressions.items():
         at = (*place, "derive", name)
         if table.has(name):
-            raise InputError.at(at, f"The data already have a column {name!r}.", "Give the derived one a new name.")
-        table = table.with_column(name, Evaluator(table, at).cells(parse(text, at)))
+            mistakes.add(at, f"The data already have a column {name!r}.", "Give the derived one a new name.")
+            continue
+        cells = np.full(len(table), np.nan)
+        with mistakes.gathering():
+            cells = Evaluator(table, at).cells(parse(text, at))
+        table = table.with_column(name, cells)
     return table
 
 
 def eligible(table: Table, block: DataSpec, place: SpecPath) -> tuple[Table, list[Exclusion]]:
-    flow = []
+    flow, mistakes = [], Mistakes()
     for index, text in enumerate(block.where):
         at = (*place, "where", index)
-        truth = Evaluator(table, at).condition(parse(text, at))
-        unknown, table = int(np.isnan(truth).sum()), table.take(truth == 1)
-        if unknown:
-            flow.append(Exclusion(f"Unknown whether {text}", unknown, len(truth) - unknown))
-        flow.append(Exclusion(f"Did not meet {text}", int((truth == 0).sum()), len(table)))
-        if not len(table):
-            raise InputError.at(at, f"No rows meet {text!r}.", "Check the condition against the data.")
+        with mistakes.gathering():
+            truth = Evaluator(table, at).condition(parse(text, at))
+            if not (truth == 1).any():
+                raise InputError.at(at, f"No rows meet {text!r:.200}.", "Check the condition against the data.")
+            if unknown := int(np.isnan(truth).sum()):
+                flow.append(Exclusion(f"Unknown whether {text}", unknown, len(truth) - unknown))
+            table = table.take(truth == 1)
+            flow.append(Exclusion(f"Did not meet {text}", int((truth == 0).sum()), len(table)))
+    mistakes.raise_any()
     return table, flow
 
 
@@ -51,7 +66,8 @@ class Lineage:
     def __init__(self, expressions: Mapping[str, str], place: SpecPath) -> None:
         self.derived: dict[str, set[str]] = {}
         for name, text in expressions.items():
-            self.derived[name_key(name)] = self.read_by(text, (*place, "derive", name))
+            with suppress(InputError):  # `derive` reports it.
+                self.derived[name_key(name)] = self.read_by(text, (*place, "derive", name))
 
     def read_by(self, text: str, place: SpecPath) -> set[str]:
         return self.behind(*columns_of(parse(text, place)))

@@ -111,8 +111,8 @@ class Table:
         raise InputError.at(f"{self.source}, {self.line(rows[0])}, column {name!r}", f"{quoted} {fault}.{others}", fix)
 
     def with_column(self, name: str, cells: Any) -> Self:
-        """`cells` are floats or a `pd.Categorical` of text."""
-        return replace(self, columns={**self.columns, name: Cells(cells)})
+        """`cells` are floats, a `pd.Categorical` of text, or another column's cells."""
+        return replace(self, columns={**self.columns, name: cells if isinstance(cells, Cells) else Cells(cells)})
 
     def take(self, rows: NDArray[Any]) -> Self:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows

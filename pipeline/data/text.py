@@ -7,13 +7,11 @@ import zlib
 from collections.abc import Iterator
 from typing import BinaryIO, cast
 
-from charset_normalizer import from_bytes
-
 from pipeline.data.layout import Request
+from pipeline.spec.encoding import encoding_of
 
 RUN_CHARACTERS = 2**19
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 2**25
 _SAVE_AGAIN = "Save it as UTF-8 CSV, or name its `encoding` under `data`."
 
@@ -45,11 +43,9 @@ class TextFile:
         end = len(sample)
         while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] > 127:  # Cut no character in half.
             end -= 2
-        # A table of numbers looks like noise to the library, hence no threshold.
-        found = from_bytes(sample[:end], cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False).best()
-        if found is None:
+        if (found := encoding_of(sample[:end])) is None:
             raise self.request.error("This is not text in UTF-8, UTF-16 or Windows-1252.", _SAVE_AGAIN)
-        return found.encoding
+        return found
 
     def __iter__(self) -> Iterator[str]:
         """Runs of whole lines, each line ended by a Unix line end."""

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Annotated, Any, NoReturn, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
@@ -58,15 +59,19 @@ def _distinct(key: Callable[[str], str]) -> AfterValidator:
 
 
 def one_or_many(value: Any) -> Any:
-    return value if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    return value if isinstance(value, Iterable) and not isinstance(value, str | dict) else (value,)
+
+
+def as_block(key: str, value: Any) -> Any:
+    return value if isinstance(value, dict | BaseModel) else {key: value}
 
 
 def short_for(key: str) -> Callable[[Any], Any]:
     """Let a bare value stand for a block that holds only `key`."""
-    return lambda value: value if isinstance(value, dict | BaseModel) else {key: value}
+    return partial(as_block, key)
 
 
-def _level_text(value: Any) -> Any:
+def level_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
@@ -81,7 +86,7 @@ def _file_name(name: str) -> str:
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = Annotated[Text, AfterValidator(_file_name)]
-Level = Annotated[Text, BeforeValidator(_level_text)]
+Level = Annotated[Text, BeforeValidator(level_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(one_or_many)]
 Names = Annotated[Texts, _distinct(name_key)]
 Levels = Annotated[tuple[Level, ...], BeforeValidator(one_or_many), _distinct(level_key)]

@@ -39,7 +39,7 @@ class DataSpec(Part):
     where: Texts = Field(
         (), max_length=MAX_EXPRESSIONS, description="Conditions that a row must meet, applied after `derive`."
     )
-    ignore: Names = Field((), description="Columns that globs skip.")
+    ignore: Names = Field((), description="Columns that the predictors' globs skip, by name or glob.")
     cluster: Text | None = Field(None, description="The column that says which rows belong together.")
     na: Annotated[Texts, BeforeValidator(_without_blanks)] = Field(
         (), description="Texts and codes that mean missing, beside a blank and `NA`."

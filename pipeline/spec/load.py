@@ -8,10 +8,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pipeline.errors import InputError, PrespecError
-from pipeline.spec.document import Document, parse
+from pipeline.errors import InputError, PrespecError, Problem
+from pipeline.spec.document import MAX_SPEC_BYTES, Document, parse
 from pipeline.spec.messages import problems
 from pipeline.spec.study import StudySpec
+
+MOST_PROBLEMS = 100
 
 
 @dataclass(frozen=True)
@@ -31,22 +33,38 @@ class Source:
             raise error.located(self.document.locate) from None
 
 
-def load_file(path: Path) -> Source:
+def read_document(path: Path) -> Document:
     try:
-        text = path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(MAX_SPEC_BYTES + 1)
     except OSError as error:
         raise InputError.at(str(path), f"The spec cannot be read: {error.strerror}.", "Check the path.") from None
-    document = parse(text, path.name)
-    return Source(_validate(document), document, path.parent, path)
+    return parse(content, path.name)
+
+
+def load_file(path: Path) -> Source:
+    document = read_document(path)
+    return Source(_require_valid(document), document, path.parent, path)
 
 
 def load_mapping(content: Mapping[str, Any], home: Path) -> Source:
     document = Document("spec", dict(content))
-    return Source(_validate(document), document, home)
+    return Source(_require_valid(document), document, home)
 
 
-def _validate(document: Document) -> StudySpec:
+def validate(document: Document) -> tuple[StudySpec | None, list[Problem]]:
+    """The spec, if it has no mistakes, and the mistakes."""
+    found = list(document.problems)
     try:
-        return StudySpec.model_validate(document.content)
+        spec = StudySpec.model_validate(document.content)
     except ValidationError as error:
-        raise InputError(*problems(error, StudySpec)).located(document.locate) from None
+        told = {problem.place for problem in found}
+        return None, found + [problem for problem in problems(error, StudySpec) if problem.place not in told]
+    return None if found else spec, found
+
+
+def _require_valid(document: Document) -> StudySpec:
+    spec, found = validate(document)
+    if spec is None:
+        raise InputError(*found[:MOST_PROBLEMS]).located(document.locate)
+    return spec

@@ -1,7 +1,9 @@
 """Pydantic's errors in the user's words."""
 
-from collections.abc import Iterator
-from typing import Any, get_args
+import ast
+import re
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,37 +19,87 @@ def problems(error: ValidationError, root: type[BaseModel]) -> list[Problem]:
             case "refused":
                 path, cause, fix = (*path, *context["keys"]), context["cause"], context["fix"]
             case "extra_forbidden":
-                cause, fix = f"Unknown key {path[-1]!r}.", did_you_mean(str(path[-1]), _fields(block))
+                cause, fix = f"Unknown key {path[-1]!r:.80}.", _where_it_belongs(str(path[-1]), block, root)
+            case "missing" if isinstance(path[-1], str):
+                cause, fix = f"{path[-1]!r} is required.", f"Add it. {_description(block, path[-1])}".strip()
             case "missing":
-                cause, fix = f"{path[-1]!r} is required.", "Add it."
+                cause, fix = f"{given!r:.80} is too short.", "Give two numbers, as in [1, 10]."
             case "literal_error":
-                choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-                cause, fix = f"{given!r} is not one of the choices.", did_you_mean(str(given), choices)
+                cause, fix = f"{given!r:.80} is not one of the choices.", _choice(str(given), context["expected"])
+                if rival := found.pop(path, None):
+                    fix = f"{fix} Or else: {rival.fix}"
             case "model_type" | "dict_type":
                 cause, fix = f"{given!r:.80} is not a block of keys.", "Write `key: value` pairs here."
+            case "tuple_type":
+                cause, fix = f"{given!r:.80} is not a list.", "Write it as [a, b], or as lines that start with `- `."
+            case "string_type":
+                cause, fix = f"{given!r:.80} is not text.", "Put quotes around text that has a colon or brackets."
+            case "too_short" if any(at[: len(path)] == path for at in found):
+                continue  # It is short only because its items were refused.
+            case "too_short" | "too_long":
+                least = detail["type"] == "too_short"
+                cause = f"{given!r:.80} has too {'few' if least else 'many'} items."
+                fix = f"Give at least {context['min_length']}." if least else f"The limit is {context['max_length']:,}."
+            case "less_than_equal":
+                cause, fix = f"{given!r:.80} is past the limit of {context['le']:,}.", "Give that or less."
             case _:
-                cause, fix = f"{given!r:.80} does not fit here.", detail["msg"].replace("Input", "It") + "."
+                cause, fix = f"{given!r:.80} does not fit here.", re.sub(", unable .*", "", detail["msg"]) + "."
+                fix = fix.replace("Input", "It").replace("String", "It")
         found.setdefault(path, Problem(path, cause, fix))
     return list(found.values())
 
 
-def _fields(block: type[BaseModel]) -> dict[str, Any]:
-    return {field.alias or name: field.annotation for name, field in block.model_fields.items()}
+def _choice(given: str, expected: str) -> str:
+    choices = [ast.literal_eval(quoted) for quoted in re.findall(r"""'[^']*'|"[^"]*\"""", expected)]
+    guess = did_you_mean(given[:80], choices)
+    return guess if guess.startswith("Did") else f"Use {expected}."
 
 
-def _blocks(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _blocks(argument)
+def fields_of(block: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or name: field for name, field in block.model_fields.items()}
+
+
+def _description(block: type[BaseModel], key: str) -> str:
+    return (field.description or "") if (field := fields_of(block).get(key)) else ""
+
+
+def is_block(annotation: Any) -> bool:
+    return get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel)
+
+
+def members_of(annotation: Any) -> list[Any]:
+    """The types that a value may have, without their constraints."""
+    if get_origin(annotation) is Annotated:
+        return members_of(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [member for argument in get_args(annotation) for member in members_of(argument)]
+    return [] if annotation is NoneType else [annotation]
+
+
+def _where_it_belongs(key: str, block: type[BaseModel], root: type[BaseModel]) -> str:
+    """A key that is spelt rightly is most often indented wrongly."""
+    for name, field in fields_of(block).items():
+        if any(is_block(member) and key in fields_of(member) for member in members_of(field.annotation)):
+            return f"Indent it under `{name}`."
+    guess = did_you_mean(key[:80], fields_of(block))
+    return "It belongs at the top, without indent." if key in fields_of(root) and guess.startswith("Use") else guess
 
 
 def _follow(root: type[BaseModel], location: SpecPath) -> tuple[SpecPath, type[BaseModel]]:
     """The location without Pydantic's labels for union members, and the block that holds its last key."""
-    block, depth = root, 0
-    while depth < len(location) and (annotation := _fields(block).get(str(location[depth]))):
-        depth += 2 if getattr(annotation, "__origin__", None) in (dict, tuple) else 1
-        if (inner := next(_blocks(annotation), None)) is None:
-            return location[:depth], block
-        block = inner
-    return location[: depth + 1], block
+    block, members = root, [root]
+    path: list[str | int] = []
+    for key in location:
+        if len(members) > 1:
+            members = [member for member in members if is_block(member) or get_origin(member) in (dict, tuple)][:1]
+        elif key != "[key]":
+            path.append(key)
+            holder = members[0] if members else None
+            if holder is not None and is_block(holder):
+                block, field = holder, fields_of(holder).get(str(key))
+                members = members_of(field.annotation) if field else []
+            elif arguments := get_args(holder):
+                members = members_of(arguments[get_origin(holder) is dict])
+                if "[key]" in location[len(path) : len(path) + 1]:
+                    break
+    return tuple(path), block

@@ -1,0 +1,63 @@
+"""Check a spec file, and find as many of its mistakes and its data's as one go allows."""
+
+from pathlib import Path
+from typing import Any
+
+from pipeline.api.study import check_study
+from pipeline.data.cohort import assemble
+from pipeline.data.read import read_table
+from pipeline.design.terms import expand_terms
+from pipeline.errors import InputError, Mistakes, Problem
+from pipeline.spec.data import DataSpec
+from pipeline.spec.document import Document
+from pipeline.spec.load import MOST_PROBLEMS, Source, read_document, validate
+from pipeline.spec.study import StudySpec
+from pipeline.study.execute import Run
+
+
+def check_file(path: Path) -> Run:
+    document = read_document(path)
+    spec, found = validate(document)
+    mistakes = Mistakes()
+    mistakes.found += found
+    if spec:
+        with mistakes.gathering():
+            return check_study(Source(spec, document, path.parent, path))
+        _check_terms(spec, mistakes)
+    elif sound := _sound_part(document, found):
+        with mistakes.gathering():
+            assemble(read_table(sound.data, path.parent), sound)
+    located = InputError(*mistakes.found).located(document.locate)
+    raise InputError(*list(dict.fromkeys(located.problems))[:MOST_PROBLEMS])
+
+
+def _check_terms(spec: StudySpec, mistakes: Mistakes) -> None:
+    """Without globs or reduction, the predictors are known whatever is wrong with the data."""
+    if spec.reduction or any("*" in name or "?" in name for name in spec.predictors):
+        return
+    for name, model in spec.models.items():
+        with mistakes.gathering():
+            expand_terms(model.terms, spec.predictors, ("models", name, "terms"))
+
+
+def _sound_part(document: Document, found: list[Problem]) -> StudySpec | None:
+    """What says how to read the data, less the predictors that are at fault, if that much is sound."""
+    content: Any = document.content
+    paths = [problem.place for problem in found if not isinstance(problem.place, str)]
+    # An unknown key at the top may be a `where` or an `na` that has lost its indent.
+    if any(not path or path[0] in ("data", "response", *DataSpec.model_fields) for path in paths):
+        return None
+    if ("predictors",) in paths:
+        return None
+    faulty = {path[1] for path in paths if path[0] == "predictors"}
+    predictors = {name: form for name, form in content["predictors"].items() if name not in faulty}
+    part = {"title": "-", "data": content["data"], "response": content["response"], "predictors": predictors}
+    if any(path[0] == "missing" for path in paths):
+        part["missing"] = "impute"
+    elif "missing" in content:
+        part["missing"] = content["missing"]
+    spec, _ = validate(Document(document.name, part))
+    if spec is None:
+        return None
+    ignored = (*spec.data.ignore, *map(str, faulty))
+    return spec.model_copy(update={"data": spec.data.model_copy(update={"ignore": ignored})})

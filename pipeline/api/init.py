@@ -1,0 +1,213 @@
+"""A starting spec for a table. Each column is looked at alone, so nothing relates a predictor to the response."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from pipeline.data.cautions import WORDS_FOR_MISSING, numbers_the_rows
+from pipeline.data.dates import is_date
+from pipeline.data.levels import factor
+from pipeline.data.read import read_table
+from pipeline.data.response import require_variation, typed_response
+from pipeline.data.table import Table
+from pipeline.design.outcome import outcome_of
+from pipeline.design.splines import default_knots
+from pipeline.errors import InputError
+from pipeline.spec.base import level_key, name_key
+from pipeline.spec.data import DataSpec
+from pipeline.spec.response import ResponseSpec
+from pipeline.spec.study import BudgetSpec
+from pipeline.study.budget import limiting_size
+
+_MOST_LEVELS = 12
+_MOST_GRADES = 7
+_FEWEST_IN_LEVEL = 5
+_FEWEST_FOR_SPLINE = 10
+_MOST_PARAMETERS = 200
+_EVENTS = ("true", "yes", "y", "dead", "died", "death", "event", "case", "positive", "present")
+_ID_NAME = re.compile(r"(.*[\W_])?(id|identifier|mrn|rownames)|(pat|patient|subject|record|row|p)[\W_]?(id|no|number)")
+
+
+@dataclass
+class _Guess:
+    name: str
+    form: Any
+    note: str
+    cost: int = 1
+    kept: bool = True
+    can_bend: bool = False
+
+
+def starting_spec(data: Path, response: str, time: str | None, sheet: str | None) -> str:
+    try:
+        return _starting_spec(data, response, time, sheet)
+    except InputError as error:
+        raise error.located(lambda _: data.name) from None
+
+
+def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None) -> str:
+    block = DataSpec(path=data.as_posix(), sheet=(sheet or "").strip() or None)
+    table = read_table(block, Path())
+    if not len(table):
+        raise InputError.at(table.source, "The table has no rows of data.", "Check that this is the right file.")
+    if na := _missing_words(table):
+        table = read_table(block.model_copy(update={"na": na}), Path())
+    keys = _response(table, column, time)
+    response = ResponseSpec.model_validate(keys)
+    values = typed_response(table, response)
+    observed = values.notna().all(axis=1).to_numpy()
+    require_variation(values[observed], response)
+    outcome = outcome_of(values[observed], response)
+    m, m_is = limiting_size(outcome)
+    allowed = math.floor(m / BudgetSpec().rule)
+    equations = len(outcome.levels) - 1 if response.type == "categorical" else 1
+
+    table = table.take(observed)
+    taken = set(map(name_key, response.columns))
+    guesses = [_predictor(table, name) for name in table.names if name_key(name) not in taken]
+    spent = equations * _fit_to_budget(guesses, min(allowed // equations, _MOST_PARAMETERS), table.source)
+
+    lines = [
+        "# A starting point: check each guess, then run `prespec check` on this file.",
+        "# No guess looked at how a predictor relates to the response. Choose yours the same way.",
+        _line("title", f"A model for {response.column}", "guess"),
+        "data:",
+        _line("  path", block.path, "relative to this file"),
+        *([_line("  sheet", block.sheet)] if block.sheet else []),
+        *([_line("  na", list(na), "guess: these stand among numbers, and mean missing")] if na else []),
+        "response:",
+        *(_line(f"  {key}", value, _RESPONSE_NOTES.get(key, "")) for key, value in keys.items()),
+        f"# {m:,.0f} {m_is} allow {allowed:,} parameters, and the predictors below spend {spent:,}.",
+        "# They were taken in the table's order. Remove any that is not known before the response is.",
+        "predictors:",
+        *(_line(f"  {'' if g.kept else '# '}{_yaml(g.name)}", g.form, g.note) for g in guesses),
+    ]
+    if any(table.missing(guess.name).any() for guess in guesses if guess.kept):
+        lines.append(_line("missing", "impute", "guess: or complete_case, which drops incomplete rows"))
+    elif not observed.all():
+        lines.append(_line("missing", "complete_case", "guess: drops the rows that have no response"))
+    if spent > allowed:
+        reason = "The data are too few for even one predictor, so this is only a trial."
+        lines += ["budget:", _line("  justification", reason, "guess: the report prints this")]
+    return "\n".join([*lines, ""])
+
+
+_RESPONSE_NOTES = {
+    "type": "guess: continuous, binary, ordinal, categorical, count or survival",
+    "event": "guess",
+    "censored": "guess",
+    "levels": "guess: the reference first. If they have an order, list them low to high and use `type: ordinal`",
+}
+
+
+def _yaml(value: Any) -> str:
+    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=math.inf).strip()[1:-1]
+
+
+def _line(key: str, value: Any, note: str = "") -> str:
+    line = f"{key}: {_yaml(value)}"
+    return f"{line:44}  # {note}" if note else line
+
+
+def _missing_words(table: Table) -> tuple[str, ...]:
+    """Such as `n/a` or `.`, where they are all that keeps a column from being numbers."""
+    found: set[str] = set()
+    for cells in table.columns.values():
+        if not cells.numeric:
+            words = {text.lower() for text in cells.typed.categories if not cells.notation.plain(text)}
+            if words <= WORDS_FOR_MISSING and not np.isnan(cells.numbers).all():
+                found |= words
+    return tuple(sorted(found))
+
+
+def _levels(table: Table, name: str) -> dict[str, int]:
+    """Each level's rows, in the usual order of levels."""
+    cells = factor(table, name)
+    sizes = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.categories))
+    return dict(zip(cells.categories, sizes.tolist(), strict=True))
+
+
+def _commonest_first(sizes: dict[str, int]) -> list[str]:
+    reference = max(sizes, key=sizes.__getitem__)
+    return [reference, *(level for level in sizes if level != reference)]
+
+
+def _response(table: Table, column: str, time: str | None) -> dict[str, Any]:
+    table.require(column, "--response")
+    if time is not None:
+        table.require(time, "--time")
+    sizes, numeric = _levels(table, column), table.cells(column).mostly_numeric
+    if not sizes:
+        raise InputError.at("--response", f"The column {column!r} is empty.", "Name another.")
+    if not time and len(sizes) > 2 and numeric:
+        graded = len(sizes) <= _MOST_GRADES and not np.nansum(table.numbers(column) % 1)
+        return {"column": column, "type": "ordinal" if graded else "continuous"}
+    if len(sizes) > _MOST_LEVELS:
+        cause = f"{column!r} has {len(sizes):,} different values, too many for a status or a class."
+        raise InputError.at("--response", cause, "Name another column, or merge its levels.")
+    if not time and len(sizes) > 2:
+        return {"column": column, "type": "categorical", "levels": _commonest_first(sizes)}
+    named = [level for level in sizes if level_key(level) in _EVENTS]
+    event = named[0] if named else [*sizes][-1] if numeric else min(sizes, key=sizes.__getitem__)
+    keys: dict[str, Any] = {"column": column, "type": "survival" if time else "binary", "event": event}
+    others = [level for level in sizes if level != event]
+    return keys | ({"censored": others} if others[1:] else {}) | ({"time": time} if time else {})
+
+
+def _predictor(table: Table, name: str) -> _Guess:
+    def left_out(form: Any, reason: str) -> _Guess:
+        return _Guess(name, form, f"left out: {reason}", kept=False)
+
+    numeric = table.columns[name].mostly_numeric
+    plain = "linear" if numeric else "categorical"
+    try:
+        values = table.numbers(name) if numeric else factor(table, name).codes
+    except InputError as error:
+        return left_out(plain, error.problems[0].cause)
+    values = values[~table.missing(name)]
+    distinct = len(np.unique(values))
+    if distinct < 2:
+        return left_out(plain, "it is constant or empty")
+    if 2 * len(values) < len(table):
+        return left_out(plain, f"{1 - len(values) / len(table):.0%} of it is missing")
+    if not numeric and is_date(table.texts(name).categories[0]):
+        return left_out("linear", "dates. Derive a number from them with days_between")
+    if _ID_NAME.fullmatch(name_key(name)) or (numbers_the_rows(values) if numeric else 2 * distinct > len(values)):
+        return left_out(plain, "it looks like an identifier")
+    if name == "Intercept" or len(name) > 200:
+        return left_out(plain, "rename it, to use it")
+    if numeric:
+        if 2 < distinct <= _MOST_GRADES and not (values % 1).any():
+            return _Guess(name, "linear", f"guess: make it categorical if its {distinct} values are codes")
+        can_bend = distinct >= _FEWEST_FOR_SPLINE and len(default_knots(values, 3)) == 3
+        return _Guess(name, "linear", "guess", can_bend=can_bend)
+    if distinct > _MOST_LEVELS:
+        return left_out(plain, f"its {distinct:,} levels are too many. Merge some")
+    sizes = _levels(table, name)
+    form = {"levels": _commonest_first(sizes)}
+    if min(sizes.values()) < _FEWEST_IN_LEVEL:
+        return left_out(form, f"a level has under {_FEWEST_IN_LEVEL} rows. Merge it with another")
+    return _Guess(name, form, "guess: the commonest level is the reference", distinct - 1)
+
+
+def _fit_to_budget(guesses: list[_Guess], allowed: int, source: str) -> int:
+    """Keep predictors in order while they fit, spend what is left on splines, and return the cost."""
+    usable = [guess for guess in guesses if guess.kept]
+    if not usable:
+        reasons = "; ".join(f"{guess.name} ({guess.note})" for guess in guesses[:5]) or "there is no other column"
+        raise InputError.at(source, f"No column can be a predictor as it is: {reasons}.", "Write the spec by hand.")
+    allowed, spent = max(allowed, min(guess.cost for guess in usable)), 0
+    for guess in usable:
+        if spent + guess.cost > allowed:
+            guess.kept, guess.note = False, "left out: it does not fit the budget"
+        else:
+            spent += guess.cost
+    for guess in usable:
+        if guess.kept and guess.can_bend and spent < allowed:
+            guess.form, guess.note, spent = {"knots": 3}, "guess: a curve, since the budget allows one", spent + 1
+    return spent
