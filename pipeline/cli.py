@@ -25,12 +25,16 @@ Out = Annotated[Path | None, typer.Option(help="The report's folder; reports/<sp
 def run(
     spec: Spec,
     out: Out = None,
-    jobs: Annotated[int, typer.Option(min=1, help="Processes for long work.", metavar="N")] = 1,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Processes for long work; by default one a core.", metavar="N")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(help="Do the work on this Dask cluster.", metavar="ADDRESS")] = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Compute every step afresh.")] = False,
     timings: Annotated[Path | None, typer.Option(help="Write each step's seconds here.", metavar="FILE")] = None,
 ) -> None:
     """Run a study and write its report."""
     from pipeline.api.study import default_folder, output_files
+    from pipeline.procedure.pools import working
     from pipeline.report.terminal import progress, run_summary, say
     from pipeline.spec.load import load_file
     from pipeline.study.execute import Settings, execute
@@ -38,8 +42,9 @@ def run(
     from pipeline.study.results import json_bytes
 
     folder = out or default_folder(spec)
-    with progress() as on_step:
-        done = execute(load_file(spec), Settings(cache=not no_cache, on_step=on_step))
+    source = load_file(spec)
+    with working(jobs, scheduler), progress() as on_step:
+        done = execute(source, Settings(cache=not no_cache, on_step=on_step))
         on_step("report")
         write_outputs(folder, output_files(done))
     if timings:
@@ -50,11 +55,94 @@ def run(
 @app.command()
 def check(spec: Spec) -> None:
     """Find every error in a spec and its data, and count the budget. Fits nothing."""
-    from pipeline.api.study import check_study
+    from pipeline.api.check import check_file
     from pipeline.report.terminal import check_summary, say
-    from pipeline.spec.load import load_file
 
-    say(check_summary(check_study(load_file(spec))))
+    say(check_summary(check_file(spec)))
+
+
+@app.command()
+def plan(spec: Spec, out: Out = None) -> None:
+    """Write the outcome-blind half as its own report, even if the study is over budget."""
+    from pipeline.api.plan import write_plan
+    from pipeline.report.terminal import say
+
+    say(write_plan(spec, out))
+
+
+@app.command()
+def lock(spec: Spec) -> None:
+    """Freeze the plan in a .lock file beside the spec."""
+    from pipeline.api.lock import lock_plan
+    from pipeline.report.terminal import say
+
+    say(lock_plan(spec))
+
+
+@app.command()
+def verify(spec: Spec, out: Out = None) -> None:
+    """Recompute a report without the cache, and compare it with its folder."""
+    from pipeline.api.verify import verify_report
+
+    _conclude(*verify_report(spec, out))
+
+
+@app.command()
+def diff(
+    a: Annotated[str, typer.Argument(help="The earlier report: a folder, or a git revision.")],
+    b: Annotated[str, typer.Argument(help="The later report: a folder, or a git revision.")],
+) -> None:
+    """Say what changed between two reports, in plan, data and results."""
+    from pipeline.api.diff import diff_reports
+
+    _conclude(*diff_reports(a, b))
+
+
+def _conclude(differs: bool, text: str) -> None:
+    from pipeline.report.terminal import say
+
+    say(text)
+    raise typer.Exit(int(differs))
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A file from a report's models folder.", metavar="MODEL.json")],
+    data: Annotated[Path, typer.Argument(help="The rows to predict.", metavar="DATA")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.", metavar="FILE")],
+    read: Annotated[
+        list[str] | None,
+        typer.Option(help="A key of `data` that says how to read the table, such as sheet=2024.", metavar="KEY=VALUE"),
+    ] = None,
+) -> None:
+    """Write each row of a table with a model's predictions."""
+    from pipeline.api.predict import predict_file
+    from pipeline.report.terminal import say
+
+    say(predict_file(model, data, out, dict(option.partition("=")[::2] for option in read or ())))
+
+
+@app.command()
+def init(
+    data: Annotated[Path, typer.Argument(help="The table.")],
+    response: Annotated[str, typer.Option(help="The response's column.", metavar="COLUMN")],
+    time: Annotated[str | None, typer.Option(help="For survival, the follow-up time.", metavar="COLUMN")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.", metavar="NAME")] = None,
+) -> None:
+    """Print a commented starting spec for a table."""
+    from pipeline.api.init import starting_spec
+
+    sys.stdout.buffer.write(starting_spec(data, response, time, sheet).encode())
+
+
+@app.command()
+def schema() -> None:
+    """Print the spec's JSON Schema, for editors."""
+    import json
+
+    from pipeline.spec.schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
 
 
 @app.command()

@@ -7,6 +7,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.encoding import Encoding, learn_encoding
@@ -61,7 +62,13 @@ class Design(Frozen):
 
     @cached_property
     def term_columns(self) -> list[Ints]:
-        return np.split(np.arange(len(self.columns)), np.flatnonzero(np.diff(self.column_terms)) + 1)
+        return np.split(np.arange(len(self.columns)), np.flatnonzero(np.diff(self.column_terms)) + 1)[: len(self.terms)]
+
+    def with_terms(self, terms: Iterable[Term]) -> "Design":
+        """The same knots and levels, for other terms of the same predictors."""
+        terms = tuple(terms)
+        encodings = {name: self.encodings[name] for term in terms for name in term}
+        return Design(encodings=encodings, terms=terms, protected=tuple(n for n in self.protected if n in encodings))
 
     def involving(self, predictor: str, *, nonlinear: bool = False) -> Bools:
         """(p,): the columns that involve a predictor, or its nonlinear part, interactions included."""
@@ -70,7 +77,7 @@ class Design(Frozen):
 
     def matrix(self, predictors: Mapping[str, Any]) -> Floats:
         """(n, p), column-major, from a frame of predictors. See `Encoding` for the columns' origin and unit."""
-        rows = len(predictors[next(iter(predictors))])
+        rows = len(predictors if isinstance(predictors, pd.DataFrame) else next(iter(predictors.values())))
         encoded = {name: encoding.columns(predictors[name]) for name, encoding in self.encodings.items()}
         matrix = np.empty((len(self.columns), rows))
         for values, column in zip(matrix, self.columns, strict=True):
@@ -98,13 +105,18 @@ class Design(Frozen):
         return table[:, 0].astype(np.intp), table[:, 1].astype(np.intp), table[:, 2]
 
 
+def reshaped(form: Form, shape: Form) -> Form:
+    """`shape`, with the role, labels, contrast and range of `form` unless it gives its own."""
+    kept = {"label", "unit", "role", *(() if shape.categorical else ("contrast", "range"))} - shape.model_fields_set
+    return shape.model_copy(update={key: getattr(form, key) for key in kept})
+
+
 def model_forms(name: str, model: ModelSpec, forms: Mapping[str, Form]) -> dict[str, Form]:
-    """Each predictor's form in one model. An override changes the shape, and keeps the role and labels."""
+    """Each predictor's form in one model."""
     forms = dict(forms)
     for written, override in model.override.items():
         predictor = resolve(written, forms, ("models", name, "override", written))
-        kept = {"label", "unit", "role", "contrast", "range"} - override.model_fields_set
-        forms[predictor] = override.model_copy(update={key: getattr(forms[predictor], key) for key in kept})
+        forms[predictor] = reshaped(forms[predictor], override)
     return forms
 
 

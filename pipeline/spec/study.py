@@ -108,6 +108,11 @@ class StudySpec(Part):
     def primary_model(self) -> str:
         return self.primary or next(iter(self.models))
 
+    def candidates(self, name: str) -> dict[str, ModelSpec]:
+        """The models whose terms this one may end with: those that it chooses among, or itself."""
+        choose = self.models[name].choose
+        return {one: self.models[one] for one in (choose.among if choose else [name])}
+
     @property
     def imputes(self) -> bool:
         return self.missing is not None and self.missing.method == "impute"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from pipeline.models.arrays import Floats
 from pipeline.validation import decision
@@ -14,6 +15,7 @@ from pipeline.validation.scoring import Scoring, pooled
 
 # With fewer resamples than this, their 2.5th percentile says too little.
 MIN_FOR_INTERVAL = 40
+_CEILINGS = {"c": 1.0, "r2": 1.0}
 
 
 @dataclass(frozen=True)
@@ -72,11 +74,28 @@ class CrossValidationSummary:
     metrics: dict[str, dict[str, float]]
 
 
+def _margins(scoring: Scoring, held_out: HeldOut) -> dict[str, float]:
+    """Half of each pooled metric's 95% interval, from leaving out one fold at a time within each repeat."""
+    repeat = held_out.attempts.numbers // held_out.folds
+    same = (np.unique(repeat)[:, None] == repeat).astype(float)
+    sums = {key: values for key, values in held_out.tallies.items() if ":" not in key}
+    without = {key: np.tensordot(same.T, np.tensordot(same, values, 1), 1) - values for key, values in sums.items()}
+    folds, found = same.sum(axis=1), {}
+    for name, values in metric_values(scoring.family, without).items():
+        deviations = values - (same @ values / folds) @ same
+        variance = np.mean(same @ deviations**2 * (folds - 1) / folds)
+        found[name] = float(special.stdtrit(held_out.folds - 1, 0.975) * np.sqrt(variance))
+    return found
+
+
 def summarise_folds(scoring: Scoring, held_out: HeldOut) -> CrossValidationSummary:
     attempts, metrics = held_out.attempts, {}
     if attempts.trusted:
         values = metric_values(scoring.family, pooled(held_out.tallies)) | {"slope": held_out.slopes}
         metrics = {name: {"estimate": float(mean_of_defined(value))} for name, value in values.items()}
+        for name, margin in _margins(scoring, held_out).items():
+            estimate = metrics[name]["estimate"]
+            metrics[name] |= {"low": estimate - margin, "high": min(estimate + margin, _CEILINGS.get(name, np.inf))}
     return CrossValidationSummary(held_out.folds, len(held_out.slopes), attempts.failed, attempts.failures, metrics)
 
 

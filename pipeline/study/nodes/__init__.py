@@ -4,15 +4,20 @@ from pipeline.spec.load import Source
 from pipeline.study.dag import Graph
 from pipeline.study.nodes import (
     budget,
+    characteristics,
     comparison,
     data,
     design,
     diagnostics,
+    exposure,
+    external,
     fitting,
     inference,
     lock,
     missing,
+    nomogram,
     reduction,
+    sensitivity,
     validation,
 )
 
@@ -23,11 +28,16 @@ TOPICS = (
     design,
     lock,
     budget,
+    characteristics,
     fitting,
     inference,
+    exposure,
+    nomogram,
     diagnostics,
     validation,
     comparison,
+    external,
+    sensitivity,
 )
 
 

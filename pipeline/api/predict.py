@@ -1,0 +1,107 @@
+"""Predict from a model file."""
+
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+from pydantic import ValidationError
+
+from pipeline.data.read import frame_table, read_chunks
+from pipeline.errors import InputError, listing
+from pipeline.procedure.predict import predict
+from pipeline.procedure.saved import SavedModel, load_saved
+from pipeline.report.numbers import count
+from pipeline.spec.base import name_key
+from pipeline.spec.data import DataSpec
+from pipeline.spec.messages import problems
+
+# What a spreadsheet would run: a cell that starts like a formula and is not a plain number.
+_FORMULA = re.compile(r"(?![-+]?[\d.,]+(?:[eE][-+]?\d+)?%?\s*$|-\s*$)\s*[-+=@]")
+_NOT_FOR_READING = {"path", "derive", "where", "ignore", "cluster"}
+
+
+class Model:
+    """A fitted model, from a report's `models` folder or from `Report.model`."""
+
+    def __init__(self, saved: SavedModel) -> None:
+        self._saved = saved
+
+    @property
+    def inputs(self) -> list[str]:
+        """The predictors that it needs. One that the study derived may be given by its sources instead."""
+        return [name for name, known in self._saved.inputs.items() if known.required]
+
+    @property
+    def coefficients(self) -> pd.Series:
+        return pd.Series(self._saved.coefficients, name="estimate", dtype=float)
+
+    def predict(self, data: pd.DataFrame) -> pd.DataFrame:
+        """The columns that `prespec predict` adds, with the index of `data`."""
+        table = frame_table(data, DataSpec(path="data", na=self._saved.na))
+        if len(table) != len(data):
+            raise InputError.at("the DataFrame", "Some rows are empty.", "Remove them with dropna(how='all').")
+        return predict(table, self._saved).set_axis(data.index)
+
+
+def load_model(path: str | Path) -> Model:
+    """Read a file from a report's `models` folder."""
+    return Model(load_saved(Path(path)))
+
+
+def predict_file(model_path: Path, data: Path, out: Path, reading: Mapping[str, str]) -> str:
+    """Stream `data` through the model into `out`, which is replaced only once every row is done."""
+    model = load_saved(model_path)
+    if out.exists() and any(one.exists() and out.samefile(one) for one in (data, model_path)):
+        raise InputError.at(str(out), "The predictions would replace their own input.", "Give another `--out`.")
+    block = _reading(data, model, reading)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out.parent, prefix=".predicting-") as folder:
+            with Path(folder, "rows").open("w", encoding="utf-8", newline="") as stream:
+                rows, flagged, blank = _write(stream, block, model)
+            Path(folder, "rows").replace(out)
+    except OSError as error:
+        raise InputError.at(str(out), f"This cannot be written: {error.strerror}.", "Give another `--out`.") from None
+    notes = f" {flagged:,} have flags, and {blank:,} of those have no prediction." if flagged else ""
+    return f"Wrote {count(rows, 'row')} to {out}.{notes}"
+
+
+def _reading(data: Path, model: SavedModel, options: Mapping[str, str]) -> DataSpec:
+    if refused := options.keys() & _NOT_FOR_READING:
+        raise InputError.at("--read", f"{listing(sorted(refused))} is not about how a file is read.", "Remove it.")
+    na = (*model.na, *([options["na"]] if "na" in options else ()))
+    try:
+        return DataSpec.model_validate({**options, "path": str(data), "na": na})
+    except ValidationError as error:
+        raise InputError(*problems(error, DataSpec)).located(lambda path: f"--read {listing(path)}") from None
+
+
+def _write(stream: TextIO, block: DataSpec, model: SavedModel) -> tuple[int, int, int]:
+    rows = flagged = blank = 0
+    try:
+        for table, cells in read_chunks(block, Path(), ()):
+            found = predict(table, model)
+            if taken := set(map(name_key, found.columns)) & set(map(name_key, cells.columns)):
+                cause = f"The table already has the column {listing(sorted(taken))}, which would be written again."
+                raise InputError.at(table.source, cause, "Rename it.")
+            columns = [*(_inert(column) for _, column in cells.items()), _inert(found.pop("flags"))]
+            columns[-1:-1] = [column for _, column in found.items()]
+            whole = pd.concat([column.reset_index(drop=True) for column in columns], axis=1)
+            header = False if rows else _inert(pd.Series(whole.columns)).tolist()
+            whole.to_csv(stream, header=header, index=False, lineterminator="\n")
+            rows, flagged = rows + len(whole), flagged + int((columns[-1] != "").sum())
+            blank += int(found.iloc[:, 0].isna().sum())
+    except InputError as error:
+        raise error.located(lambda _: block.path) from None
+    if not rows:
+        raise InputError.at(block.path, "The table has no rows of data.", "Check that this is the right file.")
+    return rows, flagged, blank
+
+
+def _inert(cells: pd.Series) -> Any:
+    """With an apostrophe before each cell that a spreadsheet would take for a formula."""
+    risky = [text for text in cells.dropna().unique() if _FORMULA.match(text)]
+    return cells.where(~cells.isin(risky), "'" + cells) if risky else cells

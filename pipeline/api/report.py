@@ -1,0 +1,120 @@
+"""Run a study from Python."""
+
+import html
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pipeline.api.predict import Model
+from pipeline.api.study import output_files
+from pipeline.data.read import frame_table
+from pipeline.errors import InputError, did_you_mean
+from pipeline.procedure.pools import working
+from pipeline.spec.load import Source, load_file, load_mapping
+from pipeline.study.execute import Run, Settings, checks, execute
+from pipeline.study.outputs import write_outputs
+
+SpecLike = str | Path | Mapping[str, Any]
+
+
+class Report:
+    """A study that has been run. Each table is of the primary model unless another is named."""
+
+    def __init__(self, done: Run) -> None:
+        self._run = done
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """What results.json holds."""
+        return self._run.results
+
+    def _name(self, model: str | None) -> str:
+        if model is not None and model not in self._run.spec.models:
+            raise InputError.at("", f"No model is named {model!r}.", did_you_mean(model, self._run.spec.models))
+        return model or self._run.spec.primary_model
+
+    def _part(self, model: str | None, key: str) -> dict[str, Any]:
+        return self.results["models"][self._name(model)].get(key, {})
+
+    def models(self) -> pd.DataFrame:
+        """Each candidate's apparent fit."""
+        return _table({name: found["fit"] for name, found in self.results["models"].items()}, "model")
+
+    def coefficients(self, model: str | None = None) -> pd.DataFrame:
+        return _table(self._part(model, "coefficients"), "column")
+
+    def effects(self, model: str | None = None) -> pd.DataFrame:
+        """On the linear predictor's scale and, in the `ratio` columns, on the one that readers use."""
+        return _table(self._part(model, "effects"), "effect")
+
+    def tests(self, model: str | None = None) -> pd.DataFrame:
+        """Type II tests. There are none after a search, a penalty or shrinkage."""
+        return _table(self._part(model, "tests"), "term")
+
+    def performance(self, model: str | None = None) -> pd.DataFrame:
+        """Each metric by the bootstrap, by cross-validation and in each external table."""
+        sources = {key: self._part(model, key) for key in ("bootstrap", "cross_validation")}
+        metrics: dict[str, dict[str, Any]] = {}
+        for source, found in (sources | self._part(model, "external")).items():
+            for metric, values in found.get("metrics", {}).items():
+                metrics.setdefault(metric, {})[source] = values
+        return _table(metrics, "metric")
+
+    def model(self, name: str | None = None) -> Model:
+        return Model(self._run.values[f"model:{self._name(name)}"])
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """What `write` writes, by path in the folder."""
+        return output_files(self._run)
+
+    def write(self, folder: str | Path) -> None:
+        write_outputs(Path(folder), self.files)
+
+    def _repr_html_(self) -> str:
+        if "report.html" not in self.files:
+            return self.models().to_html()
+        # A frame keeps the report's styles out of the notebook's.
+        page = html.escape(self.files["report.html"].decode())
+        return f'<iframe title="Report" srcdoc="{page}" style="width: 100%; height: 40rem; border: 0"></iframe>'
+
+
+def _table(rows: Mapping[str, Mapping[str, Any]], index: str) -> pd.DataFrame:
+    return pd.json_normalize(list(rows.values()), sep="_").set_axis(pd.Index(list(rows), name=index))
+
+
+def _load(spec: SpecLike, data: pd.DataFrame | None) -> tuple[Source, dict[str, Any]]:
+    if not isinstance(spec, Mapping):
+        source = load_file(Path(spec))
+    elif data is not None and isinstance(block := spec.get("data", {}), Mapping):
+        source = load_mapping({**spec, "data": {"path": "DataFrame", **block}}, Path())
+    else:
+        source = load_mapping(spec, Path())
+    with source.locating():
+        return source, {} if data is None else {"table": frame_table(data, source.spec.data)}
+
+
+def run(
+    spec: SpecLike,
+    data: pd.DataFrame | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: bool = False,
+) -> Report:
+    """Run a spec, given as a path or as a mapping of its keys. `data` takes the place of its table.
+
+    No report is written until `Report.write`. A mapping's paths are relative to the working folder.
+    """
+    source, given = _load(spec, data)
+    with working(jobs, scheduler):
+        return Report(execute(source, Settings(cache=cache), given=given))
+
+
+def check(spec: SpecLike, data: pd.DataFrame | None = None) -> dict[str, Any]:
+    """Raise the errors in a spec and its data; else give the row flow, design, budget and cautions."""
+    source, given = _load(spec, data)
+    return execute(source, Settings(), checks, given).results
