@@ -18,6 +18,19 @@ def markdown_line(markdown: str) -> Markup:
     return Markup(re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))", r"\1\\", line))
 
 
+def markdown_literal(text: str) -> Markup:
+    """A code span, if the text is plain enough to need no escaping."""
+    return Markup(f"`{text}`") if re.fullmatch(r"[\w./+ -]+", text) else markdown_text(text)
+
+
+def one_line(text: str) -> str:
+    """Without the templates' own indents. Text that was escaped stays so."""
+    return type(text)(" ".join(str(text).split()))
+
+
 def markdown_code(text: str, language: str = "") -> Markup:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return Markup(f"{fence}{language}\n{text.rstrip()}\n{fence}")
+
+
+FILTERS = {one.__name__: one for one in (markdown_line, markdown_literal, markdown_code, one_line)}

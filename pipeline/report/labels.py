@@ -14,6 +14,14 @@ _METRICS = {
     "brier": "Brier score",
     "slope": "Calibration slope",
     "intercept": "Calibration intercept",
+    "lr_chi2": "Likelihood ratio χ²",
+    "aic": "AIC",
+    "bic": "BIC",
+    "adj_r2": "Adjusted R²",
+    "pred_r2": "Predicted R²",
+    "sigma": "Residual SD",
+    "theta": "Dispersion θ",
+    "shrinkage": "Shrinkage estimate",
 }
 
 
@@ -35,12 +43,23 @@ class Labels:
         unit = self._units.get(predictor)
         return f"{self.name(predictor)} ({unit})" if unit else self.name(predictor)
 
+    def response_part(self, part: str) -> str:
+        """Of `y`, `time` or `person_time`."""
+        name = {"time": "Follow-up", "person_time": "Time at risk"}.get(part, self.response)
+        has_unit = self._response.unit and part == ("time" if self._response.time else "y")
+        return f"{name} ({self._response.unit})" if has_unit else name
+
     def effect(self, effect: Mapping[str, Any]) -> str:
         """As in "Age: 62 vs 41 years"."""
         predictor = effect["predictor"]
         unit = "" if isinstance(effect["end"], str) else f" {self._units.get(predictor) or ''}".rstrip()
         text = f"{self.name(predictor)}: {value(effect['end'])} vs {value(effect['start'])}{unit}"
         return f"{text} [{effect['equation']}]" if "equation" in effect else text
+
+    def exposure(self, found: Mapping[str, Any]) -> str:
+        """As in "Sex: male vs female, where Species is Gentoo"."""
+        where = f", where {self.name(found['modifier'])} is {value(found['at'])}" if "modifier" in found else ""
+        return self.effect(found["adjusted"]) + where
 
     def metric(self, key: str) -> str:
         kind, _, horizon = key.partition("_")
@@ -58,6 +77,8 @@ class Labels:
             return f"Probability of {which}"
         if key.startswith(">="):
             return f"Probability of {key[2:]} or above"
+        if key == "rate":
+            return f"Rate of {self.response} per unit of {self._response.person_time}"
         if key not in ("predicted", "mean", "risk"):
             return key.replace("_", " ").capitalize()
         if self._response.type == "binary":

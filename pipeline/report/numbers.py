@@ -1,7 +1,7 @@
-"""Numbers as a journal prints them. Each function is also a template filter."""
+"""Numbers and lists as a journal prints them. Each function is also a template filter."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 MISSING = "–"
@@ -29,13 +29,17 @@ def num(value: Any, digits: int = 3) -> str:
     return _minus(f"{value:,.{max(digits - 1 - magnitude, 0)}f}")
 
 
-def value(number: Any) -> str:
-    """A value of the data, such as a knot or a quartile: four figures, and no padding zeros."""
-    text = num(number, 4)
+def value(number: Any, digits: int = 4) -> str:
+    """A value of the data, such as a knot or a quartile: no padding zeros, and a year has no comma."""
+    text = num(number, digits)
     if isinstance(number, str):
         return text
     text = text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
     return text.replace(",", "") if len(text.lstrip("−")) == 5 else text
+
+
+def brief(number: Any) -> str:
+    return value(number, 3)
 
 
 def fixed(value: Any, decimals: int = 3) -> str:
@@ -62,8 +66,26 @@ def interval(row: Mapping[str, Any], key: str = "estimate", decimals: int | None
     return f"{estimate} ({low} to {high})" if "low" in row or "high" in row else estimate
 
 
+def effect(found: Mapping[str, Any]) -> str:
+    """On the scale that readers use, with any interval."""
+    return interval(found.get("ratio", found))
+
+
+def series(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def capitalize_first(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-FILTERS = {function.__name__: function for function in (num, value, fixed, percent, p_value, interval, count)}
+FILTERS = {
+    function.__name__: function
+    for function in (num, value, brief, fixed, percent, p_value, interval, effect, series, capitalize_first, count)
+}

@@ -2,22 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from typing import Any
 
-from jinja2 import BaseLoader, FunctionLoader, StrictUndefined, Undefined, pass_context
+from jinja2 import BaseLoader, StrictUndefined, Undefined, pass_context
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
-from pipeline.report import escaping, numbers
+from pipeline.report import escaping, numbers, templates
+from pipeline.report.context import section_context
 from pipeline.report.gallery import Gallery
 from pipeline.report.labels import Labels
 from pipeline.report.sections import REPORT
 from pipeline.study.execute import Run
-from pipeline.study.manifest import provenance
-from pipeline.study.results import plain
 
 _SUFFIXES = {"html": "html", "markdown": "md"}
 _NUMERIC = re.compile(r"[<>−–\d].*|")
@@ -48,11 +46,7 @@ def _numeric_columns(rows: Sequence[Sequence[Any]], width: int) -> list[bool]:
     return [bool(j) and all(_NUMERIC.fullmatch(str(row[j])) for row in rows if j < len(row)) for j in range(width)]
 
 
-def _loader() -> BaseLoader:
-    return FunctionLoader(lambda name: files("pipeline.templates").joinpath(name).read_text("utf-8"))
-
-
-def _environment(page: Page) -> SandboxedEnvironment:
+def _environment(page: Page, loader: BaseLoader) -> SandboxedEnvironment:
     @pass_context
     def finalize(_context: Any, value: Any) -> Any:
         if page.format == "html" or isinstance(value, Markup | Undefined):
@@ -60,7 +54,7 @@ def _environment(page: Page) -> SandboxedEnvironment:
         return escaping.markdown_text(str(value))
 
     environment = SandboxedEnvironment(
-        loader=_loader(),
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         finalize=finalize,
@@ -68,8 +62,7 @@ def _environment(page: Page) -> SandboxedEnvironment:
         lstrip_blocks=True,
         extensions=["jinja2.ext.do"],
     )
-    environment.filters |= numbers.FILTERS
-    environment.filters |= {"markdown_line": escaping.markdown_line, "markdown_code": escaping.markdown_code}
+    environment.filters |= numbers.FILTERS | escaping.FILTERS
     environment.globals |= {"page": page, "numeric_columns": _numeric_columns}
     return environment
 
@@ -78,27 +71,15 @@ def render(run: Run, stem: str = "report", sections: Sequence[str] = REPORT) -> 
     """The files of a report, by their paths in its folder."""
     labels, page = Labels(run), Page()
     gallery = Gallery(run, labels, "figures" if stem == "report" else f"{stem}-figures")
-    environment = _environment(page)
-
-    def detail(step: str) -> Any:
-        """A step's value, or a fit's details, as plain data: templates never hold objects that can act."""
-        value = run.values[step]
-        return plain(value.only.detail if step.startswith("fit:") else value)
-
-    context: Mapping[str, Any] = {
-        "spec": plain(run.spec),
-        "r": run.results,
-        "primary": run.spec.primary_model,
-        "labels": labels,
-        "figure": gallery.figure,
-        "detail": detail,
-        "provenance": provenance(run),
-    }
+    replaced = templates.overrides(run.source)
+    environment = _environment(page, templates.loader(replaced))
+    context = section_context(run, labels, gallery)
     written = {}
     for page.format in dict.fromkeys(run.spec.report.formats):
         page.contents, page.seen = [], Counter()
         ui = environment.get_template(f"{page.format}/ui.j2").module
-        body = [Markup(environment.get_template(f"sections/{name}.j2").render(context, ui=ui)) for name in sections]
+        with templates.blaming(list(replaced.values())):
+            body = [Markup(environment.get_template(f"sections/{name}.j2").render(context, ui=ui)) for name in sections]
         text = environment.get_template(f"{page.format}/page.j2").render(context, body=body)
         written[f"{stem}.{_SUFFIXES[page.format]}"] = (re.sub(r"[ \t]*\n\s*\n", "\n\n", text).strip() + "\n").encode()
     if "markdown" in run.spec.report.formats:

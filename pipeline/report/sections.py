@@ -3,7 +3,10 @@
 REPORT = (
     "overview",
     "amendments",
+    "cautions",
+    "exposure",
     "data",
+    "characteristics",
     "missing",
     "budget",
     "reduction",
@@ -13,5 +16,11 @@ REPORT = (
     "comparison",
     "validation",
     "stability",
+    "external",
+    "sensitivity",
     "diagnostics",
+    "equation",
+    "methods",
+    "checklist",
+    "appendix",
 )

@@ -72,3 +72,11 @@ def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
     axis.set_major_locator(MaxNLocator(5) if spread < 5 else LogLocator(subs=steps, numticks=8))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda tick, _: value(float(tick))))
+
+
+def canvas(height: float, across: tuple[float, float], down: tuple[float, float]) -> tuple[Figure, Axes]:
+    """A figure to draw on freely, with these limits and no axes."""
+    figure = Figure(figsize=(WIDTH, height))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=across, ylim=down, xticks=[], yticks=[])
+    axes.set_axis_off()
+    return figure, axes
