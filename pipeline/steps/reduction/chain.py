@@ -88,7 +88,7 @@ def _inputs(name: str, spec: ReductionSpec, place: SpecPath, earlier: Reduction,
         if forms[column].protected and spec.applies and not takes_all:
             cause = f"{column!r} has the role of {forms[column].role}, so it is never reduced away."
             mistakes.add(at, cause, "Take it out of the step, or remove its `role`.")
-        if spec.method != "drop" and _is_constant(columns[column]):
+        if spec.method != "drop" and is_constant(columns[column]):
             mistakes.add(at, f"{column!r} is constant in the analysed rows.", "Remove it, or `drop` it first.")
     mistakes.raise_any()
     if len(columns) < (1 if spec.method in ("drop", "score", "pca") else 2):
@@ -125,5 +125,5 @@ def _resolved(
             mistakes.add(place, f"{entry!r} is not a predictor.", did_you_mean(entry, current.forms))
 
 
-def _is_constant(values: pd.Series) -> bool:
+def is_constant(values: pd.Series) -> bool:
     return not np.ptp((values.cat.codes if values.dtype == "category" else values).to_numpy()) > 0

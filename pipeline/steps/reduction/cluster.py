@@ -1,6 +1,6 @@
 """Hierarchical clustering of predictors, and a score for each cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def learn(inputs: Inputs) -> Learnt:
     if not spec.scores_clusters:
         return Learnt(findings=findings)
     joined = len(names) - spec.clusters if spec.clusters else int((merges[:, 2] <= spec.cut).sum())
-    return scored(inputs, blocks, groups_after(merges, joined), findings)
+    return scored(inputs, blocks, groups_after(findings["merges"], joined), findings)
 
 
 def require_members(inputs: Inputs) -> None:
@@ -52,13 +52,18 @@ def tree(similarity: Floats, linkage: str) -> Floats:
     return hierarchy.linkage(np.maximum(1 - similarity[np.triu_indices(len(similarity), 1)], 0), linkage)
 
 
-def groups_after(merges: Floats, joined: int) -> list[list[int]]:
+def groups_after(merges: Sequence[Sequence[int]], joined: int) -> list[list[int]]:
     """The clusters once so many merges are made. Unlike a cut by height, this gives the count even under ties."""
     size = len(merges) + 1
     groups = {member: [member] for member in range(size)}
-    for number, (left, right) in enumerate(merges[:joined, :2].astype(int)):
+    for number, (left, right) in enumerate(merges[:joined]):
         groups[size + number] = groups.pop(left) + groups.pop(right)
     return list(groups.values())
+
+
+def leaf_order(merges: Sequence[Sequence[int]]) -> list[int]:
+    """The members as a dendrogram lists them."""
+    return groups_after(merges, len(merges))[0]
 
 
 def in_order(groups: Iterable[Iterable[int]]) -> list[list[int]]:

@@ -1,6 +1,7 @@
 """What reduction has learnt: all that is needed to reduce new rows, and no more."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.encoding import Encoding
+from pipeline.design.formulas import column_formulas
 from pipeline.models.arrays import Floats
 from pipeline.spec.base import Frozen
 from pipeline.spec.predictors import Form
@@ -25,6 +27,30 @@ class Piece(Frozen):
         columns = self.encoding.columns(values)
         return reduce(np.add, map(np.multiply, self.weights, columns)) + self.offset
 
+    def raw_terms(self) -> Iterator[tuple[float, str]]:
+        """Weights in the data's units, and the expression that each multiplies. The constant's is empty."""
+        yield self.offset, ""
+        formulas = column_formulas(self.encoding)
+        for index, weight in enumerate(self.weights):
+            for raw, factor in self.encoding.in_raw_columns(index):
+                yield weight * factor, "" if raw is None else formulas[raw]
+
+    @property
+    def digits_lost(self) -> int:
+        """To cancellation among the raw terms: when values lie far from zero, or between a spline's columns."""
+        return int(math.log10(1 + abs(self.encoding.centre) / self.encoding.scale)) + 2 * bool(self.encoding.knots)
+
+
+def _written(pieces: Iterable[Piece], digits: int) -> str:
+    terms = [term for piece in pieces for term in piece.raw_terms()]
+    constant = math.fsum(weight for weight, text in terms if not text)
+    words = []
+    for weight, text in [(constant, ""), *(term for term in terms if term[1])]:
+        if weight:
+            size = f"{abs(weight):.{digits}g}"
+            words += ["-" if weight < 0 else "+", size if not text else text if size == "1" else f"{size} * {text}"]
+    return words[0].strip("+") + " ".join(words[1:]) if words else "0"
+
 
 class Score(Frozen):
     name: str
@@ -39,6 +65,13 @@ class Score(Frozen):
         # No matrix product: its rounding would depend on how many rows come along.
         parts = (piece.of(columns[piece.encoding.name]) for piece in self.pieces)
         return reduce(np.add if self.combine == "sum" else np.maximum, parts)
+
+    def equation(self, digits: int = 7) -> str:
+        """In the data's units and the language of `derive`. It gives the score to about so many digits."""
+        digits = min(digits + max(piece.digits_lost for piece in self.pieces), 17)
+        if self.combine == "max" and len(self.pieces) > 1:
+            return f"max({', '.join(_written([piece], digits) for piece in self.pieces)})"
+        return _written(self.pieces, digits)
 
 
 class FittedStep(Frozen):
@@ -92,8 +125,17 @@ class Reduction(Frozen):
 
     def inputs_of(self, names: Iterable[str]) -> list[str]:
         """The original predictors behind some reduced ones."""
-        needed = list(names)
+        return self._traced(names)[0]
+
+    def definitions(self, names: Iterable[str]) -> dict[str, str]:
+        """The equation of each score behind some reduced predictors, in the order in which they are computed."""
+        return {score.name: score.equation(12) for score in self._traced(names)[1]}
+
+    def _traced(self, names: Iterable[str]) -> tuple[list[str], list[Score]]:
+        needed, scores = list(dict.fromkeys(names)), list[Score]()
         for step in reversed(self.steps):
-            behind = {score.name: score.inputs for score in step.scores}
+            used = [score for score in step.scores if score.name in needed]
+            behind = {score.name: score.inputs for score in used}
             needed = list(dict.fromkeys(source for name in needed for source in behind.get(name, [name])))
-        return list(dict.fromkeys(needed))
+            scores = used + scores
+        return needed, scores

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from pipeline.models.arrays import Floats
-from pipeline.steps.reduction.equations import equation
 from pipeline.steps.reduction.fitted import Score
 from pipeline.steps.reduction.inputs import Block, Blocks, Inputs, Learnt, by_name
 from pipeline.steps.reduction.pca import component_count, oriented
@@ -83,4 +82,4 @@ def approximation(blocks: Blocks, score: Floats) -> dict[str, Any]:
         steps.append({"predictor": blocks.names[chosen[-1]], "r2": min(r2, 1.0)})
     first, *rest = blocks.score("", weights).pieces
     shifted = first.model_copy(update={"offset": first.offset + score.mean()})
-    return {"steps": steps, "equation": equation(Score(name="", pieces=(shifted, *rest)))}
+    return {"steps": steps, "equation": Score(name="", pieces=(shifted, *rest)).equation(4)}

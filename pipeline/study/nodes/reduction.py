@@ -10,9 +10,9 @@ from pipeline.spec.load import Source
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.steps.reduction import Reduction
 from pipeline.steps.reduction.chain import learn_step, step_names
-from pipeline.steps.reduction.equations import equation
 from pipeline.steps.reduction.fitted import FittedStep
 from pipeline.study.dag import Node
+from pipeline.study.nodes import preview
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ def nodes(source: Source) -> Iterator[Node]:
     # Whatever needs the chain waits for the steps that only report too, so that `check` finds their errors.
     yield Node("reduction", chain, (applied,), side="plan", after=("reduction_findings",) if steps else ())
     yield Node("reduced", Reduction.reduce, ("reduction", "predictors", "completed"), side="plan")
+    yield from preview.nodes(source)
 
 
 def chain(steps: Mapping[str, LearntStep]) -> Reduction:
@@ -66,12 +67,11 @@ def learn(
         "method": spec.method,
         "order": index + 1,
         "applied": spec.applies,
-        "reason": spec.reason,
         "parameters_before": costs[0],
         "parameters_after": costs[spec.applies],
         "parameters_if_applied": None if spec.applies else costs[1],
         "removed": list(step.removed),
-        "equations": {score.name: equation(score) for score in step.scores},
+        "equations": {score.name: score.equation() for score in step.scores},
     }
     return LearntStep(step, account | found)
 
@@ -84,6 +84,12 @@ def findings(predictors: Predictors, steps: Mapping[str, LearntStep]) -> dict[st
             text = (
                 f"The step {name} scores {listing(raw)} in the data's units: `transform` shapes only a predictor "
                 "that enters a model itself. To score a logarithm or a root, make it under `data.derive`."
+            )
+            cautions.append(Caution("reduction", text))
+        if step.findings.get("converged") is False:
+            text = (
+                f"The transformations of the step {name} were still moving when it stopped, as happens when some "
+                "predictors nearly determine others. Remove the redundant ones first."
             )
             cautions.append(Caution("reduction", text))
     return {"reduction": {name: step.findings for name, step in steps.items()}, "cautions": cautions}

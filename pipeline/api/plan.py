@@ -1,0 +1,47 @@
+"""The outcome-blind half of a study, as its own report."""
+
+import textwrap
+from pathlib import Path
+
+from pipeline.api.study import default_folder
+from pipeline.report.numbers import count
+from pipeline.report.terminal import check_summary
+from pipeline.spec.load import Source, load_file
+from pipeline.study.dag import Graph
+from pipeline.study.execute import Run, Settings, execute
+from pipeline.study.outputs import write_outputs
+from pipeline.study.results import json_bytes
+
+SECTIONS = ("plan_overview", "data", "plan_predictors", "plan_correlations", "reduction", "budget", "plan_suggestions")
+
+
+def blind_steps(graph: Graph) -> list[str]:
+    """Every step on the near side of the wall that has something to show."""
+    blind = (node for node in graph.nodes.values() if node.side != "analysis" and "/" not in node.name)
+    return [node.name for node in blind if node.publish is not None or node.name.startswith("preview:")]
+
+
+def plan_study(source: Source) -> Run:
+    return execute(source, Settings(), blind_steps)
+
+
+def plan_files(run: Run) -> dict[str, bytes]:
+    files = {"plan.json": json_bytes(run.results)}
+    if run.spec.report.formats:
+        from pipeline.report.render import render
+
+        with run.source.locating():
+            files |= render(run, "plan", SECTIONS)
+    return files
+
+
+def write_plan(spec: Path, out: Path | None) -> str:
+    """Write the plan's files, and return what to print."""
+    run, folder = plan_study(load_file(spec)), out or default_folder(spec)
+    write_outputs(folder, plan_files(run), kind="plan")
+    lines = [check_summary(run)]
+    for number, suggestion in enumerate(run.results["suggestions"], 1):
+        spends = count(suggestion["parameters"], "parameter")
+        lines += ["", f"Way out {number}, which spends {spends}: {suggestion['summary']}"]
+        lines += [textwrap.indent(suggestion["lines"], "    ")]
+    return "\n".join([*lines, *([""] if run.results["suggestions"] else []), f"Wrote {folder}"])

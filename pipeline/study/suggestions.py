@@ -1,0 +1,184 @@
+"""Spec lines that would bring a study within its budget. Each is tried on the predictors before it is offered."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import yaml
+
+from pipeline.data.predictors import Predictors
+from pipeline.design.matrix import Design, learn_design
+from pipeline.design.terms import expand_terms, resolve, term_name
+from pipeline.errors import InputError, listing
+from pipeline.models.outcome import Outcome
+from pipeline.spec.base import Part
+from pipeline.spec.models import ModelSpec
+from pipeline.spec.reduction import ReductionSpec
+from pipeline.spec.study import BudgetSpec
+from pipeline.steps.reduction import Reduction
+from pipeline.steps.reduction.chain import learn_step, step_names
+from pipeline.steps.reduction.fitted import FittedStep
+from pipeline.study.budget import Budget, count_budget, spending, spent_columns, spent_earlier
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    summary: str
+    parameters: int
+    """What the study would then spend."""
+    lines: str
+    """YAML. Each top-level key takes the place of the spec's own."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the count of parameters follows from."""
+
+    margin: Outcome
+    locks: list[Any]
+    predictors: Predictors
+    completed: Predictors
+    reduction: Reduction
+    steps: tuple[ReductionSpec, ...]
+    models: dict[str, ModelSpec]
+    rule: BudgetSpec
+
+    def reduced(self) -> Predictors:
+        return self.reduction.reduce(self.predictors, self.completed)
+
+    def budget(self) -> Budget:
+        reduced = self.reduced()
+        designs = {name: learn_design(name, model, reduced) for name, model in self.models.items() if not model.choose}
+        penalised = frozenset(name for name, model in self.models.items() if model.penalised)
+        earlier = spent_earlier(self.locks, spending(designs, reduced, models=self.models)) if self.locks else None
+        return count_budget(self.margin, spent_columns(designs, penalised), earlier, budget=self.rule)
+
+
+def suggest(plan: Plan, designs: Mapping[str, Design]) -> list[Suggestion]:
+    """The gentlest first."""
+    found = [_fewest_changes(plan, designs, method) for method in ("redundancy", "cluster", "pca")]
+    return [suggestion for suggestion in (*found, _penalised(plan)) if suggestion]
+
+
+def _fewest_changes(plan: Plan, designs: Mapping[str, Design], method: str) -> Suggestion | None:
+    for pool in _pools(plan, designs):
+        if suggestion := _reducing(plan, designs, method, pool):
+            return suggestion
+    return None
+
+
+def _pools(plan: Plan, designs: Mapping[str, Design]) -> Iterator[list[str]]:
+    """The predictors to reduce: first sparing those that a model singles out, and then not."""
+    forms = plan.reduction.forms(plan.predictors.forms)
+    counted = {
+        name for model, design in designs.items() if not plan.models[model].penalised for name in design.encodings
+    }
+    pool = [name for name, form in forms.items() if name in counted and not form.protected]
+    singled_out = {name for design in designs.values() for term in design.terms if len(term) > 1 for name in term}
+    for model in plan.models.values():
+        singled_out |= {resolve(name, forms, ()) for name in model.override}
+        singled_out |= {name for entry in (model.select.force if model.select else ()) for name in _named(entry, forms)}
+    if singled_out & set(pool):
+        yield [name for name in pool if name not in singled_out]
+    yield pool
+
+
+def _named(entry: str, known: Mapping[str, Any]) -> set[str]:
+    """The predictors in an entry of `force`."""
+    return {
+        name
+        for term in expand_terms([entry if entry in known else entry.replace(":", "*")], known, ())
+        for name in term
+    }
+
+
+def _reducing(plan: Plan, designs: Mapping[str, Design], method: str, pool: list[str]) -> Suggestion | None:
+    if len(pool) < 2:
+        return None
+    forms = plan.reduction.forms(plan.predictors.forms)
+    offered = [name for name, form in forms.items() if method == "redundancy" or not form.protected]
+    step: dict[str, Any] = {"method": method} | ({} if pool == offered else {"columns": pool})
+    if method == "redundancy":
+        summary = "Remove the predictors that the others predict with an R² of 0.9 or more"
+        return _with_step(plan, designs, step, summary)
+
+    def attempt(count: int) -> Suggestion | None:
+        if method == "cluster":
+            summary = f"Group {len(pool):,} predictors into {count} by their correlations, and score each group"
+            return _with_step(plan, designs, step | {"clusters": count}, summary)
+        summary = f"Replace {len(pool):,} predictors by their principal components, keeping {count}"
+        return _with_step(plan, designs, step | {"components": count}, summary)
+
+    counts = range(1, min(len(pool) - (method == "cluster"), plan.budget().allowed) + 1)
+    fitting = bisect_left(counts, True, key=lambda count: attempt(count) is None)
+    return attempt(counts[fitting - 1]) if fitting else None
+
+
+def _with_step(plan: Plan, designs: Mapping[str, Design], written: dict[str, Any], summary: str) -> Suggestion | None:
+    steps = (*plan.steps, ReductionSpec.model_validate(written))
+    try:
+        step, _ = learn_step(step_names(steps)[-1], steps[-1], (), plan.reduction, plan.completed)
+        forms = plan.reduction.forms(plan.predictors.forms)
+        models = {
+            name: _following(model, designs[name], step, forms) if name in designs else model
+            for name, model in plan.models.items()
+        }
+        reduction = Reduction(steps=(*plan.reduction.steps, step))
+        changed = replace(plan, reduction=reduction, steps=steps, models=models)
+    except InputError:
+        return None
+    crossed = (term for design in designs.values() for term in design.terms if len(term) > 1)
+    if lost := dict.fromkeys(term_name(term) for term in crossed if set(term) & set(step.removed)):
+        summary += f", giving up {listing(lost)}"
+    return _offer(plan, changed, summary)
+
+
+def _following(model: ModelSpec, design: Design, step: FittedStep, forms: Mapping[str, Any]) -> ModelSpec:
+    """The model with scores in place of what the step used up, and without those predictors' interactions."""
+    gone = set(step.removed)
+    kept = [term for term in design.terms if not gone & set(term)]
+    heirs = [score.name for score in step.scores if set(score.inputs) & set(design.encodings)]
+    if "*" in model.terms:
+        terms = ["*", *(term_name(term) for term in kept if len(term) > 1)]
+    else:
+        terms = [*map(term_name, kept), *heirs]
+    written = _written(model)
+    if any(gone & set(term) for term in design.terms if len(term) > 1 or model.terms.count("*") < len(model.terms)):
+        written["terms"] = terms
+    if not terms:
+        raise InputError
+    if override := {n: form for n, form in written.pop("override", {}).items() if resolve(n, forms, ()) not in gone}:
+        written["override"] = override
+    if force := [entry for entry in written.get("select", {}).pop("force", ()) if not gone & _named(entry, forms)]:
+        written["select"]["force"] = force
+    return ModelSpec.model_validate(written)
+
+
+def _penalised(plan: Plan) -> Suggestion | None:
+    models = {}
+    for name, model in plan.models.items():
+        if model.select or model.choose or model.shrink or model.firth:
+            return None
+        models[name] = ModelSpec.model_validate({"penalty": {"method": "ridge"}} | _written(model))
+    return _offer(plan, replace(plan, models=models), "Keep every predictor, and shrink the slopes by a ridge penalty")
+
+
+def _offer(plan: Plan, changed: Plan, summary: str) -> Suggestion | None:
+    try:
+        budget = changed.budget()
+    except InputError:
+        return None
+    if not budget.within:
+        return None
+    blocks: dict[str, Any] = {}
+    if changed.steps != plan.steps:
+        blocks["reduction"] = list(map(_written, changed.steps))
+    if changed.models != plan.models:
+        blocks["models"] = {name: _written(model) for name, model in changed.models.items()}
+    lines = yaml.safe_dump(blocks, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100)
+    return Suggestion(f"{summary}.", budget.parameters, lines.rstrip())
+
+
+def _written(part: Part) -> dict[str, Any]:
+    return part.model_dump(mode="json", by_alias=True, exclude_unset=True)

@@ -1,0 +1,139 @@
+import json
+from typing import get_args
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+import yaml
+from statsmodels.stats.outliers_influence import variance_inflation_factor
+
+from pipeline.api.plan import plan_study, write_plan
+from pipeline.api.study import check_study
+from pipeline.spec.load import load_file
+from pipeline.spec.reduction import Method
+from pipeline.steps.reduction.chain import METHODS
+from tests.reduction_cases import PREDICTORS, STEPS, every_step, table
+from tests.support import ROOT, prespec, run, write_study
+
+RESPONSES = ["y", "yb", "yo", "yc", "yp", "yn", "time", "status"]
+
+
+def plan(folder, frame, response="binary", **keys):
+    return plan_study(load_file(write_study(folder, frame, response, **{"predictors": PREDICTORS} | keys))).results
+
+
+def shuffled(frame, seed):
+    order = np.random.default_rng(seed).permutation(len(frame))
+    return frame.assign(**{name: frame[name].to_numpy()[order] for name in RESPONSES})
+
+
+def with_holes(frame):
+    frame.loc[:19, "d"] = frame.loc[15:24, "g"] = np.nan
+    return frame
+
+
+def test_the_cases_cover_every_method():
+    assert {step["method"] for step in STEPS.values()} == set(METHODS) == set(get_args(Method))
+
+
+@every_step
+@pytest.mark.parametrize(("response", "missing"), [("binary", None), ("survival", "impute")])
+def test_shuffling_the_response_changes_nothing_in_the_plan(tmp_path, step, response, missing):
+    frame = with_holes(table()) if missing else table()
+    keys = {"reduction": [step], "budget": {"rule": 40}} | ({"missing": missing} if missing else {})
+    found = plan(tmp_path, frame, response, **keys)
+    assert found["reduction"]["s0"]["removed"]
+    assert plan(tmp_path, shuffled(frame, 1), response, **keys) == found
+
+
+def test_every_file_of_the_plan_is_blind_and_shows_each_step(tmp_path):
+    steps = [step | {"name": name, "apply": False} for name, step in STEPS.items()]
+    predictors = PREDICTORS | {"b": {"label": "<script>B</script>"}}
+    keys = {"predictors": predictors, "reduction": steps, "budget": {}, "report": {"formats": ["html", "markdown"]}}
+    written = []
+    for number, frame in enumerate([table(), shuffled(table(), 2)]):
+        write_plan(write_study(tmp_path, frame, **keys), out := tmp_path / str(number))
+        written.append({path.relative_to(out).as_posix(): path.read_bytes() for path in out.rglob("*.*")})
+    assert written[0] == written[1]
+    page = written[0]["plan.html"].decode()
+    assert "<script>" not in page
+    assert all(text in page for text in ("Not recorded elsewhere.", "Getting within budget", "Step 14", "Tolerance"))
+    drawn = {name.split("-")[2].removesuffix(".svg") for name in written[0] if name.endswith(".svg")}
+    assert drawn >= {"distributions", "correlations", "pairs", "dendrogram", "scree", "loadings", "transformations"}
+
+
+def test_the_plan_describes_the_predictors(tmp_path):
+    frame, names = with_holes(table()), list("bcde")
+    found = plan(tmp_path, frame, predictors=dict.fromkeys(names, "linear"), missing="complete_case")
+    used = frame[names].dropna()
+    assert [found["predictors"][name]["missing"] for name in names] == [0, 0, 20, 0]
+    assert sum(found["predictors"]["b"]["histogram"]["counts"]) == 180
+    assert found["predictors"]["b"]["q3"] == pytest.approx(used.b.quantile(0.75))
+    assert found["correlations"]["spearman"]["b"] == pytest.approx(used.corr("spearman").b.to_dict())
+    for column, name in enumerate(names, 1):
+        vif = variance_inflation_factor(sm.add_constant(used).to_numpy(), column)
+        assert found["collinearity"]["candidates"]["terms"][name]["vif"] == pytest.approx(vif)
+    assert "models" not in found
+
+
+def test_constants_and_copies_do_not_stop_the_plan(tmp_path):
+    frame = table().assign(flat=1.0, twin=lambda d: 2 * d.b)
+    predictors = dict.fromkeys(["b", "flat", "twin", "c"], "linear")
+    steps = [{"method": "drop", "columns": "flat", "reason": "Constant."}]
+    found = plan(tmp_path, frame, predictors=predictors, reduction=steps)
+    assert found["collinearity"]["candidates"]["aliased"] == ["twin"]
+    assert set(found["correlations"]["order"]) == {"b", "twin", "c"}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"response": "categorical"},
+        {"reduction": [{"method": "pca", "columns": ["b", "e", "f"], "components": 2}]},
+        {"predictors": PREDICTORS | {"a": {"knots": 3, "role": "exposure"}}},
+        {"models": {"m": {"terms": ["*", "b:c"], "select": {"method": "backward", "force": ["b:c"]}}}},
+        {
+            "models": {
+                "one": {"terms": ["a*g", "b"], "override": {"b": {"knots": 4}}},
+                "two": {"terms": ["c", "d", "h"]},
+                "best": {"choose": {"among": ["one", "two"]}},
+            }
+        },
+    ],
+)
+def test_each_suggestion_brings_the_study_within_budget(tmp_path, keys):
+    keys = {"predictors": PREDICTORS, "budget": {}} | keys
+    found = plan(tmp_path, table(), **keys)
+    assert not found["budget"]["within"]
+    assert len(found["suggestions"]) >= 2
+    for suggestion in found["suggestions"]:
+        path = write_study(tmp_path, table(), **keys | yaml.safe_load(suggestion["lines"]))
+        budget = check_study(load_file(path)).results["budget"]
+        assert budget["within"]
+        assert budget["parameters"] == suggestion["parameters"]
+
+
+def test_nothing_is_suggested_that_would_not_be_enough(tmp_path):
+    predictors = PREDICTORS | {name: {"knots": 5, "role": "confounder"} for name in "ab"}
+    found = plan(tmp_path, table(), predictors=predictors, budget={})
+    assert (found["budget"]["within"], found["suggestions"]) == (False, [])
+
+
+def test_a_run_does_not_pay_for_the_plan():
+    assert not [step for step in run(table()).timings if step.startswith("preview:")]
+
+
+def test_the_command_writes_a_plan_that_is_over_budget(tmp_path):
+    path = write_study(tmp_path, table(), predictors=PREDICTORS, budget={})
+    done = prespec("plan", path, cwd=tmp_path)
+    assert done.returncode == 0
+    assert "over budget" in done.stdout
+    assert "method: cluster" in done.stdout
+    assert not json.loads((tmp_path / "reports/study/plan.json").read_text("utf-8"))["budget"]["within"]
+
+
+def test_the_example_starts_over_budget_and_ends_within_it():
+    found = check_study(load_file(ROOT / "specs/breast_cancer.yaml")).results
+    first, *_, last = found["reduction"].values()
+    assert first["parameters_before"] > found["budget"]["allowed"] >= last["parameters_after"]
