@@ -83,9 +83,8 @@ class DenseHessian:
     def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
         changed = face.active != self.inverted
         afresh = slow | (changed.any(axis=1) & ~self.amendable)
-        changed[afresh] = False
-        if changed.any():
-            afresh |= self._amend(changed & self.inverted, changed & face.active, penalty.ridge + _DAMPING)
+        for member in np.flatnonzero(changed.any(axis=1) & ~afresh):
+            afresh[member] = not self._amend(member, face.active[member], penalty.ridge[member])
         if afresh.any():
             self._invert(np.flatnonzero(afresh), penalty, face)
         self.inverted = face.active.copy()
@@ -112,21 +111,22 @@ class DenseHessian:
         if active.shape[1] >= _AMEND_FROM and not groups.any:
             self.amendable[which] = np.einsum("bjj->bj", system).max(axis=1) < _AMEND_BELOW
 
-    def _amend(self, leaving: Bools, entering: Bools, diagonal: Floats) -> Bools:
-        """Change the inverse by a matrix of low rank. Returns the members for which that cannot be trusted."""
-        if leaving.any():
-            picks = _picks(leaving)
-            rows = picks @ self.inverse
-            self.inverse -= rows.mT @ (_padded_inverse(rows @ picks.mT, picks) @ rows)
-            self.inverse[leaving] = 0
-            self.inverse.mT[leaving] = 0
-        if entering.any():
-            picks = _picks(entering)
-            border = picks @ self.matrix + picks * diagonal[:, None]
-            rows = picks - border @ self.inverse
-            self.inverse += rows.mT @ (_padded_inverse(rows @ border.mT, picks) @ rows)
-        variances = np.einsum("bjj->bj", self.inverse)
-        return self.amendable & ~((variances >= 0) & (variances < _AMEND_BELOW)).all(axis=1)
+    def _amend(self, member: int, active: Bools, ridge: Floats) -> bool:
+        """Change one inverse by a matrix of low rank. Returns whether it can still be trusted."""
+        inverse, inverted = self.inverse[member], self.inverted[member]
+        (leaving,), (entering,) = (inverted > active).nonzero(), (inverted < active).nonzero()
+        if len(leaving):
+            rows = inverse[leaving]
+            inverse -= rows.T.dot(_solve(rows[:, leaving], rows))
+            inverse[leaving] = inverse[:, leaving] = 0
+        if len(entering):
+            border, own = self.matrix[member, entering], (np.arange(len(entering)), entering)
+            border[own] += ridge[entering] + _DAMPING
+            rows = border.dot(inverse)
+            rows[own] = -1
+            inverse -= rows.T.dot(_solve(rows.dot(border.T), rows))
+        variances = inverse.diagonal()
+        return bool(variances.min() >= 0 and variances.max() < _AMEND_BELOW)
 
     def take(self, which: Ints) -> Self:
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
@@ -136,18 +136,8 @@ class DenseHessian:
             getattr(self, field.name)[which] = getattr(part, field.name)
 
 
-def _picks(marked: Bools) -> Floats:
-    """(B, m, Q): a row of the identity for each marked coordinate, then rows of zeros."""
-    member, place = np.nonzero(marked)
-    rank = np.arange(len(member)) - np.searchsorted(member, member)
-    picks = np.zeros((len(marked), rank.max() + 1, marked.shape[1]))
-    picks[member, rank, place] = 1
-    return picks
-
-
-def _padded_inverse(corner: Floats, picks: Floats) -> Floats:
-    np.einsum("bjj->bj", corner)[:] += 1 - picks.sum(axis=2)
-    return np.linalg.inv(corner)
+def _solve(matrix: Floats, right: Floats) -> Floats:
+    return right / matrix if len(matrix) == 1 else np.linalg.inv(matrix).dot(right)
 
 
 @dataclass

@@ -1,8 +1,9 @@
 """Proximal Newton's method on one set of columns, for a block of members that follow λ together.
 
-The quadratic left by one λ gives the first step at the next, and its Hessian is kept while steps shrink quickly.
+The last three optima foretell the next, and a Hessian is kept for as long as steps shrink quickly with it.
 """
 
+from collections import deque
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,9 +17,14 @@ from pipeline.models.penalised.hessians import DenseHessian, Hessian, RowHessian
 from pipeline.models.penalised.penalty import Penalty
 from pipeline.models.penalised.quadratic import minimise
 
-_MAX_ITERATIONS = 60
+# A handful is the rule, but a negative binomial's θ and slopes can take turns for long in a small table.
+_MAX_ITERATIONS = 500
 _HALVINGS = 25
-_QUICK = 0.1
+# Shares of the violation that a step may leave before the Hessian is renewed, the first time and again.
+_QUICK, _SLOW = 0.1, 0.3
+# Orthonormalising by more than this leaves a Hessian too few digits to stand for a quadratic likelihood.
+_MAX_STRETCH = 1e3
+_WORTH_SPLITTING = 10_000
 # A violation this small, in the response's SD, that a fresh Hessian cannot lower is rounding.
 _ROUNDING = 1e-7
 _MIN_ROW_HESSIAN = 500
@@ -39,7 +45,7 @@ class Position:
     def take(self, which: Ints) -> "Position":
         return Position(*(array[which] for array in vars(self).values()))
 
-    def put(self, which: Ints | Bools, part: "Position") -> None:
+    def put(self, which: Ints, part: "Position") -> None:
         for name, array in vars(self).items():
             array[which] = getattr(part, name)
 
@@ -57,6 +63,9 @@ class Descent:
         wide = self.columns.width > max(2 * len(self.columns.matrix), _MIN_ROW_HESSIAN)
         self.hessian = (RowHessian if wide else DenseHessian).at(point, self.columns, self.coordinates, self.rows)
         self.settle(point, own, theta)
+        stretch = max((np.abs(rotation).max(initial=0) for _, rotation in self.coordinates.rotations), default=1)
+        self.exact = self.family.quadratic and stretch < _MAX_STRETCH
+        self.optima: deque[tuple[Floats, Position]] = deque(maxlen=3)
         return self
 
     def settle(self, point: Point, own: Floats, theta: Floats) -> None:
@@ -73,51 +82,72 @@ class Descent:
     def point(self, own: Floats, theta: Floats) -> Point:
         return self.likelihood.at(own, self.columns.times(self.coordinates.slopes(theta)), self.columns)
 
-    def solve(self, penalty: Penalty, tolerance: Floats) -> Bools:
-        """Move to the optimum under this penalty. Returns the members that reached it."""
-        violation = self.violation(penalty)
-        if self.family.quadratic and (violation * 1e-6 < tolerance).all():
-            self.position = self.propose(penalty, tolerance / 2)
-            if (self.violation(penalty) <= tolerance).all():
-                return np.ones(len(violation), bool)
-        return self.iterate(penalty, tolerance, violation, violation <= tolerance, _MAX_ITERATIONS)
+    def solve(self, strength: Floats, tolerance: Floats, *, last: bool) -> Bools:
+        """Move to the optimum at each member's λ. Returns those whose optimality conditions were met.
+
+        Successive values of λ are expected to keep one ratio. A quadratic likelihood is evaluated only at the `last`.
+        """
+        penalty = self.coordinates.penalty.times(strength)
+        goal = self.propose(self.foresee(strength, penalty), penalty, tolerance / 10)
+        if self.exact and not last:
+            self.position = goal
+            done = self.violation(penalty) <= tolerance
+        else:
+            done = self.iterate(penalty, goal, tolerance, self.violation(penalty), _MAX_ITERATIONS)
+            # One more step is nearly free, and too small to need checking against the likelihood.
+            self.position = self.propose(self.position, penalty, np.where(done, tolerance / 30, np.inf))
+        self.optima.append((strength, self.position))
+        return done
+
+    def foresee(self, strength: Floats, penalty: Penalty) -> Position:
+        """The parabola in λ through the last three optima, but with the groups that it takes past zero at zero."""
+        if len(self.optima) < 3 or (self.exact and not penalty.groups.any):
+            return self.position
+        (_, first), (_, second), (last, here) = self.optima
+        ratio = (strength / last)[:, None]
+
+        def onward(first: Floats, second: Floats, third: Floats) -> Floats:
+            return third + (ratio + ratio**2) * (third - second) - ratio**3 * (second - first)
+
+        guess = onward(first.theta, second.theta, here.theta)
+        theta = guess * (penalty.groups.sums(guess * here.theta) > 0)
+        own = onward(first.own, second.own, here.own) + self.hessian.own_fall(guess - theta)
+        pull = onward(first.pull, second.pull, here.pull) + self.hessian.times(guess - theta)
+        value = here.value + row_dot(theta - here.theta, here.pull + pull) / 2
+        return Position(own, theta, value, pull, here.own_step, here.own_violation)
 
     def violation(self, penalty: Penalty) -> Floats:
         return penalty.face(self.position.theta, self.position.pull).violation + self.position.own_violation
 
-    def iterate(self, penalty: Penalty, tolerance: Floats, violation: Floats, done: Bools, iterations: int) -> Bools:
-        renewed = np.zeros(len(done), bool)
-        for left in range(iterations, 0, -1):
+    def iterate(self, penalty: Penalty, goal: Position, tolerance: Floats, violation: Floats, iterations: int) -> Bools:
+        renewed = done = np.zeros(len(violation), bool)
+        for left in reversed(range(iterations)):
+            point = self.climb(penalty, goal)
+            last, violation = violation, self.violation(penalty)
+            stalled = violation > last / 2
+            rounding = (renewed | done) & stalled & (violation < _ROUNDING * np.sqrt(self.family.unit))
+            done = (violation <= tolerance) | rounding
             running = ~done & np.isfinite(violation)
-            if not running.any():
+            if not running.any() or not left:
                 break
-            if 2 * running.sum() <= len(running) and self.counts.size > 30_000:
+            due = running & (stalled | (violation > np.where(renewed, _SLOW, _QUICK) * last))
+            if due.any():
+                self.renew(np.flatnonzero(due), point)
+                renewed = renewed | due
+            goal = self.propose(self.position, penalty, np.where(running, tolerance / 10, np.inf))
+            if (~running).sum() * self.counts.shape[1] > _WORTH_SPLITTING and 3 * running.sum() <= 2 * len(running):
                 which = np.flatnonzero(running)
                 rest = self.take(which)
-                done[which] = rest.iterate(penalty.take(which), tolerance[which], violation[which], done[which], left)
+                done[which] = rest.iterate(
+                    penalty.take(which), goal.take(which), tolerance[which], violation[which], left
+                )
                 self.hessian.put(which, rest.hessian)
                 self.position.put(which, rest.position)
                 break
-            point = self.climb(penalty, self.propose(penalty, np.maximum(tolerance / 2, 1e-2 * violation)))
-            last, violation = violation, self.violation(penalty)
-            shrinkage = np.clip(violation / last, 1e-2, 1)
-            rounding = renewed & (shrinkage > 0.5) & (violation < _ROUNDING * np.sqrt(self.family.unit))
-            done = (violation <= tolerance) | rounding | (done & (violation <= last))
-            close = running & ~done & (violation * shrinkage <= tolerance)
-            renewed = ~done & ~close & (shrinkage > _QUICK) & np.isfinite(violation)
-            if close.any() and 2 * (~done & ~close).sum() <= len(done):
-                # The last step is too small to need checking against the likelihood.
-                moved = self.propose(penalty, np.where(close, tolerance / 2, np.inf))
-                self.position.put(close, moved.take(np.flatnonzero(close)))
-                violation = self.violation(penalty)
-                done |= close & (violation <= tolerance)
-            if renewed.any():
-                self.renew(np.flatnonzero(renewed), point)
         return done
 
-    def propose(self, penalty: Penalty, tolerance: Floats) -> Position:
-        """The optimum as the quadratic has it."""
-        here = self.position
+    def propose(self, here: Position, penalty: Penalty, tolerance: Floats) -> Position:
+        """The optimum as the quadratic about this position has it."""
         theta, pull = minimise(self.hessian, penalty, here.theta, here.pull, tolerance)
         step = theta - here.theta
         own = here.own + here.own_step - self.hessian.own_fall(step)
@@ -126,7 +156,7 @@ class Descent:
 
     def climb(self, penalty: Penalty, goal: Position) -> Point:
         """Go to the goal, halving the steps that raise the objective."""
-        here, own, theta = self.position, goal.own, goal.theta
+        here, own, theta = self.position, goal.own.copy(), goal.theta.copy()
         floor = here.value - 1e-10 * (np.abs(here.value) + self.family.unit)
         for _ in range(_HALVINGS):
             point = self.point(own, theta)

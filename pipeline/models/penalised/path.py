@@ -20,8 +20,8 @@ from pipeline.models.solver import Solution, maximise
 
 MIN_ALPHA = 1e-3
 # Bounds on the violation of the optimality conditions, in the response's SD.
-PATH_TOLERANCE = 1e-7
-FINAL_TOLERANCE = 1e-12
+PATH_TOLERANCE = 1e-6
+FINAL_TOLERANCE = 1e-11
 # Past this many slopes, members are fitted one at a time, each on a working set of columns.
 _NARROW = 200
 _HESSIAN_CELLS = 500_000
@@ -118,13 +118,13 @@ class Walk:
         screened = not self.problem.narrow and alpha > 0
         working, pulls = np.ones(slopes.shape[2], bool), self._first_pulls.max(axis=0)
         descent = None
-        for strength, tolerance in zip(strengths.T, tolerances.T, strict=True):
+        for left, strength, tolerance in zip(range(strengths.shape[1], 0, -1), strengths.T, tolerances.T, strict=True):
             while True:
                 if descent is None or (pulls[~working] > alpha * strength.min()).any():
                     if screened:
                         working = self._working_set(theta.any(axis=(0, 1)), pulls, alpha * strength.min())
                     descent = self._descent(working).start(own, theta[:, :, working].reshape(len(theta), -1))
-                converged = descent.solve(descent.coordinates.penalty.times(strength), tolerance)
+                converged = descent.solve(strength, tolerance, last=left == 1)
                 here = descent.position
                 own, theta[:, :, working] = here.own.copy(), here.theta.reshape(*theta.shape[:2], -1)
                 if working.all() or not converged.all():

@@ -1,12 +1,13 @@
 """Cross-validated deviance along each member's grid of λ, as `cv.glmnet` defines it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.columns import SharedColumns
 from pipeline.models.families import family_of
+from pipeline.models.family import Family
 from pipeline.models.penalised.path import Path, Problem
 from pipeline.models.sample import blocks
 
@@ -59,11 +60,13 @@ def cross_validate(
     training = counts[owner] * (folds[owner] != number[:, None])
     sizes = counts.sum(axis=1)[owner] - training.sum(axis=1)
     deviances, slopes = np.full((len(owner), strengths.shape[1]), np.nan), None
+    # cv.glmnet scores a Cox model by Breslow's rule, whichever rule fitted it.
+    judge = family_of(replace(problem.family.outcome, ties="breslow"))
     for which, walk in problem.walks(training, problem.unpenalised(training)):
         path = walk.along(strengths[owner[which]])
         for place, task in enumerate(which):
             if sizes[task]:
-                deviances[task] = _held_out_deviance(problem, path, place, counts[owner[task]], training[task])
+                deviances[task] = _held_out_deviance(judge, problem, path, place, counts[owner[task]], training[task])
             else:
                 slopes = np.where(path.converged[place, :, None, None], path.slopes[place], np.nan)
     curves: list[Curve | None] = []
@@ -75,26 +78,27 @@ def cross_validate(
     return curves, slopes
 
 
-def _held_out_deviance(problem: Problem, path: Path, place: int, counts: Floats, training: Floats) -> Floats:
+def _held_out_deviance(
+    family: Family, problem: Problem, path: Path, place: int, counts: Floats, training: Floats
+) -> Floats:
     """(L,). A likelihood that is no sum over rows gives that of all rows less that of the training rows."""
-    family, matrix = problem.family, problem.columns.matrix
-    own, slopes = path.own[place], path.slopes[place]
+    matrix, own, slopes = problem.columns.matrix, path.own[place], path.slopes[place]
     if not problem.narrow:
         used = slopes.any(axis=(0, 1))
         matrix, slopes = matrix[:, used], slopes[:, :, used]
+    parts = [(1, counts[None]), (-1, training[None])]
     if family.additive:
         rows = np.flatnonzero(counts - training)
-        family, matrix, counts = family_of(family.outcome.take(rows)), matrix[rows], counts[rows]
-        known = np.zeros(len(own))
-    else:
-        known = family.saturated(training[None]) - path.value[place]
-    columns, likelihood, values = SharedColumns(matrix), family.on(counts[None]), []
+        family, matrix, parts = family_of(family.outcome.take(rows)), matrix[rows], [(1, counts[None, rows])]
+    columns, deviance = SharedColumns(matrix), np.zeros(len(own))
     with np.errstate(all="ignore"):
         for block in blocks(len(own), len(matrix)):
             some = slice(block.start, block.stop)
             eta = columns.times(slopes[some])
             if family.outcome.family == "binomial":
                 eta = np.clip(eta, -_MAX_LOGIT - own[some, None], _MAX_LOGIT - own[some, None])
-            values.append(likelihood.at(own[some], eta, columns).value)
-        deviance = 2 * (family.saturated(counts[None]) - np.concatenate(values) - known)
+            for sign, held in parts:
+                deviance[some] += (
+                    2 * sign * (family.saturated(held) - family.on(held).at(own[some], eta, columns).value)
+                )
     return np.where(path.converged[place] & np.isfinite(deviance), deviance, np.nan)

@@ -50,8 +50,11 @@ def tuning(run: Run, labels: Labels, model: str) -> Figure:
 def paths(run: Run, labels: Labels, model: str) -> Figure:
     figure, panel, drawn = _against_lambda(run, model, 3.6)
     panel.axhline(0, color=GREY, linewidth=0.8)
-    design = run.values[f"fit:{model}"].only.design
-    for rank, path in enumerate(drawn["paths"]):
+    design, shown = run.values[f"fit:{model}"].only.design, drawn["paths"]
+    if run.spec.purpose == "effect":
+        exposures = {name for name, form in run.results["design"].items() if form.get("role") == "exposure"}
+        shown = [path for path in shown if exposures & dict(design.columns[path["column"]].parts).keys()]
+    for rank, path in enumerate(shown):
         title = " × ".join(
             design.encodings[name].column_names[index].replace(name, labels.name(name), 1)
             for name, index in design.columns[path["column"]].parts

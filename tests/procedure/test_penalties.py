@@ -1,0 +1,256 @@
+"""Penalised fits against their optimality conditions, scikit-learn, and refits to repeated rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import ElasticNet, LassoCV, LogisticRegression, PoissonRegressor
+
+from pipeline.errors import EstimationError, InputError
+from pipeline.models.sample import Sample
+from pipeline.procedure.penalise import penalise
+from pipeline.procedure.regression import Regression
+from pipeline.spec.penalty import PenaltySpec
+from tests.support import PREDICTORS, RESPONSES, model, run, simulate
+
+LINEAR = dict.fromkeys("abc", "linear")
+PENALTIES = {
+    "group lasso": {"method": "lasso"},
+    "lasso": {"method": "lasso", "grouped": False},
+    "group net": {"method": "elastic_net", "alpha": 0.4},
+    "ridge": {"method": "ridge"},
+}
+
+
+def fitted(frame, response, penalty, **keys):
+    """The fit to all rows, and its regression."""
+    values = run(frame, response, models={"m": {"penalty": penalty}}, **keys).values
+    fit = values["fit:m"].only
+    return fit, values["procedure:m"].regression_of(fit)
+
+
+def estimates(frame, response, penalty, **keys):
+    found = model(frame, response, models={"m": {"penalty": penalty}}, **keys)
+    return {name: row["estimate"] for name, row in found["coefficients"].items()}
+
+
+def violation(fit, regression):
+    """How far a fit is from its optimality conditions, worked out from the definition in the data's units."""
+    record, columns, design = fit.record["penalty"], regression.columns[0], regression.design
+    rows, (equations, width) = len(columns.matrix), fit.slopes.shape
+    point = regression.family.on(np.ones((1, rows))).at(fit.own[None], columns.times(fit.slopes[None]), columns)
+    gradient, slopes, sd = columns.sums(point.residual)[0] / rows, fit.slopes, columns.matrix.std(axis=0)
+    if equations > 1:
+        # Every level has a coefficient, placed where the penalty is least.
+        gradient, slopes = np.vstack([-gradient.sum(axis=0), gradient]), np.vstack([np.zeros(width), slopes])
+        slopes -= slopes.mean(axis=0) if record["grouped"] or not record["alpha"] else np.median(slopes, axis=0)
+    lasso, ridge = record["lambda"] * record["alpha"], record["lambda"] * (1 - record["alpha"])
+    worst = np.abs(point.own_gradient).max(initial=0) / rows
+    for group in design.term_columns if record["grouped"] else np.flatnonzero(sd)[:, None]:
+        root = np.linalg.qr(columns.matrix[:, group] / np.sqrt(rows), mode="r")
+        penalised = design.term_names[design.column_terms[group[0]]] not in record["unpenalised"]
+        force = (gradient[:, group] - penalised * ridge * sd[group] ** 2 * slopes[:, group]) @ np.linalg.inv(root)
+        theta, weight = slopes[:, group] @ root.T, penalised * lasso
+        if record["grouped"]:
+            force, theta, weight = [force.ravel()], [theta.ravel()], weight * np.sqrt(len(group) * equations)
+        for pull, at in zip(force, theta, strict=True):
+            size = np.linalg.norm(at)
+            worst = max(worst, np.linalg.norm(pull - weight * at / size) if size else np.linalg.norm(pull) - weight)
+    return worst
+
+
+def wide_table(rows, width):
+    random = np.random.default_rng(3)
+    x = random.normal(size=(rows, width)) + 0.5 * random.normal(size=(rows, 1))
+    signal = 1.5 * x[:, 0] - 1.5 * x[:, 1]
+    frame = pd.DataFrame(x).add_prefix("x")
+    time = np.ceil(40 * random.exponential(np.exp(-signal / 2)))
+    y = signal + random.normal(size=rows)
+    return frame.assign(y=y, yb=(y > 0).astype(int), time=time, status=random.binomial(1, 0.8, rows))
+
+
+@pytest.mark.parametrize("kind", PENALTIES)
+@pytest.mark.parametrize("response", RESPONSES)
+def test_fits_meet_their_optimality_conditions(response, kind):
+    predictors = PREDICTORS | {"s": "categorical", "b": {"role": "exposure"}}
+    fit, regression = fitted(simulate(200), response, PENALTIES[kind] | {"lambda": 0.15}, predictors=predictors)
+    assert violation(fit, regression) < 1e-9
+    assert fit.estimated.all() == (kind == "ridge")
+    assert fit.record["penalty"]["unpenalised"] == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("response", "penalty"),
+    [
+        ("continuous", {"method": "lasso", "folds": 3}),
+        ("binary", {"method": "lasso", "lambda": 0.002}),
+        ("survival", {"method": "elastic_net", "alpha": 0.02, "lambda": 0.05}),
+        ("binary", {"method": "ridge", "lambda": 0.5}),
+        ("continuous", {"method": "ridge", "folds": 3}),
+    ],
+)
+def test_more_columns_than_rows(response, penalty):
+    predictors = {"x0": {"knots": 3}, "x2": {"role": "confounder"}, "x*": "linear"}
+    fit, regression = fitted(wide_table(50, 600), response, penalty, predictors=predictors)
+    assert violation(fit, regression) < 1e-9
+    assert {"x2"} < set(fit.terms)
+    if "folds" in penalty:
+        strengths = fit.detail["penalty"]["lambda"]
+        assert strengths[-1] / strengths[0] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize(
+    ("response", "penalty", "peer"),
+    [
+        ("continuous", {"method": "elastic_net", "alpha": 0.7}, ElasticNet(0.05, l1_ratio=0.7, tol=1e-14)),
+        ("poisson", {"method": "ridge"}, PoissonRegressor(alpha=0.05, solver="newton-cholesky", tol=1e-12)),
+        *(
+            (response, penalty, LogisticRegression(C=0.1, l1_ratio=share, solver="saga", tol=1e-12, max_iter=5000))
+            for response in ("binary", "categorical")
+            for penalty, share in [({"method": "elastic_net", "grouped": False}, 0.5), ({"method": "ridge"}, 0)]
+        ),
+    ],
+)
+def test_agrees_with_scikit_learn(response, penalty, peer):
+    frame = simulate(200).assign(at_risk=1.0)
+    fit, _ = fitted(frame, response, penalty | {"lambda": 0.05}, predictors=LINEAR)
+    x = frame[list(LINEAR)].to_numpy()
+    peer.fit((x - x.mean(axis=0)) / x.std(axis=0), frame[RESPONSES[response]["column"]])
+    slopes = np.atleast_2d(peer.coef_) / x.std(axis=0)
+    assert fit.slopes == pytest.approx(slopes[1:] - slopes[0] if response == "categorical" else slopes, abs=1e-6)
+
+
+def test_the_curve_is_that_of_refits_to_each_fold():
+    frame = simulate(120).assign(fold=np.arange(120) % 7)
+    fit, _ = fitted(frame, "continuous", {"method": "lasso", "folds": "fold", "lambda": "cv_1se"}, predictors=LINEAR)
+    curve, x, y = fit.detail["penalty"], frame[list(LINEAR)].to_numpy(), frame.y.to_numpy()
+    errors, sizes = [], np.bincount(frame.fold)
+    for fold in range(7):
+        train, test = np.flatnonzero(frame.fold != fold), np.flatnonzero(frame.fold == fold)
+        peer = LassoCV(alphas=curve["lambda"], cv=[(train, test)], tol=1e-12)
+        errors.append(peer.fit(x / x[train].std(axis=0), y).mse_path_)
+    mean = np.average(errors, axis=0, weights=sizes)
+    se = np.sqrt(np.average((errors - mean) ** 2, axis=0, weights=sizes) / 6)
+    assert curve["deviance"] == pytest.approx(mean, rel=1e-6)
+    assert curve["se"] == pytest.approx(se, rel=1e-5)
+    assert curve["lambda"][0] == pytest.approx(np.abs((x / x.std(axis=0)).T @ (y - y.mean())).max() / 120)
+    assert fit.record["penalty"]["lambda"] == curve["lambda"][np.argmax(mean <= mean.min() + se[mean.argmin()])]
+    assert fit.record["penalty"]["cv_min"]["lambda"] == curve["lambda"][mean.argmin()]
+
+
+@pytest.mark.parametrize("response", RESPONSES)
+def test_counts_mean_repeated_rows(response):
+    """Standardising, λmax, tuning and the fit all see a resample as the table of its rows, absent level and all."""
+    frame = simulate(150).assign(fold=np.arange(150) % 4)
+    keys = {"predictors": PREDICTORS | {"a": {"knots": [40, 50, 60]}}}
+    penalty = {"method": "elastic_net", "folds": "fold"}
+    counts = np.random.default_rng(1).poisson(1, (2, 150)) * [np.ones(150), frame.g != "top"]
+    procedure = run(frame, response, models={"m": {"penalty": penalty}}, **keys).values["procedure:m"]
+    block = procedure.fit(Sample(counts, 0, "bootstrap", (0, 1))).fits[1]
+    alone, _ = fitted(frame.loc[frame.index.repeat(counts[1].astype(int))], response, penalty, **keys)
+    assert block.slopes[:, :-1] == pytest.approx(alone.slopes, abs=1e-8)
+    assert not block.slopes[:, -1].any()
+    assert block.deviance == pytest.approx(alone.deviance)
+
+
+@pytest.mark.parametrize("response", ["binary", "survival"])
+def test_identical_imputations_stack_to_the_same_fit(response):
+    penalty = {"method": "lasso", "folds": 3}
+    fit, regression = fitted(simulate(120), response, penalty)
+    thrice = Regression(regression.design, regression.family, regression.frames * 3)
+    single, stacked = (penalise("m", PenaltySpec(**penalty), r, Sample.whole(120)) for r in (regression, thrice))
+    assert stacked.slopes == pytest.approx(single.slopes, abs=1e-9)
+    assert stacked.deviance == pytest.approx(single.deviance)
+    assert stacked.record["penalty"]["cv_min"] == pytest.approx(single.record["penalty"]["cv_min"], rel=1e-5)
+    assert fit.slopes.any()
+
+
+def test_copies_of_a_row_share_a_fold():
+    """Were they split, held-out copies would reward learning the noise by heart."""
+    frame = wide_table(60, 40).assign(y=np.random.default_rng(5).normal(size=60))
+    keys = {"predictors": {"x*": "linear"}}
+    _, regression = fitted(frame, "continuous", {"method": "lasso", "lambda": 1}, **keys)
+    copied = penalise("m", PenaltySpec(method="lasso"), regression, Sample(np.full((1, 60), 5.0), 0, "bootstrap"))
+    assert copied.estimated.sum() < 12
+    repeated = frame.loc[frame.index.repeat(5)].assign(id=lambda rows: rows.index)
+    clustered = {"path": "table.csv", "cluster": "id"}
+    assert fitted(repeated, "continuous", {"method": "lasso"}, data=clustered, **keys)[0].estimated.sum() < 12
+    assert fitted(repeated, "continuous", {"method": "lasso"}, **keys)[0].estimated.sum() > 25
+
+
+@pytest.mark.parametrize("kind", ["group lasso", "lasso", "ridge"])
+def test_the_reference_level_of_the_response_does_not_matter(kind):
+    def slopes(levels):
+        response = RESPONSES["categorical"] | {"levels": levels}
+        return fitted(simulate(200), response, PENALTIES[kind] | {"lambda": 0.02})[0].slopes
+
+    car, walk = slopes(["bus", "car", "walk"])
+    assert slopes(["car", "bus", "walk"]) == pytest.approx(np.array([-car, walk - car]), abs=1e-8)
+
+
+def test_a_group_lasso_does_not_depend_on_origin_or_unit():
+    frame, penalty = simulate(200), {"method": "lasso", "lambda": 0.01}
+    keys = {"predictors": PREDICTORS | {"a": {"degree": 3}}}
+    near, far = (
+        fitted(f, "continuous", penalty, **keys)[0] for f in (frame, frame.assign(a=frame.a + 2000, b=frame.b * 1e6))
+    )
+    assert far.deviance == pytest.approx(near.deviance, rel=1e-7)
+
+
+def test_a_duplicated_column_shares_the_slope_of_the_original():
+    frame, penalty = simulate(200).assign(twin=lambda rows: 2 * rows.b), {"method": "lasso", "folds": 3}
+    single = estimates(frame, "binary", penalty, predictors=LINEAR)
+    double = estimates(frame, "binary", penalty, predictors=LINEAR | {"twin": "linear"})
+    assert double.get("b", 0) + 2 * double.get("twin", 0) == pytest.approx(single["b"], abs=1e-7)
+
+
+def test_an_exposure_is_not_split_with_its_duplicate():
+    frame, penalty = simulate(200).assign(twin=lambda rows: 2 * rows.b), {"method": "ridge", "lambda": 0.1}
+    predictors = {"b": {"role": "exposure"}, "c": "linear"}
+    single, _ = fitted(frame, "binary", penalty, predictors=predictors)
+    double, _ = fitted(frame, "binary", penalty, predictors=predictors | {"twin": {"role": "confounder"}})
+    assert double.slopes[0] == pytest.approx([*single.slopes[0], 0])
+    assert double.aliased.tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("kind", ["group lasso", "ridge"])
+def test_separated_data_have_a_finite_fit(kind):
+    frame = simulate(100).assign(yb=lambda rows: (rows.b > 0).astype(int))
+    fit, regression = fitted(frame, "binary", PENALTIES[kind] | {"folds": 3})
+    assert violation(fit, regression) < 1e-9
+    assert None not in fit.detail["penalty"]["deviance"]
+
+
+def test_separation_by_an_exposure_is_an_error():
+    frame = simulate(100).assign(yb=lambda rows: (rows.b > 0).astype(int))
+    with pytest.raises(EstimationError, match=r"(?s)separation in b.*not penalised"):
+        fitted(frame, "binary", {"method": "lasso"}, predictors=LINEAR | {"b": {"role": "exposure"}})
+
+
+def test_a_heavy_lasso_keeps_only_the_exposure():
+    frame, exposure = simulate(200), {"b": {"role": "exposure"}}
+    heavy, _ = fitted(frame, "binary", {"method": "lasso", "lambda": 10}, predictors=LINEAR | exposure)
+    assert heavy.terms == ("b",)
+    plain = model(frame, "binary", predictors=exposure)["coefficients"]["b"]["estimate"]
+    assert heavy.slopes[0] == pytest.approx([0, plain, 0])
+
+
+def test_an_ordinal_response_with_a_level_for_each_row_can_be_tuned():
+    response = {"column": "y", "type": "ordinal"}
+    fit, regression = fitted(simulate(120), response, {"method": "lasso", "folds": 4})
+    assert violation(fit, regression) < 1e-9
+    assert {"a", "b"} <= set(fit.terms)
+
+
+@pytest.mark.parametrize(
+    ("penalty", "keys", "says"),
+    [
+        ({"folds": 41}, {}, "41 folds cannot be made of 40 rows"),
+        ({"folds": "s"}, {}, "3 folds or more"),
+        ({"folds": "yo"}, {"data": {"path": "table.csv", "cluster": "time"}}, "cluster"),
+        ({"lambda": 0.1, "folds": 5}, {}, "fixed"),
+        ({}, {"predictors": {"b": {"role": "exposure"}}}, "never penalised"),
+    ],
+)
+def test_a_penalty_that_cannot_work_is_refused(penalty, keys, says):
+    with pytest.raises(InputError, match=says):
+        fitted(simulate(40), "continuous", {"method": "lasso"} | penalty, **keys)
