@@ -29,8 +29,8 @@ class Basis:
         return slopes if self.factor is None else slopes @ self.factor.T
 
 
-def well_conditioned(matrix: Floats) -> bool:
-    gram = matrix.T @ matrix
+def well_conditioned(columns: SharedColumns) -> bool:
+    gram = columns.cross_products
     return bool((pivots(gram[None], np.diag(gram)[None], _WELL_CONDITIONED) > 0).all())
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints, members, row_dot
-from pipeline.models.segments import FEW, Segments
+from pipeline.models.segments import Segments
 
 _MAX_PAIR_CELLS = 30_000_000
 _CHUNK_CELLS = 60_000
@@ -56,6 +56,7 @@ class SharedColumns(Columns):
 
     def __init__(self, matrix: Floats) -> None:
         self.matrix, self.width = matrix, matrix.shape[1]
+        self._ordered: tuple[Segments, Floats] | None = None
 
     def times(self, slopes: Floats) -> Floats:
         size, equations, _ = slopes.shape
@@ -66,27 +67,24 @@ class SharedColumns(Columns):
         return (weights.reshape(size * equations, rows) @ self.matrix).reshape(size, equations, self.width)
 
     def gram(self, weights: Floats) -> Floats:
-        if len(weights) < 6 or not 0 < self.matrix.size * self.width < 2 * _MAX_PAIR_CELLS:
+        if not self.width:
+            return np.zeros((len(weights), 0, 0))
+        if len(weights) < max(6, self.width // 2) or self.matrix.size * self.width >= 2 * _MAX_PAIR_CELLS:
             return np.stack([self._one_gram(row) for row in weights])
         products, places = self._pairs
         return (weights @ products.T)[:, places]
 
     def segment_sums(self, weights: Floats, segments: Segments) -> Floats:
-        if segments.count <= FEW:
-            return self.sums(weights[:, None] * segments.indicators)
-        from scipy.sparse import csc_array
-
-        rows = len(self.matrix)
-        scatter = csc_array((weights[0], segments.labels, np.arange(rows + 1)), shape=(segments.count, rows))
-        sums = np.empty((len(weights), segments.count, self.width))
-        for member, weight in enumerate(weights):
-            scatter.data = weight
-            sums[member] = scatter @ self._by_row
-        return sums
+        if not self.width:
+            return np.zeros((len(weights), segments.count, 0))
+        if self._ordered is None or self._ordered[0] is not segments:
+            self._ordered = segments, self.matrix.T.take(segments.order, axis=1).T
+        return segments.column_sums(weights, self._ordered[1])
 
     @cached_property
-    def _by_row(self) -> Floats:
-        return np.ascontiguousarray(self.matrix)
+    def cross_products(self) -> Floats:
+        """(p, p), unweighted."""
+        return self.matrix.T @ self.matrix
 
     @cached_property
     def _pairs(self) -> tuple[Floats, Ints]:
@@ -102,7 +100,9 @@ class SharedColumns(Columns):
         return products, places
 
     def _one_gram(self, weights: Floats) -> Floats:
-        total, step = np.zeros((self.width, self.width)), max(_CHUNK_CELLS // max(self.width, 1), 256)
+        if len(weights) and (weights == weights[0]).all():
+            return weights[0] * self.cross_products
+        total, step = np.zeros((self.width, self.width)), max(_CHUNK_CELLS // self.width, 256)
         # With a square root on each side, BLAS sees a symmetric product and does half the work.
         roots = np.sqrt(weights) if (weights >= 0).all() else None
         for start in range(0, len(weights), step):

@@ -48,6 +48,9 @@ class Target:
 class Likelihood(ABC):
     """A family's likelihood for a block of row counts."""
 
+    exact_hessian: ClassVar[bool] = False
+    """Whether a point's information is exactly minus its Hessian, so that Newton's errors square at each step."""
+
     @abstractmethod
     def start(self) -> Floats:
         """(B, k): own parameters that suit slopes of zero."""

@@ -39,48 +39,6 @@ class DiagonalBlock:
         return right / self.diagonal[..., None]
 
 
-class TridiagonalBlock:
-    """Couples each `active` parameter to the next active one. The others have no information, and stay put."""
-
-    def __init__(self, diagonal: Floats, to_next: Floats, active: Bools) -> None:
-        """All are (B, k). `to_next` is zero for a member's last active parameter."""
-        from scipy.linalg.lapack import dpttrf
-
-        self.active = np.broadcast_to(active, diagonal.shape)
-        # The members are strung into one long system, in which a singular one must not spoil the rest.
-        self.usable = ((diagonal > 0) & np.isfinite(diagonal + to_next) | ~active).all(axis=1)
-        while True:
-            self.used = self.active & self.usable[:, None]
-            # LAPACK's wrapper wants at least two unknowns.
-            *self.factors, failed = dpttrf(np.append(diagonal[self.used], [1, 1]), np.append(to_next[self.used], 0))
-            if not failed:
-                break
-            self.usable[np.nonzero(self.used)[0][failed - 1]] = False
-
-    def solve(self, right: Floats) -> Floats:
-        from scipy.linalg.lapack import dpttrs
-
-        right = np.broadcast_to(right, (max(len(right), len(self.used)), *right.shape[1:]))
-        if len(right) > len(self.used):
-            return self.solve(np.hstack(list(right))[None]).reshape(-1, len(right), right.shape[2]).swapaxes(0, 1)
-        if not right.size:
-            return np.zeros(right.shape)
-        finite = np.isfinite(right.sum(axis=(1, 2)))
-        strung = np.zeros((self.used.sum() + 2, right.shape[2]), order="F")
-        everything = self.used.all()
-        if not finite.all():
-            right = np.where(finite[:, None, None], right, 0)
-        strung[:-2] = right.reshape(-1, right.shape[2]) if everything else right[self.used]
-        solved = dpttrs(*self.factors, strung, overwrite_b=True)[0][:-2]
-        if everything:
-            found = solved.reshape(right.shape)
-        else:
-            found = np.zeros(right.shape)
-            found[self.used] = solved
-        found[~(finite & self.usable)] = np.nan
-        return found
-
-
 @dataclass(frozen=True)
 class Information:
     own: OwnBlock

@@ -1,6 +1,7 @@
 """Who is at risk at each event time, and the weights that make up for censoring."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class RiskSets:
         """Running sums of (B, G, …) within each stratum. No stratum's rounding reaches another's."""
         step = -1 if backwards else 1
         if len(self._runs) == 1 and len(self._runs[0]) == 1:
-            return values[:, ::step].cumsum(axis=1)[:, ::step]
+            return _running(values[:, ::step])[:, ::step]
         totals = np.empty_like(values)
         for strata in self._runs:
             totals[:, strata[:, ::step]] = values[:, strata[:, ::step]].cumsum(axis=2)
@@ -49,6 +50,16 @@ class RiskSets:
         first = np.searchsorted(self.stratum, np.arange(strata))[:, None]
         passed = np.column_stack([np.bincount(self.stratum[self.time <= h], minlength=strata) for h in horizons])
         return np.where(passed > 0, first + passed - 1, self.count)
+
+
+def _running(values: Floats) -> Floats:
+    """The cumulative sum along the second axis. NumPy's own is slow on many sums at once."""
+    if values.ndim < 3 or values[:, :1].size < 300:
+        return values.cumsum(axis=1)
+    totals = values.swapaxes(0, 1).copy()
+    for before, after in pairwise(totals):
+        after += before
+    return totals.swapaxes(0, 1)
 
 
 def censoring_weights(time: Floats, status: Floats, horizons: Floats) -> Iterator[Floats]:

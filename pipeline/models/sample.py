@@ -13,10 +13,13 @@ BLOCK_CELLS = 160_000
 MAX_BLOCK = 250
 
 
-def random_stream(seed: int, *names: str | int) -> np.random.Generator:
-    """A generator that depends only on the seed and the names, so that no step shifts another's draws."""
+def random_stream(seed: int, *names: str | int, skip: int = 0) -> np.random.Generator:
+    """A generator that depends only on the seed and the names, so that no step shifts another's draws.
+
+    `skip` is the number of uniform draws to pass over.
+    """
     digest = hashlib.sha256(repr((seed, *names)).encode()).digest()
-    return np.random.default_rng(int.from_bytes(digest[:16]))
+    return np.random.Generator(np.random.PCG64(int.from_bytes(digest[:16])).advance(skip))
 
 
 def blocks(count: int, rows: int) -> list[range]:

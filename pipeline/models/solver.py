@@ -17,7 +17,14 @@ MAX_ITERATIONS = 100
 # Sizes of steps and errors are squared lengths, in standard errors.
 _ERROR = 1e-16
 _FLAT = 1e-9
+_SAFE = 1e-6
 _QUICK_SHRINKAGE = 1e-4
+# Distances are the largest change in any row's linear predictor.
+_NEAR = 0.5
+_LEAP = 10
+_RUNAWAY = 100
+# With this few slopes, a Hessian costs less than the further steps that an old one needs.
+_CHEAP_HESSIAN = 2
 # Shares of a column's information, under which it counts as a combination of earlier columns.
 ALIASED = 1e-11
 COLLAPSED = 1e-14
@@ -66,6 +73,8 @@ def maximise(
         newton = _Newton(family, columns, counts)
         own = newton.likelihood.start() if own is None else newton.likelihood.admit(own)
         fit = newton.run(own, slopes, free, None, MAX_ITERATIONS)
+        if (stuck := fit.status == Status.STUCK).any():
+            fit.status[stuck & (_largest(columns.times(fit.slopes)) > _RUNAWAY)] = Status.DIVERGED
         fit.own = newton.likelihood.settle(fit.own)
         return fit
 
@@ -76,21 +85,37 @@ def curvature_at(family: Family, columns: Columns, counts: Floats, solution: Sol
         return Curvature((point.expected_information or point.information)(columns), solution.free, COLLAPSED)
 
 
+@dataclass(frozen=True)
+class _Step:
+    own: Floats
+    slopes: Floats
+    size: Floats
+
+    def only(self, taken: Bools) -> "_Step":
+        """A step for every member, which is zero unless it is `taken`."""
+        own, slopes = np.where(taken[:, None], self.own, 0), np.where(taken[:, None, None], self.slopes, 0)
+        return _Step(own, slopes, np.where(taken, self.size, 0))
+
+    def shorten(self, fit: Solution, share: Floats) -> "_Step":
+        """Take back from the fit all but a (B,) share of this step."""
+        own, slopes = self.own * share[:, None], self.slopes * share[:, None, None]
+        fit.own -= self.own - own
+        fit.slopes -= self.slopes - slopes
+        return _Step(own, slopes, self.size)
+
+
 class _Newton:
     def __init__(self, family: Family, columns: Columns, counts: Floats) -> None:
         self.family, self.columns, self.counts = family, columns, counts
         self.likelihood: Likelihood = family.on(counts)
 
-    def at(self, own: Floats, slopes: Floats) -> Point:
-        return self.likelihood.at(own, self.columns.times(slopes), self.columns)
-
-    def step(self, curvature: Curvature, point: Point) -> tuple[Floats, Floats, Floats]:
-        gradient = self.columns.sums(point.residual)
+    def step(self, curvature: Curvature, point: Point, gradient: Floats) -> _Step:
         own, slopes, size = curvature.step(point.own_gradient, gradient.reshape(len(gradient), -1))
-        return own, slopes.reshape(len(slopes), *gradient.shape[1:]), size / self.family.unit
+        return _Step(own, slopes.reshape(len(slopes), *gradient.shape[1:]), size / self.family.unit)
 
     def run(self, own: Floats, slopes: Floats, free: Bools, previous: Floats | None, iterations: int) -> Solution:
-        point = self.at(own, slopes)
+        self.eta = self.columns.times(slopes)
+        point = self.likelihood.at(own, self.eta, self.columns)
         curvature = Curvature(point.information(self.columns), free, ALIASED if previous is None else COLLAPSED)
         size = max(len(curvature.free), len(point.value))
 
@@ -111,67 +136,92 @@ class _Newton:
         return fit
 
     def iterate(self, fit: Solution, point: Point, curvature: Curvature, previous: Floats, left: int) -> None:
+        moved = np.zeros(len(previous))  # since the Hessian was computed
         for iteration in range(left):
-            running = fit.status == Status.RUNNING
-            own_step, step, size = self.step(curvature, point)
-            if iteration and (running & (size > _QUICK_SHRINKAGE * previous) & (size > _ERROR)).any():
-                curvature = Curvature(point.information(self.columns), fit.free, COLLAPSED)
-                own_step, step, size = self.step(curvature, point)
-            status = self.judge(own_step, step, size, previous)
-            collapsed = fit.free & ~curvature.free
-            status[collapsed.any(axis=1)] = Status.DIVERGED
+            running, gradient = fit.status == Status.RUNNING, self.columns.sums(point.residual)
+            step = None
+            if not iteration or (moved[running].max(initial=0) < _NEAR and gradient[0].size > _CHEAP_HESSIAN):
+                step = self.step(curvature, point, gradient)
+            if step is None or (iteration and not self.family.quadratic and _slow(step, previous)[running].any()):
+                curvature, moved[:] = Curvature(point.information(self.columns), fit.free, COLLAPSED), 0
+                step = self.step(curvature, point, gradient)
+            broken = (fit.free & ~curvature.free).any(axis=1) | ~np.isfinite(step.size)
+            step = step.only(running & ~broken)
+            status = np.where(broken, Status.DIVERGED, self.judge(step, previous, running, fresh=not moved.any()))
             fit.status[running] = status[running]
-            stepping = running & np.isfinite(size) & ~collapsed.any(axis=1)
-            fit.drift[stepping] = np.broadcast_to(step, fit.slopes.shape).reshape(fit.drift.shape)[stepping]
+            fit.drift[running & ~broken] = step.slopes.reshape(fit.drift.shape)[running & ~broken]
             # The last step is too small to need checking, and the quadratic gives its gain.
-            deviance = -2 * point.value - size * self.family.unit
-            fit.deviance[running] = np.broadcast_to(deviance, len(status))[running]
-            own_step, step = (
-                np.where(stepping[:, None], own_step, 0),
-                np.where(stepping[:, None, None], step, 0),
-            )
-            fit.own += own_step
-            fit.slopes += step
-            previous, running = np.broadcast_to(size, len(status)), fit.status == Status.RUNNING
-            if not running.any():
-                return
-            point = self.climb(fit, point, own_step, step)
-            if 4 * running.sum() <= len(running) and (fit.status == Status.RUNNING).any():
+            fit.deviance[running] = (-2 * point.value - step.size * self.family.unit)[running]
+            fit.own += step.own
+            fit.slopes += step.slopes
+            previous, running = step.size, fit.status == Status.RUNNING
+            few = 3 * running.sum() <= len(running)
+            if running.any() and not (few and step.size.max() < _SAFE):
+                point, distance = self.climb(fit, point, step)
+                moved += distance
+            if few or not (fit.status == Status.RUNNING).any():
                 self.hand_over(fit, previous, left - iteration - 1)
                 return
         fit.status[fit.status == Status.RUNNING] = Status.STUCK
 
-    def judge(self, own_step: Floats, step: Floats, size: Floats, previous: Floats) -> Ints:
-        shrinkage = np.where(size < previous, size / previous, 1)
-        status = np.where(size * shrinkage < _ERROR, Status.CONVERGED, Status.RUNNING)
-        flat = (size < _FLAT) & (shrinkage > 0.05) & (previous > 0)
-        if flat.any():
-            # The likelihood has stopped rising. Either rounding is all that is left, or the fit is running away.
-            movement = np.maximum(
-                np.abs(self.columns.times(step)).max(axis=(1, 2)), np.abs(own_step).max(axis=1, initial=0)
-            ) / np.sqrt(self.family.unit)
-            status[flat & (movement < 1e-6)] = Status.CONVERGED
+    def judge(self, step: _Step, previous: Floats, running: Bools, *, fresh: bool) -> Ints:
+        shrinkage = np.where(step.size < previous, step.size / previous, 1)
+        stalled = (shrinkage > 0.05) & (previous > 0)
+        error = step.size * shrinkage
+        if self.family.quadratic:
+            # Later steps only mend the first one's rounding.
+            return np.where((error < _ERROR) | stalled, Status.CONVERGED, Status.RUNNING)
+        if fresh and self.likelihood.exact_hessian:
+            error = np.where(step.size < _SAFE, error * shrinkage, error)
+        status = np.full(len(error), Status.RUNNING)
+        close, flat = error < _ERROR, stalled & (step.size < _FLAT)
+        if ((close | flat) & running).any():
+            # The likelihood has stopped rising. Either the fit has stopped too, or it is running away.
+            movement = _largest(self.columns.times(step.slopes)) + _largest(step.own)
+            status[(close & (movement < 1e-3)) | (flat & (movement < 1e-6))] = Status.CONVERGED
             status[flat & (movement > 0.3)] = Status.DIVERGED
-        return np.where(np.isfinite(size), status, Status.DIVERGED)
+        return status
 
-    def climb(self, fit: Solution, last: Point, own_step: Floats, step: Floats) -> Point:
-        """Evaluate the steps just taken, halving those that lowered the likelihood."""
+    def climb(self, fit: Solution, last: Point, step: _Step) -> tuple[Point, Floats]:
+        """Evaluate the steps just taken, shortening those that went too far or lowered the likelihood.
+
+        Also gives how far each member's linear predictor moved.
+        """
         floor = last.value - 1e-11 * (np.abs(last.value) + self.family.unit)
-        for _ in range(40):
-            point = self.at(fit.own, fit.slopes)
-            fell = (fit.status == Status.RUNNING) & ~(point.value >= floor)
+        running, before = fit.status == Status.RUNNING, self.eta
+        for _ in range(60):
+            self.eta = self.columns.times(fit.slopes)
+            if self.family.quadratic:
+                return self.likelihood.at(fit.own, self.eta, self.columns), np.zeros(1)
+            distance = _largest(self.eta - before) + _largest(step.own)
+            # One leap could land where the likelihood is flat to within rounding, and pass for a maximum.
+            if distance.max() > _LEAP and (over := distance / (_LEAP + _largest(before)))[running].max() > 1.001:
+                step = step.shorten(fit, np.where(running, np.minimum(1 / over, 1), 1))
+                continue
+            point = self.likelihood.at(fit.own, self.eta, self.columns)
+            fell = running & ~(point.value >= floor)
             if not fell.any():
-                return point
-            own_step, step = own_step * fell[:, None] / 2, step * fell[:, None, None] / 2
-            fit.own -= own_step
-            fit.slopes -= step
+                return point, distance
+            step = step.shorten(fit, np.where(fell, 0.5, 1))
         fit.status[fell] = Status.STUCK
-        return point
+        return point, distance
 
     def hand_over(self, fit: Solution, previous: Floats, left: int) -> None:
         """Go on with a smaller block of the members that are still running."""
         which = np.flatnonzero(fit.status == Status.RUNNING)
+        if not len(which):
+            return
         rest = _Newton(self.family, self.columns.take(which), members(self.counts, which))
         done = rest.run(fit.own[which], fit.slopes[which], fit.free[which], previous[which], left)
         for field in fields(Solution):
             getattr(fit, field.name)[which] = getattr(done, field.name)
+
+
+def _slow(step: _Step, previous: Floats) -> Bools:
+    return (step.size > _QUICK_SHRINKAGE * previous) & (step.size > _ERROR)
+
+
+def _largest(values: Floats) -> Floats:
+    """(B,): each member's largest absolute value."""
+    axes = tuple(range(1, values.ndim))
+    return np.maximum(values.max(axis=axes, initial=0), -values.min(axis=axes, initial=0))

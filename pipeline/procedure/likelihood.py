@@ -62,5 +62,5 @@ def explain(regression: Regression, basis: Basis, solution: Solution, member: in
     terms = listing(design.term_names[t] for t in np.argsort(-sizes) if sizes[t] > 0.3 * sizes.max())
     if solution.status[member] == Status.DIVERGED:
         cause = f"There is {family.divergence} in {terms}: the best-fitting coefficient is infinite."
-        return Failure(family.divergence, cause, family.remedy)
+        return Failure(family.divergence.removeprefix("a "), cause, family.remedy)
     return Failure("non-convergence", f"The fit did not converge, and was still moving in {terms}.", family.remedy)

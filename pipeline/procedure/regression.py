@@ -29,7 +29,9 @@ class Regression:
         centre = matrices[0].mean(axis=0)
         for matrix in matrices:
             # A constant column must become exactly zero, which subtracting its rounded mean may not give.
-            matrix -= np.where(np.ptp(matrix, axis=0) == 0, matrix[0], centre)
+            constant = (matrix[:50] == matrix[0]).all(axis=0)
+            constant[constant] = (matrix[:, constant] == matrix[0, constant]).all(axis=0)
+            matrix -= np.where(constant, matrix[0], centre)
         return centre, list(map(SharedColumns, matrices))
 
     @property
@@ -58,7 +60,7 @@ class Regression:
 
     @cached_property
     def _well_conditioned(self) -> list[bool]:
-        return [well_conditioned(columns.matrix) for columns in self.columns]
+        return [well_conditioned(columns) for columns in self.columns]
 
     def _bases(self, groups: list[Ints]) -> list[Basis]:
         return [

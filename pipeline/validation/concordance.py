@@ -49,75 +49,104 @@ class Ranking:
         ranks = Segments((fresh.cumsum() - 1)[places], int(fresh.sum()))
         return cls(ranks, events[fresh].astype(float), None if strata is None else stratum[fresh])
 
-    @cached_property
-    def _labels(self) -> Ints:
-        """The ranks in as few bytes as hold them, which NumPy sorts by radix."""
-        return self.ranks.labels.astype(np.min_scalar_type(self.ranks.count))
-
     def count(self, scores: Floats, weightings: Sequence[Floats]) -> list[tuple[Floats, Floats]]:
         """For each (B, n) weighting of the rows: the concordant pairs, and all comparable pairs."""
-        order, runs = self._sort(scores)
-        labels, shift = self._labels.take(order), np.arange(len(order))[:, None] * order.shape[1]
-        weights = [w.take(order if len(w) == 1 else order + shift) for w in weightings]
+        defined = np.isfinite(scores.sum(axis=1))
+        order, runs = self._sort(scores if defined.all() else np.where(defined[:, None], scores, 0))
+        labels, shift = self._by_rank[1].take(order), _row_starts(order)
+        order = self._by_rank[0].take(order)
+        weights = [w.take(order if len(w) == 1 else order + shift) for w in map(_whole, weightings)]
         totals = [self.ranks.sums(w) for w in weightings]
-        leads = None if self.leads is None else self.leads.astype(bool).take(labels)
-        found = [np.zeros(len(order)) if runs is None else _tied(w, leads, labels, runs) / 2 for w in weights]
-        # A pair is counted at the highest bit in which its ranks differ. By then the rows are grouped by
-        # the bits above, and each group is still in order of prediction.
-        for bit in reversed(range((self.ranks.count - 1).bit_length())):
-            late = (labels & (1 << bit)).astype(bool)
-            early = ~late if leads is None else leads & ~late
-            for concordant, weight, total in zip(found, weights, totals, strict=True):
-                passed = weight * late
-                concordant += row_dot(weight * early, passed.cumsum(axis=1, out=passed))
-                concordant -= self._across_groups(total, bit)
-            if bit:
-                moved = np.argsort(labels >> bit, axis=1, kind="stable") + shift
-                labels, weights = labels.take(moved), [weight.take(moved) for weight in weights]
-                leads = None if leads is None else leads.take(moved)
-        pairs = (np.broadcast_to(self._pairs(total), len(order)) for total in totals)
-        return list(zip(found, pairs, strict=True))
+        found = []
+        for ordered, total, weight in zip(self._out_of_order(labels, weights), totals, weights, strict=True):
+            # Ranks in their own order have no concordant pair, so what is counted there is the excess.
+            (excess,) = self._out_of_order(np.tile(self._labels, (len(total), 1)), [total])
+            tied = 0 if runs is None else _tied(weight, labels, runs)
+            concordant = np.where(defined, ordered - excess + tied / 2, np.nan)
+            found.append((concordant, np.broadcast_to(self._pairs(total), len(order))))
+        return found
+
+    @cached_property
+    def _labels(self) -> Ints:
+        """(K,): twice each rank, plus 1 if it can lead, in as few bytes as hold them."""
+        labels = 2 * np.arange(self.ranks.count) + (1 if self.leads is None else self.leads)
+        return labels.astype(np.min_scalar_type(2 * self.ranks.count))
+
+    @cached_property
+    def _by_rank(self) -> tuple[Ints, Ints]:
+        """The rows in order of rank, and their labels."""
+        labels = self._labels[self.ranks.labels]
+        rows = np.argsort(labels, kind="stable")
+        return rows, labels[rows]
 
     def _sort(self, scores: Floats) -> tuple[Ints, Ints | None]:
-        """The rows by stratum, score and rank; and if any scores tie, each place's run of tied scores."""
-        order = np.argsort(scores, axis=1)
-        shift = np.arange(len(order))[:, None] * order.shape[1]
+        """Places in `_by_rank`, by stratum, score and rank; and if any scores tie, each one's run of ties.
+
+        Integers that hold a score in their high bits and its place in the low sort twice as fast as an argsort.
+        """
+        rows, labels = self._by_rank
+        bits, places = len(rows).bit_length(), (1 << len(rows).bit_length()) - 1
+        reach = np.maximum(scores.max(axis=1), -scores.min(axis=1))[:, None]
+        keys = (scores.take(rows, axis=1) * (1 / np.maximum(TIE, reach / 2.0 ** (61 - bits)))).astype(np.int64)
+        keys <<= bits
+        keys |= np.arange(len(rows))
+        keys.sort(axis=1)
+        rises = np.zeros(len(rows) - 1, bool)
         if self.strata is not None:
-            strata = self.strata.astype(np.min_scalar_type(self.strata[-1]))[self.ranks.labels]
-            order = order.take(np.argsort(strata.take(order), axis=1, kind="stable") + shift)
-        ordered = scores.take(order + shift)
-        rises = ordered[:, 1:] - ordered[:, :-1] > TIE
-        if self.strata is not None:
-            rises |= np.diff(np.sort(strata)) > 0
+            strata = self.strata.astype(np.min_scalar_type(self.strata[-1]))[labels >> 1]
+            keys = keys.take(np.argsort(strata.take(keys & places), axis=1, kind="stable") + _row_starts(keys))
+            rises = np.diff(strata) > 0
+        order = keys & places
+        keys >>= bits
+        rises = rises | (keys[:, 1:] - keys[:, :-1] > 1)
         if rises.all():
             return order, None
         runs = np.pad(rises, ((0, 0), (1, 0))).cumsum(axis=1)
-        keys = runs * self.ranks.count + self.ranks.labels.take(order)
-        keys = keys.astype(np.min_scalar_type(keys.max()))
-        return order.take(np.argsort(keys, axis=1, kind="stable") + shift), runs
+        return np.sort(runs << bits | order, axis=1) & places, runs
 
-    def _leading(self, totals: Floats) -> Floats:
-        return totals if self.leads is None else totals * self.leads
+    def _out_of_order(self, labels: Ints, weights: list[Floats]) -> list[Floats]:
+        """For each (B, n) weighting: the pairs in which a later rank comes before a leading row, and an excess.
 
-    def _across_groups(self, totals: Floats, bit: int) -> Floats:
-        """What a running sum over all rows counts of pairs that are in different groups."""
-        halves = np.arange(0, self.ranks.count, 1 << bit)
-        early = np.add.reduceat(self._leading(totals), halves, axis=1)[:, 2::2]
-        late = np.add.reduceat(totals, halves, axis=1)[:, 1::2].cumsum(axis=1)
-        return row_dot(early, late[:, : early.shape[1]])
+        A pair is counted at the highest bit in which its ranks differ. The rows are by then grouped by the bits
+        above, each group in its first order. Pairs across groups make the excess, which no order changes.
+        """
+        size, found = len(labels), [np.zeros(len(labels)) for _ in weights]
+        for bit in range((self.ranks.count - 1).bit_length(), 0, -1):
+            is_late = labels & (1 << bit) != 0
+            early, late = (np.flatnonzero(part).reshape(size, -1) for part in (~is_late, is_late))
+            # Where each early row's count of the late rows before it is found, among their running sums.
+            before = early - np.arange(early.size).reshape(size, -1) + np.arange(size)[:, None]
+            first = labels.take(early)
+            running = np.zeros((size, late.shape[1] + 1), np.result_type(*weights))
+            halves = [(weight.take(early), weight.take(late)) for weight in weights]
+            for total, (leading, passed) in zip(found, halves, strict=True):
+                passed.cumsum(axis=1, out=running[:, 1:])
+                total += row_dot(leading if self.leads is None else leading * (first & 1), running.take(before))
+            if bit > 1:
+                labels, weights = np.hstack([first, labels.take(late)]), list(map(np.hstack, halves))
+        return found
 
     def _pairs(self, totals: Floats) -> Floats:
         through = totals.cumsum(axis=1)
         last = [-1] if self.strata is None else np.searchsorted(self.strata, self.strata, side="right") - 1
-        return row_dot(self._leading(totals), through[:, last] - through)
+        return row_dot(totals * (self._labels & 1), through[:, last] - through)
 
 
-def _tied(weights: Floats, leads: Floats | None, labels: Ints, runs: Ints) -> Floats:
+def _row_starts(block: Ints) -> Ints:
+    return np.arange(len(block))[:, None] * block.shape[1]
+
+
+def _whole(weights: Floats) -> Floats:
+    """As integers if they are, since those add up several times faster."""
+    whole = weights.astype(np.int64)
+    return whole if (whole == weights).all() else weights
+
+
+def _tied(weights: Floats, labels: Ints, runs: Ints) -> Floats:
     """(B,): the comparable pairs within runs of tied scores, each of which is in order of rank."""
     run_ends = np.diff(runs, axis=1, append=-1) != 0
     ends = np.flatnonzero(run_ends | (labels != np.roll(labels, -1, axis=1)))
-    sums = np.add.reduceat(weights.ravel(), np.append(0, ends[:-1] + 1))
-    through, closes = sums.cumsum(), run_ends.ravel()[ends]
+    through, closes = weights.cumsum()[ends], run_ends.ravel()[ends]
     later = through[closes][closes.cumsum() - closes] - through
-    leading = sums if leads is None else sums * leads.ravel()[ends]
+    leading = np.diff(through, prepend=0) * (labels.ravel()[ends] & 1)
     return np.bincount(ends // weights.shape[1], leading * later, len(weights))

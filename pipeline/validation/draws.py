@@ -21,16 +21,18 @@ class Resamples:
 
     def sample(self, numbers: range) -> Sample:
         counts = np.empty((len(numbers), self.rows))
-        for row, number in zip(counts, numbers, strict=True):
-            row[:] = self._counts(number)
+        drawn = (self.given[number] for number in numbers) if self.given else self._draw(numbers)
+        by_cluster = self.clusters is not None and not self.given
+        for row, units in zip(counts, drawn, strict=True):
+            times = np.bincount(units, minlength=self.rows)
+            row[:] = times[self.clusters] if by_cluster else times
         return Sample(counts, self.seed, self.step, tuple(numbers))
 
-    def _counts(self, number: int) -> Ints:
-        if self.given:
-            return np.bincount(self.given[number], minlength=self.rows)
+    def _draw(self, numbers: range) -> Ints:
+        """Each resample has its own stretch of one stream, so it is the same in any block."""
         units = self.rows if self.clusters is None else int(self.clusters.max()) + 1
-        drawn = np.bincount(random_stream(self.seed, self.step, number).integers(units, size=units), minlength=units)
-        return drawn if self.clusters is None else drawn[self.clusters]
+        random = random_stream(self.seed, self.step, skip=numbers.start * units)
+        return (random.random((len(numbers), units)) * units).astype(np.intp)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ def expit(x: Floats) -> Floats:
 class _Bernoulli(Likelihood):
     y: Floats
     counts: Floats
+    exact_hessian = True
 
     def start(self) -> Floats:
         return np.log(self.counts @ self.y / (self.counts @ (1 - self.y)))[:, None]

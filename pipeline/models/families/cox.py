@@ -43,6 +43,8 @@ class _Divisors:
 
 
 class _Partial(Likelihood):
+    exact_hessian = True
+
     def __init__(self, family: "Cox", counts: Floats) -> None:
         self.sets, self.counts, self.efron = family.risk_sets, counts, family.outcome.ties == "efron"
         self.deaths = counts * family.outcome.y

@@ -17,6 +17,8 @@ def _log_odds(own: Floats, eta: Floats) -> Floats:
 
 
 class _Categorical(Likelihood):
+    exact_hessian = True
+
     def __init__(self, observed: Floats, counts: Floats) -> None:
         self.observed, self.counts = observed, counts
         self.sizes = counts @ observed.T

@@ -36,6 +36,8 @@ def _spread_term(alpha: Floats, y: Floats, mean: Floats) -> tuple[Floats, Floats
 
 
 class _NegativeBinomial(PoissonLikelihood):
+    exact_hessian = False
+
     def __init__(self, family: "NegativeBinomial", counts: Floats) -> None:
         super().__init__(family, counts)
         self.exceeding = family.capped.sums(counts)[:, :0:-1].cumsum(axis=1)[:, ::-1]

@@ -12,8 +12,9 @@ from pipeline.models.arrays import Bools, Floats, Ints, row_dot
 from pipeline.models.columns import Columns
 from pipeline.models.families.binomial import expit
 from pipeline.models.family import Family, Likelihood, Point, Target
-from pipeline.models.information import Information, TridiagonalBlock
+from pipeline.models.information import Information
 from pipeline.models.segments import Segments
+from pipeline.models.tridiagonal import TridiagonalBlock
 
 MAX_TRACKED = 300
 # With more levels than this, numeric ones also have their mean predicted.
@@ -32,6 +33,8 @@ def _padded(values: Floats, before: float, after: float) -> Floats:
 
 class _Cumulative(Likelihood):
     """A member has an intercept for each level that it holds, but its lowest. The others take no part."""
+
+    exact_hessian = True
 
     def __init__(self, levels: Segments, counts: Floats) -> None:
         self.levels, self.counts = levels, counts
@@ -91,10 +94,11 @@ class _Cumulative(Likelihood):
 
         def information(columns: Columns) -> Information:
             first, second = under / not_under, over / not_over
-            stiffness = push * (1 + narrowness)
-            diagonal = self._by_intercept(levels.sums(first) + stiffness, levels.sums(second) + stiffness)
+            weight = self._by_intercept(levels.sums(first), levels.sums(second))
+            block = TridiagonalBlock(weight, (push * (1 + narrowness))[:, 1:], self.active)
             cross = self._by_intercept(columns.segment_sums(first, levels), columns.segment_sums(second, levels))
-            block = TridiagonalBlock(diagonal, np.broadcast_to(-stiffness[:, 1:], diagonal.shape), self.active)
+            if not self.complete:
+                cross *= self.active[..., None]
             return Information(block, cross, columns.gram(first + second))
 
         return Point(value, (under - over)[:, None], np.where(self.active, gradient, 0), information)
@@ -103,6 +107,7 @@ class _Cumulative(Likelihood):
 class Ordinal(Family):
     title = "proportional odds regression"
     ratio = "odds ratio"
+    additive = False
 
     @cached_property
     def _levels(self) -> Segments:

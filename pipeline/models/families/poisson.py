@@ -13,6 +13,8 @@ _MAX_LOG_MEAN = 200
 
 
 class PoissonLikelihood(Likelihood):
+    exact_hessian = True
+
     def __init__(self, family: "Poisson", counts: Floats) -> None:
         self.family, self.y, self.counts = family, family.outcome.y, counts
 

@@ -1,0 +1,52 @@
+"""The information about a chain of parameters, each coupled only to its neighbours, solved in O(k)."""
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats
+
+
+class TridiagonalBlock:
+    """The matrix of Σ weightⱼ·xⱼ² + Σ couplingⱼ·(xⱼ − xⱼ₊₁)², over each member's `active` parameters.
+
+    The others have no information, and stay put. Every second parameter is eliminated, again and again
+    (cyclic reduction), which is a few array operations a round and never subtracts.
+    """
+
+    def __init__(self, weight: Floats, coupling: Floats, active: Bools) -> None:
+        """All are (B, k). `coupling` is to the next active parameter, and zero for the last."""
+        coupling, self.active = np.broadcast_to(coupling, weight.shape), active
+        self.order = None if active.all() else np.argsort(~active, axis=1, kind="stable")
+        if self.order is not None:
+            weight = np.take_along_axis(np.where(active, weight, 1), self.order, axis=1)
+            coupling = np.take_along_axis(np.where(active, coupling, 0), self.order, axis=1)
+        self.rounds: list[tuple[Floats, Floats, Floats]] = []
+        while weight.shape[1] > 1:
+            gone, kept = weight[:, 1::2], weight[:, ::2].copy()
+            count, joined = gone.shape[1], coupling[:, ::2].copy()
+            inverse = 1 / (gone + joined[:, :count] + coupling[:, 1::2])
+            before, after = joined[:, :count] * inverse, coupling[:, 1::2] * inverse
+            kept[:, :count] += before * gone
+            kept[:, 1:] += (after * gone)[:, : kept.shape[1] - 1]
+            joined[:, :count] *= after
+            self.rounds.append((inverse[..., None], before[..., None], after[:, : kept.shape[1] - 1, None]))
+            weight, coupling = kept, joined
+        self.last = weight[..., None]
+
+    def solve(self, right: Floats) -> Floats:
+        right = np.broadcast_to(right, (max(len(right), len(self.last)), *right.shape[1:]))
+        if self.order is None:
+            return self._solve_in_place(right.copy())
+        packed = np.take_along_axis(np.where(self.active[..., None], right, 0), self.order[..., None], axis=1)
+        return np.take_along_axis(self._solve_in_place(packed), np.argsort(self.order, axis=1)[..., None], axis=1)
+
+    def _solve_in_place(self, values: Floats) -> Floats:
+        levels = [values[:, :: 1 << depth] for depth in range(len(self.rounds))]
+        for level, (_, before, after) in zip(levels, self.rounds, strict=True):
+            level[:, :-1:2] += before * level[:, 1::2]
+            level[:, 2::2] += after * level[:, 1:-1:2]
+        values[:, :1] /= self.last
+        for level, (inverse, before, after) in zip(levels[::-1], self.rounds[::-1], strict=True):
+            level[:, 1::2] *= inverse
+            level[:, 1::2] += before * level[:, :-1:2]
+            level[:, 1:-1:2] += after * level[:, 2::2]
+        return values
