@@ -73,7 +73,7 @@ def column_cautions(table: Table, predictors: Predictors, response: ResponseSpec
 
 def _far_codes(name: str, values: NDArray[np.float64]) -> list[str]:
     """Codes such as 999 or −9 at either end, well apart from the other values."""
-    extremes = np.fmin.reduce(values), np.fmax.reduce(values)
+    extremes = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     if not any(_CODE.fullmatch(number_text(value)) for value in extremes):
         return []
     distinct = np.unique(values[~np.isnan(values)]).tolist()

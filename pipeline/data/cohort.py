@@ -51,6 +51,8 @@ def assemble(table: Table, spec: StudySpec) -> Cohort:
         # A bad cell may be in a row that would have been excluded.
         mistakes.raise_any()
 
+    with mistakes.gathering():
+        totals = list(totals_row(table))
     columns, auxiliary = {}, {}
     for name, form in forms.items():
         with mistakes.gathering():
@@ -81,7 +83,7 @@ def assemble(table: Table, spec: StudySpec) -> Cohort:
             if lineage.read_by(text, ("data", "where", index)) & outcome
         ),
         *absent_texts(whole, [*spec.data.derive.values(), *spec.data.where]),
-        *totals_row(table),
+        *totals,
         *column_cautions(table, analysed_predictors, spec.response),
         *repeated_rows(table, [name for name in table.names if not lineage.behind(name) & outcome]),
     ]

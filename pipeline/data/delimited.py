@@ -1,6 +1,7 @@
 """Delimited text: find its header and marks, check each row's width, and let pandas parse the sound rows."""
 
 import io
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -14,8 +15,13 @@ from pipeline.data.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Piece, Request, he
 from pipeline.data.notation import ALWAYS_MISSING, Notation, notation_of
 from pipeline.data.records import Dialect, Records, Scanner, dialect_of
 from pipeline.data.text import TextFile
+from pipeline.errors import InputError
 
 _SAMPLE_CELLS = 20_000
+_WIDE = 200
+"""pandas is quicker in slices of rows, until a table is about this wide."""
+_PARSES_EXACTLY = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+"""Earlier versions drop the last digits of a number that has over 15, unless asked for a slower parser."""
 _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -76,12 +82,7 @@ def _sound(found: Iterable[Records], columns: int, trailing: str, request: Reque
             first_blank = first_blank or records.line * (width == 1)
             continue
         if max(records.width, 1) != width:
-            fix = "Give it a cell for each column, blank or NA if it is missing. Remove notes below the table."
-            if records.width > width:
-                fix = "Quote the cells that hold the delimiter, name every column, or give `delimiter` under `data`."
-            quoted = f"{records.text[:80].splitlines()[0]!r}"
-            cause = f"The row has {records.width:,} cells where {width:,} are expected: {quoted}."
-            raise request.error(cause, fix, records.line)
+            raise _wrong_width(records, width, request)
         if trailing and records.text.count(trailing + "\n") < records.rows:
             lines = enumerate(records.text.split("\n"), records.line)
             line = next(number for number, text in lines if not text.endswith(trailing))
@@ -90,6 +91,15 @@ def _sound(found: Iterable[Records], columns: int, trailing: str, request: Reque
             yield Records(first_blank, records.line - first_blank, 1, '""\n' * (records.line - first_blank))
             first_blank = 0
         yield records
+
+
+def _wrong_width(records: Records, width: int, request: Request) -> InputError:
+    fault, fix = "short", "Give it a cell for each column, blank or NA if it is missing. Remove notes below the table."
+    if records.width > width:
+        fault, fix = "long", "Quote the cells that hold the delimiter, name every column, or give `data.delimiter`."
+    quoted = records.text[:80].partition("\n")[0]
+    cause = f"The row {quoted!r} is too {fault}: the table is {width:,} cells wide, and it is {records.width:,}."
+    return request.error(cause, fix, records.line)
 
 
 def _batches(found: Iterable[Records], size: int) -> Iterator[list[Records]]:
@@ -116,17 +126,19 @@ class _Block:
     def _read(self, columns: Sequence[int], **options: Any) -> pd.DataFrame:
         if not self.content:
             return pd.DataFrame(columns=columns, dtype=object)
-        return pd.read_csv(
-            io.BytesIO(self.content),
-            sep=self.dialect.delimiter,
-            skipinitialspace=self.dialect.skipinitialspace,
-            header=None,
-            usecols=columns,
-            skip_blank_lines=False,
-            keep_default_na=False,
-            low_memory=False,
-            **options,
-        )
+        # A column that turns to text far down the file draws a warning, and `_cells` then reads it again.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                io.BytesIO(self.content),
+                sep=self.dialect.delimiter,
+                skipinitialspace=self.dialect.skipinitialspace,
+                header=None,
+                usecols=columns,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                low_memory=self.width < _WIDE,
+                **options,
+            )
 
     def originals(self) -> pd.DataFrame:
         return self._read(range(self.width), dtype=object, na_filter=False)
@@ -142,14 +154,9 @@ class _Block:
     def columns(self, notation: Notation) -> list[Cells]:
         if notation.decimal is None:
             return [Cells(cells.to_numpy(), notation) for _, cells in self.originals().items()]
-        # pandas' quick parser drops the last digits of a number that has over 15.
-        long = b"0" * 16 in self.content.translate(_AS_ZEROS, notation.decimal.encode())
-        frame = self._read(
-            range(self.width),
-            decimal=notation.decimal,
-            na_values=ALWAYS_MISSING,
-            float_precision="round_trip" if long else "high",
-        )
+        long = not _PARSES_EXACTLY and b"0" * 16 in self.content.translate(_AS_ZEROS, notation.decimal.encode())
+        exactly = {"float_precision": "round_trip"} if long else {}
+        frame = self._read(range(self.width), decimal=notation.decimal, na_values=ALWAYS_MISSING, **exactly)
         raws = [cells.to_numpy(float if cells.dtype.kind in "iuf" else object) for _, cells in frame.items()]
         fractional = [raw.dtype != object and bool((raw[:100] != np.floor(raw[:100])).mean() > 0.5) for raw in raws]
         self._alike = [[i for i, kind in enumerate(fractional) if kind == wanted] for wanted in (False, True)]

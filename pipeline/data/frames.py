@@ -45,7 +45,7 @@ def _texts(cells: pd.Series) -> Any:
     return np.array([*map(cell_text, cells.to_numpy() if cells.dtype.kind == "f" else cells.tolist())], object)
 
 
-def _raw(cells: pd.Series) -> Any:
+def _raw(cells: pd.Series, decimal: str | None) -> Any:
     if cells.dtype.kind in "iuf":
         values = cells.to_numpy(float, na_value=np.nan)
         if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
@@ -53,14 +53,15 @@ def _raw(cells: pd.Series) -> Any:
             return values.astype(f"f{cells.dtype.itemsize}").astype(str).astype(float)
         if cells.dtype.kind == "f" or not (np.abs(values) >= _EXACT_DIGITS).any():
             return values
+    if decimal == "," and cells.dtype == object:
+        # A typed number among text must be spelt as the text's numbers are.
+        cells = cells.map(lambda cell: cell_text(cell).replace(".", ",") if isinstance(cell, float) else cell)
     return _texts(cells)
 
 
 def frame_piece(frame: pd.DataFrame, block: DataSpec, how: Mapping[str, Any], first_row: int = 1) -> Piece:
-    raws = [_raw(cells) for _, cells in frame.items()]
-    # Typed numbers that share a column with text are spelt with a point, so only the spec can change the mark.
-    notation = notation_of(block, ())
-    plain = Notation(na=block.na)
+    notation, plain = notation_of(block, ()), Notation(na=block.na)
+    raws = [_raw(cells, notation.decimal) for _, cells in frame.items()]
     columns = [Cells(raw, notation if raw.dtype == object else plain) for raw in raws]
     lines = np.arange(len(frame), dtype=np.int64) + first_row
     return Piece([*map(cell_text, frame.columns)], columns, lines, partial(_originals, frame), how)
@@ -122,6 +123,7 @@ def statistics_pieces(request: Request) -> Iterator[Piece]:
         size, done = request.piece_rows(about.number_columns) if request.chunked else 0, 0
         while True:
             frame, _ = read(row_offset=done, row_limit=size, **options)
+            request.require_cells(frame.size)  # Not every format records its rows.
             if done and frame.empty:
                 return
             frame = frame.astype({name: np.float32 for name in single if frame[name].dtype.kind == "f"})

@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.data.column import Cells
-from pipeline.data.column import as_text as as_text
 from pipeline.data.notation import marks_that_fit
-from pipeline.data.notation import number_text as number_text
 from pipeline.errors import InputError, Place, did_you_mean, listing
 from pipeline.spec.base import name_key
+
+MAX_MAGNITUDE = 1e100
+"""Sums of squares of larger numbers can overflow."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class Table:
         if finite:
             fix = "Correct the cell, or the expression that derives it (a division by 0, or a log of 0 or less)."
             self.refuse_where(np.isinf(cells.numbers), name, "is not a finite number", fix)
+            fix = "Change the column's unit, or list the value under `data.na` if it means missing."
+            self.refuse_where(abs(cells.numbers) > MAX_MAGNITUDE, name, f"is past the limit of {MAX_MAGNITUDE:g}", fix)
         return cells.numbers
 
     def _refuse_text(self, name: str) -> NoReturn:

@@ -42,7 +42,7 @@ def name_key(name: str) -> str:
 
 def level_key(level: str) -> str:
     """What two levels must share to be the same level: 1.0 is 1, while 01 is a level of its own."""
-    key = name_key(level)
+    key = name_key(unicodedata.normalize("NFKC", level))
     return key.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", key) else key
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from pipeline.spec.base import Names, Part, Text, Texts, one_or_many, refuse, short_for
+from pipeline.spec.base import Names, Part, Text, Texts, level_text, one_or_many, refuse, short_for
 
 MAX_EXPRESSIONS = 5_000
 
@@ -26,11 +26,6 @@ def _known_encoding(name: str) -> str:
     return name
 
 
-def _without_blanks(value: Any) -> Any:
-    """A blank is missing anyway, but people list it."""
-    return [text for text in one_or_many(value) if not isinstance(text, str) or text.strip()]
-
-
 class DataSpec(Part):
     path: Text = Field(description="The table, relative to the spec.")
     derive: dict[Text, Text] = Field(
@@ -41,7 +36,7 @@ class DataSpec(Part):
     )
     ignore: Names = Field((), description="Columns that the predictors' globs skip, by name or glob.")
     cluster: Text | None = Field(None, description="The column that says which rows belong together.")
-    na: Annotated[Texts, BeforeValidator(_without_blanks)] = Field(
+    na: Annotated[tuple[Annotated[str, BeforeValidator(level_text)], ...], BeforeValidator(one_or_many)] = Field(
         (), description="Texts and codes that mean missing, beside a blank and `NA`."
     )
     sheet: Text | None = Field(None, description="The sheet of a workbook; the first by default.")

@@ -20,6 +20,7 @@ _NUMBER_LISTS = ("knots", "range", "contrast", "horizons", "thresholds", "weight
 _IN_CURLY_QUOTES = re.compile(r"[“„]([^“”„]*)[”“]|‘([^‘’]*)’")
 _CURLY_FIX = "Curly quotes do not quote in YAML. Type straight ones."
 _HINTS = (
+    (r"[\[{]{20}", f"The limit is {MAX_NESTING} levels of nesting."),
     (r"^\s*```", "Remove the lines of backticks around the spec."),
     ("[“”„‘]", _CURLY_FIX),
     (r"(^|[:\[,{-])\s*\*", 'Put quotes around a glob that starts with `*`, as in "*_score".'),

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from pipeline.api.check import check_file
+from pipeline.api.init import starting_spec
+from pipeline.errors import InputError
+from pipeline.spec.load import load_file
+from tests.support import run, simulate
+
+
+def started(folder, frame, response, time=None):
+    frame.to_csv(folder / "t.csv", index=False)
+    (folder / "s.yaml").write_text(starting_spec(folder / "t.csv", response, time, None), "utf-8")
+    return folder / "s.yaml"
+
+
+@pytest.mark.parametrize(
+    ("response", "time", "kind"),
+    [
+        ("y", None, "continuous"),
+        ("yb", None, "binary"),
+        ("s", None, "binary"),
+        ("yo", None, "ordinal"),
+        ("yc", None, "categorical"),
+        ("status", "time", "survival"),
+    ],
+)
+@pytest.mark.parametrize("rows", [40, 300])
+def test_the_starting_spec_passes_check_and_runs(tmp_path, response, time, kind, rows):
+    frame = simulate(rows)[["a", "b", "c", "g", response, *filter(None, [time])]]
+    path = started(tmp_path, frame, response, time)
+    checked = check_file(path)
+    assert checked.spec.response.type == kind
+    assert checked.results["budget"]["within"] or checked.results["budget"]["allowed"] < 2
+    content = checked.source.document.content
+    assert run(frame, content["response"], predictors=content["predictors"]).results["models"]["full"]["coefficients"]
+
+
+def test_awkward_columns_are_quoted_or_left_out(tmp_path):
+    frame = simulate(300)[["a", "y"]].assign(
+        id=np.arange(300) * 7,
+        serial=np.arange(300),
+        note=[f"text {n}" for n in range(300)],
+        seen=["2020-01-02", "2020-01-03"] * 150,
+        same=1,
+        lab=["<5", *np.linspace(5, 9, 299)],
+        gappy=["n/a", *np.linspace(5, 9, 299)],
+        **{"*odd: #name": ["no", "010", "a, b"] * 100, "null": np.arange(300) % 2},
+    )
+    path = started(tmp_path, frame, "Y")
+    spec = check_file(path).spec
+    assert list(spec.predictors) == ["a", "gappy", "*odd: #name", "null"]
+    assert spec.predictors["*odd: #name"].levels == ("010", "a, b", "no")
+    assert (spec.data.na, spec.imputes) == (("n/a",), True)
+    assert path.read_text("utf-8").count("left out") == 6
+
+
+def test_the_guesses_do_not_depend_on_which_row_has_which_response(tmp_path):
+    frame = simulate(200)[["a", "b", "c", "g", "s", "yb"]]
+    first = load_file(started(tmp_path, frame, "yb")).spec
+    assert load_file(started(tmp_path, frame.assign(yb=np.sort(frame.yb)), "yb")).spec == first
+
+
+def test_a_bad_response_is_refused(tmp_path):
+    frame = simulate(50).assign(same=1, note=[f"n{n}" for n in range(50)])
+    for response, says in ("stats", "Did you mean 'status'"), ("same", "only one value"), ("note", "too many"):
+        with pytest.raises(InputError, match=says):
+            started(tmp_path, frame, response)
