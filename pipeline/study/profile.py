@@ -125,7 +125,7 @@ def collinearity(predictors: Predictors, completed: Predictors) -> dict[str, Any
         return None
     design = Design(encodings=encodings, terms=tuple((name,) for name in encodings))
     matrix = design.matrix(completed.frame)
-    used = orthonormal(matrix - matrix.mean(axis=0), [np.arange(width)]).columns.matrix.any(axis=0)
+    used = np.asarray(orthonormal(matrix - matrix.mean(axis=0), [np.arange(width)]).columns.matrix.any(axis=0))
     inflation = variance_inflation(design, matrix, used, None)
     return {
         "terms": {

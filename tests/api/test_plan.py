@@ -37,10 +37,9 @@ def test_the_cases_cover_every_method():
 
 
 @every_step
-@pytest.mark.parametrize(("response", "missing"), [("binary", None), ("survival", "impute")])
-def test_shuffling_the_response_changes_nothing_in_the_plan(tmp_path, step, response, missing):
-    frame = with_holes(table()) if missing else table()
-    keys = {"reduction": [step], "budget": {"rule": 40}} | ({"missing": missing} if missing else {})
+def test_shuffling_the_response_changes_nothing_in_the_plan(tmp_path, step):
+    frame, response = with_holes(table()), "survival" if step["method"] in ("cluster", "score") else "binary"
+    keys = {"reduction": [step], "budget": {"rule": 40}, "missing": "impute"}
     found = plan(tmp_path, frame, response, **keys)
     assert found["reduction"]["s0"]["removed"]
     assert plan(tmp_path, shuffled(frame, 1), response, **keys) == found

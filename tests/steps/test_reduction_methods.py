@@ -79,7 +79,9 @@ def test_redundancy_matches_refitting_every_regression(seed, knots, keep):
 @pytest.mark.parametrize("knots", [0, 3])
 def test_redundancy_stays_exact_beside_exact_relations(knots):
     frame = with_factors(correlated(5))
-    frame = frame.assign(total=frame.a + frame.b, twin=3 - 2 * frame.c, coarse=(frame.g > "x").astype("category"))
+    frame = frame.assign(
+        total=frame.a + frame.b, twin=3 - 2 * frame.c, coarse=(frame.g > "x").astype(str).astype("category")
+    )
     _, found = learn(frame, method="redundancy", r2=0.8, knots=knots)
     r2, removed = slow_redundancy(frame, 0.8, knots)
     assert found["r2"] == pytest.approx(r2, abs=1e-8)

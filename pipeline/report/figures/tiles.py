@@ -30,12 +30,16 @@ class Tiles:
         self._bars: list[Any] = []
         self._lines: dict[tuple[str, float], list[Any]] = {}
         for tile, title in enumerate(titles):
-            self._axes.text(*self._at(tile, [0], [1.12])[0], clipped(title, 23), fontsize=7)
+            self._text(tile, 0, 1.12, clipped(title, 23), fontsize=7)
             self.line(tile, [0, 1], [0, 0], GREY, 0.6)
 
     def _at(self, tile: int, x: Any, y: Any) -> Any:
         row, column = divmod(tile, _ACROSS)
         return np.column_stack([column + _LEFT + _WIDTH * np.asarray(x), row + _BASE - _HEIGHT * np.asarray(y)])
+
+    def _text(self, tile: int, x: float, y: float, text: str, **style: Any) -> None:
+        ((across, down),) = self._at(tile, [x], [y])
+        self._axes.text(across, down, text, **style)
 
     def line(self, tile: int, x: Any, y: Any, colour: str = BLUE, width: float = 1.3) -> None:
         self._lines.setdefault((colour, width), []).append(self._at(tile, x, y))
@@ -49,7 +53,7 @@ class Tiles:
         self._bars.append(self._at(tile, x, np.outer(heights, [0, 1, 1, 0]).ravel() / (max(heights) or 1)))
 
     def _under(self, tile: int, x: float, text: str, align: str) -> None:
-        self._axes.text(*self._at(tile, [x], [-0.12])[0], text, fontsize=6.5, color="#555555", ha=align, va="top")
+        self._text(tile, x, -0.12, text, fontsize=6.5, color="#555555", ha=align, va="top")
 
     def ends(self, tile: int, low: float, high: float) -> None:
         self._under(tile, 0, value(low), "left")

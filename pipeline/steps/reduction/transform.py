@@ -72,7 +72,8 @@ def _mtv_sweep(blocks: Blocks, weights: Floats, components: int) -> None:
     values, vectors = np.linalg.eigh(weights.T @ cross)
     loadings = cross @ vectors[:, -components:] / np.sqrt(values[-components:].clip(_EXACT))
     for member, span in enumerate(blocks.spans):
-        weights[span, member] = _leading(loadings[span] @ loadings[span].T, weights[span, member])
+        if len(span) > 1:
+            weights[span, member] = _leading(loadings[span] @ loadings[span].T, weights[span, member])
 
 
 def _mgv_sweep(inputs: Inputs, blocks: Blocks, weights: Floats) -> None:
