@@ -29,7 +29,7 @@ class Imputations:
 
 def imputation_count(scheme: Scheme, asked: int | None) -> int:
     """By default the percentage of rows that lack a predictor. With none, the table is its own one completion."""
-    incomplete = scheme.table.holes[: len(scheme.predictors)].any(axis=0)
+    incomplete = scheme.table.holes[: len(scheme.predictors)].sum(axis=0) > 0
     if not incomplete.any():
         return 1
     most = max(MAX_CELLS // (len(incomplete) * max(scheme.table.spans[-1].stop, 1)), FEWEST)

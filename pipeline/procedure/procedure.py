@@ -124,7 +124,7 @@ class ModelProcedure(Procedure):
             frame = imputing.scheme.blindly_completed(sample.counts[0], sample.random("completed"))
             completed = Predictors(frame, observed.forms).take(sample.row_numbers())
         reduction = learn_reduction(steps, completed)
-        return reduction, learn_design(self.name, self.model, reduction.reduce(observed))
+        return reduction, learn_design(self.name, self.model, reduction.reduce(observed, completed))
 
     def _failed(self, failure: Failure) -> Fits:
         return Fits.failed(failure, self.family.equations, len(self.rows.outcome))

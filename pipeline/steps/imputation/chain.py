@@ -12,7 +12,9 @@ from pipeline.steps.imputation.variables import Encoded
 
 SWEEPS = 5
 MAX_DIMENSIONS = 4
+MAX_MODIFIERS = 3
 MAX_INPUTS = 200
+_ROUGH_SWEEPS = 3
 _ROWS_PER_INPUT = 3
 _FEW_HOLES = 0.01
 
@@ -29,11 +31,14 @@ class _Target:
     span: slice
     recipients: Ints
     donors: Ints
+    donor_counts: Floats
     whitening: Floats
     """(df, d): from its columns to uncorrelated ones of unit variance among the donors."""
-    products: list[Product]
+    products: dict[Product, slice]
     changing: Ints
     """The columns that depend on it: its own, then those of its products."""
+    modifiers: Ints
+    """The columns that it interacts with. Its residual spread varies with them, so donors are matched on them too."""
 
 
 @dataclass(frozen=True)
@@ -53,18 +58,25 @@ class Chain:
     """
 
     def __init__(
-        self, table: Encoded, rows: Ints, counts: Floats, response: Floats, products: Sequence[Product] = ()
+        self,
+        table: Encoded,
+        rows: Ints,
+        counts: Floats,
+        response: Floats,
+        products: Sequence[Product] = (),
+        interactions: Sequence[Product] = (),
     ) -> None:
-        self.table, self.rows, self.counts = table, rows, counts
+        self.table, self.rows, self.counts, self.interactions = table, rows, counts, interactions
         self.constant = table.spans[-1].stop
         self.response = slice(self.constant + 1, self.constant + 1 + response.shape[1])
         start = np.hstack([table.matrix[rows], np.ones((len(rows), 1)), response])
         blocks = [self._multiply(start, product) for product in products]
         self.start = np.hstack([start, *blocks]) if blocks else start
-        scaled = self.start * np.sqrt(counts)[:, None]
+        self.roots = np.sqrt(counts)[:, None]
+        scaled = self.start * self.roots
         self.gram = scaled.T @ scaled
         edges = np.cumsum([start.shape[1], *(block.shape[1] for block in blocks)])
-        places = {product: np.arange(edges[i], edges[i + 1]) for i, product in enumerate(products)}
+        places = {product: slice(edges[i], edges[i + 1]) for i, product in enumerate(products)}
         holes = table.holes[:, rows]
         by_holes = np.argsort(holes.sum(axis=1), kind="stable").tolist()
         self.targets = [self._target(number, holes[number], places) for number in by_holes if holes[number].any()]
@@ -73,16 +85,33 @@ class Chain:
         factors = (matrix[:, self.response if part == RESPONSE else self.table.spans[part]] for part in product)
         return reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(matrix), -1), factors)
 
-    def _target(self, number: int, holes: Bools, places: dict[Product, Ints]) -> _Target:
+    def _target(self, number: int, holes: Bools, places: dict[Product, slice]) -> _Target:
         span, total = self.table.spans[number], self.counts @ ~holes
         # Holes are still zeros, so these sums are the donors' alone.
         mean = self.gram[self.constant, span] / total
         variances, axes = np.linalg.eigh(self.gram[span, span] / total - np.outer(mean, mean))
         varying = variances > 1e-9
         whitening = axes[:, varying] / np.sqrt(variances[varying]) if varying.any() else np.zeros((len(mean), 1))
-        products = [product for product in places if number in product]
-        changing = np.concatenate([np.arange(span.start, span.stop), *(places[product] for product in products)])
-        return _Target(number, span, np.flatnonzero(holes), np.flatnonzero(~holes), whitening, products, changing)
+        products = {product: place for product, place in places.items() if number in product}
+        changing = np.r_[span, *products.values()]
+        partners = dict.fromkeys(
+            part for term in self.interactions if number in term for part in term if part != number
+        )
+        modifiers: list[int] = []
+        for part in partners:
+            columns = range(self.constant)[self.table.spans[part]]
+            modifiers += columns if self.table.variables[part].encoding.levels else columns[:1]
+        return _Target(
+            number,
+            span,
+            np.flatnonzero(holes),
+            np.flatnonzero(~holes),
+            self.counts[~holes],
+            whitening,
+            products,
+            changing,
+            np.array(modifiers[:MAX_MODIFIERS], np.intp),
+        )
 
     def draw(self, random: np.random.Generator) -> Draw:
         matrix, gram = self.start.copy(), self.gram.copy()
@@ -100,30 +129,36 @@ class Chain:
                 usable = waiting == 0
                 usable[target.changing] = False
                 waiting[target.changing] -= not sweep
-                found = self._redraw(matrix, gram, target, usable, MAX_DIMENSIONS if last else 1, random)
+                found = self._redraw(matrix, gram, target, usable, last or sweep >= _ROUGH_SWEEPS, random)
                 donors[self.table.variables[target.number].name] = self.rows[found]
         return Draw(donors, gram[: self.constant + 1, : self.constant + 1])
 
     def _redraw(
-        self, matrix: Floats, gram: Floats, target: _Target, usable: Bools, dimensions: int, random: np.random.Generator
+        self, matrix: Floats, gram: Floats, target: _Target, usable: Bools, closely: bool, random: np.random.Generator
     ) -> Ints:
-        """Impute one variable anew, in place."""
-        block, roots = matrix[target.recipients], np.sqrt(self.counts[target.recipients])[:, None]
+        """Impute one variable anew, in place. Early sweeps only move the chain along, so they need not match `closely`."""
+        block, roots = matrix.take(target.recipients, 0), self.roots.take(target.recipients, 0)
         scaled = block * roots
-        estimated, error = self._regress(gram, scaled, target, usable, dimensions, random)
-        means = matrix @ estimated
-        fitted = means[target.recipients]
-        chosen = match(means[target.donors], fitted, fitted + block @ error, self.counts[target.donors], random)
+        estimated, error = self._regress(gram, scaled, target, usable, MAX_DIMENSIONS if closely else 1, random)
+        means, error = matrix @ estimated, block @ error
+        if closely and len(target.modifiers):
+            means = np.hstack([means, matrix[:, target.modifiers]])
+            error = np.pad(error, [(0, 0), (0, len(target.modifiers))])
+        fitted = means.take(target.recipients, 0)
+        chosen = match(
+            means.take(target.donors, 0), fitted, fitted + error, target.donor_counts, random, resample=closely
+        )
         donors = target.donors[chosen]
 
         block[:, target.span] = matrix[donors, target.span]
-        new = np.hstack([block[:, target.span], *(self._multiply(block, product) for product in target.products)])
-        matrix[target.recipients[:, None], target.changing] = new
-        change = new * roots - scaled[:, target.changing]
-        cross = change.T @ scaled
-        cross[:, target.changing] += change.T @ change / 2
-        gram[target.changing] += cross
-        gram[:, target.changing] += cross.T
+        for product, span in target.products.items():
+            block[:, span] = self._multiply(block, product)
+        for span in (target.span, *target.products.values()):
+            matrix[target.recipients, span] = block[:, span]
+            change = block[:, span] * roots - scaled[:, span]
+            gram[span] += change.T @ scaled
+            scaled[:, span] += change
+            gram[:, span] += scaled.T @ change
         return donors
 
     def _regress(
@@ -136,24 +171,26 @@ class Chain:
         cross = (gram[:, target.span] - scaled.T @ scaled[:, target.span]) @ target.whitening
         sums = gram[self.constant] - scaled[:, self.constant] @ scaled
         total = sums[self.constant]
-        cross -= np.outer(sums, cross[self.constant] / total)
-        inputs = np.flatnonzero(usable)
+        cross -= sums[:, None] * (cross[self.constant] / total)
+        inputs = usable.nonzero()[0]
         room = min(MAX_INPUTS, max(len(target.donors) // _ROWS_PER_INPUT, self.response.stop - self.constant + 1))
         if len(inputs) > room:
             inputs = self._strongest(gram, cross, inputs, room)
             seen = gram[np.ix_(inputs, inputs)] - scaled[:, inputs].T @ scaled[:, inputs]
         else:
-            seen = (gram - scaled.T @ scaled)[inputs][:, inputs]
+            seen = (gram - scaled.T @ scaled).take(inputs, 0).take(inputs, 1)
         # A prior worth one row settles collinear columns, and levels that no donor has.
         seen.flat[:: len(inputs) + 1] += inputs != self.constant
         cross, width = cross[inputs], cross.shape[1]
         kept = min(dimensions, width)
         noise = np.linalg.cholesky(seen) @ random.standard_normal((len(inputs), kept))
-        solved = np.linalg.solve(seen, np.hstack([cross, noise]))
+        solved = np.linalg.solve(seen, np.concatenate([cross, noise], axis=1))
         estimated, explained = solved[:, :width], cross.T @ solved[:, :width]
         if width > 1:
             sizes, axes = np.linalg.eigh(explained)
             estimated, explained = estimated @ axes[:, ::-1][:, :kept], sizes[::-1][:kept]
+            # An eigenvector's sign turns on rounding, and the draws must not.
+            estimated *= np.sign(estimated[np.abs(estimated).argmax(axis=0), np.arange(kept)])
         residual = np.maximum(total - explained.ravel(), 0)
         found = np.zeros((2, len(gram), kept))
         found[0, inputs] = estimated

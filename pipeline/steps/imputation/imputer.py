@@ -1,6 +1,7 @@
 """Imputation for rows that come without their response: held-out, external and new ones."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,7 @@ class Imputer(Frozen):
         read = {}
         for name, levels in self.columns.items():
             values = np.full(len(frame), np.nan) if name in self.auxiliary and name not in frame else frame[name]
-            read[name] = pd.Categorical(values).set_categories(levels) if levels else np.asarray(values, float)
+            read[name] = _factor(values, levels) if levels else np.asarray(values, float)
         filled = self.fill(Encoded(frame_of(read, len(frame)), self.variables))
         others = {name: frame[name].array for name in frame.columns}
         kept = {name: filled[name].array for name in read if name in frame}
@@ -82,3 +83,9 @@ class Imputer(Frozen):
                 cells = gaps.rows[start : start + step, None], lacking[which]
                 expected[cells] = means[cells[1]] - np.vecdot(inverses[which], expected[cells][:, None])
         return expected
+
+
+def _factor(values: Any, levels: tuple[str, ...]) -> pd.Categorical:
+    """With the study's levels, in its order."""
+    cells = pd.Categorical(values)
+    return cells if tuple(cells.categories) == levels else cells.set_categories(levels)

@@ -1,28 +1,31 @@
-"""Predictive mean matching: each recipient's donor is one of the few whose predictions are nearest its own."""
+"""Predictive mean matching: each recipient's donor is one of the few whose predictions are nearest its own.
+
+The donors on offer are a bootstrap sample of the observed rows.
+"""
 
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints
 
-DONORS = 5
+DONORS = 3
+_EXACT_MATCHES = 5
 _TIED = 1e-11
 
 
-def match(donors: Floats, fitted: Floats, drawn: Floats, counts: Floats, random: np.random.Generator) -> Ints:
+def match(
+    donors: Floats, fitted: Floats, drawn: Floats, counts: Floats, random: np.random.Generator, *, resample: bool = True
+) -> Ints:
     """Each recipient's place among the donors.
 
     `donors` (donors, d) and `fitted` (recipients, d) are predictions from the estimated coefficients, `drawn` are
     the recipients' from a posterior draw, and `counts` say how many rows each donor stands for.
     """
-    pool = min(DONORS, len(donors))
-    order = np.argsort(donors[:, 0])
-    line, pick = donors[order, 0], random.integers(pool, size=len(drawn))
-    if donors.shape[1] == 1:
-        # The nearest few are a window on the sorted line, which moves on at the midpoints of its ends.
-        chosen = order[np.searchsorted(line[:-pool] + line[pool:], 2 * drawn[:, 0]) + pick]
-    else:
-        chosen = _nearest(donors, drawn, pool)[np.arange(len(drawn)), pick]
-    if not (np.diff(line) < _TIED).any():
+    order = donors[:, 0].argsort()
+    line = donors[:, 0].take(order)
+    # Where donors are sparse, the same few would serve in every imputation, and the errors would be too small.
+    offered = order.take(np.sort(random.integers(len(line), size=len(line)))) if resample else order
+    chosen = offered[_among_nearest(donors.take(offered, 0), drawn, random)]
+    if not (line[1:] - line[:-1] < _TIED).any():
         return chosen
 
     # Tied donors share their turns. The weights are a Bayesian bootstrap, as no coefficient can tell them apart.
@@ -32,15 +35,21 @@ def match(donors: Floats, fitted: Floats, drawn: Floats, counts: Floats, random:
     edges = np.append(0, np.cumsum(np.bincount(runs)))
     first, last = np.searchsorted(line, [fitted[:, 0] - _TIED, fitted[:, 0] + _TIED])
     # A recipient with enough exact matches needs no model to find its like.
-    run = runs[np.where(last - first >= pool, order[np.minimum(first, len(line) - 1)], chosen)]
+    run = runs[np.where(last - first >= _EXACT_MATCHES, order[np.minimum(first, len(line) - 1)], chosen)]
     start, stop = edges[run], edges[run + 1]
     totals = np.append(0, np.cumsum(random.standard_gamma(counts[order])))
     places = np.searchsorted(totals, random.uniform(totals[start], totals[stop]), side="right") - 1
     return order[np.clip(places, start, stop - 1)]
 
 
-def _nearest(donors: Floats, recipients: Floats, count: int) -> Ints:
+def _among_nearest(donors: Floats, recipients: Floats, random: np.random.Generator) -> Ints:
+    """One of each recipient's nearest donors, which come sorted by their first coordinate."""
+    pool = min(DONORS, len(donors))
+    pick = random.integers(pool, size=len(recipients))
+    if donors.shape[1] == 1:
+        # The nearest few are a window on the line, which moves on at the midpoints of its ends.
+        return (donors[:-pool, 0] + donors[pool:, 0]).searchsorted(2 * recipients[:, 0]) + pick
     from scipy.spatial import KDTree
 
     tree = KDTree(donors, leafsize=16, compact_nodes=False, balanced_tree=False)
-    return np.reshape(tree.query(recipients, count)[1], (len(recipients), count))
+    return np.reshape(tree.query(recipients, pool)[1], (-1, pool))[np.arange(len(recipients)), pick]

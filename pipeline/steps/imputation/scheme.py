@@ -23,6 +23,8 @@ from pipeline.steps.imputation.variables import Encoded
 
 MAX_COLUMNS = 3_000
 MAX_AUXILIARY_LEVELS = 50
+_ROWS_PER_EXTRA_COLUMN = 15
+_MAX_EXTRA_COLUMNS = 60
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Scheme:
 
     def unobserved(self, counts: Floats) -> list[str]:
         """The columns of which these rows hold no value."""
-        seen = (~self.table.holes & (counts > 0)).any(axis=1)
+        seen = ~self.table.holes @ counts
         return [variable.name for variable, one in zip(self.table.variables, seen, strict=True) if not one]
 
     def chain(self, counts: Floats, outcome: Outcome | None) -> Chain:
@@ -74,7 +76,7 @@ class Scheme:
         if outcome is None:
             return Chain(self.table, rows, counts[rows], np.empty((len(rows), 0)))
         response = response_columns(outcome.take(rows), counts[rows])
-        return Chain(self.table, rows, counts[rows], response, self._products)
+        return Chain(self.table, rows, counts[rows], response, self._products, self._interacting)
 
     def imputer(self, draws: Sequence[Draw]) -> Imputer:
         auxiliary = self.table.frame.columns[len(self.predictors) :]
@@ -100,22 +102,40 @@ class Scheme:
         return self.completed(chain.draw(random).donors, chain.rows)
 
     @cached_property
-    def _products(self) -> list[Product]:
-        """Each interaction; and, as it changes how one part bears on the response, the response times the rest."""
+    def _interacting(self) -> list[Product]:
+        """The interactions among predictors as they come, rather than with a reduction's scores."""
         numbers = {name: number for number, name in enumerate(self.predictors)}
-        products = []
+        return [tuple(map(numbers.__getitem__, term)) for term in self.interactions if set(term) <= set(numbers)]
+
+    @cached_property
+    def _products(self) -> list[Product]:
+        """Each interaction, and what it implies for the regression of one of its parts.
+
+        That part's whole regression varies with the other parts: its slope on the response always, and, as far
+        as the rows allow, its other slopes and the curve along which they vary.
+        """
+        numbers = {name: number for number, name in enumerate(self.predictors)}
+        needed, wanted = list(self._interacting), []
         for term in self.interactions:
-            if all(name in numbers for name in term):
-                products.append(tuple(sorted(numbers[name] for name in term)))
             for part in term:
-                rest = sorted(numbers[name] for name in term if name != part and name in numbers)
+                rest = [numbers[name] for name in term if name != part and name in numbers]
                 if rest and (part in self.incomplete or part not in numbers):
-                    products.append((RESPONSE, *rest))
-        return list(dict.fromkeys(products))
+                    needed.append((RESPONSE, *rest))
+                    if len(rest) == 1 and not self.table.variables[rest[0]].encoding.levels:
+                        wanted += [(*first, *rest * power) for first in ((), (RESPONSE,)) for power in (2, 3)]
+                    wanted += [(number, *rest) for number in numbers.values() if number not in rest]
+        products = dict.fromkeys(tuple(sorted(product)) for product in needed)
+        room = min(len(self.table.frame) // _ROWS_PER_EXTRA_COLUMN, _MAX_EXTRA_COLUMNS)
+        for product in sorted((tuple(sorted(product)) for product in wanted), key=self._width):
+            if product not in products and self._width(product) <= room:
+                products[product], room = None, room - self._width(product)
+        return list(products)
+
+    def _width(self, product: Product) -> int:
+        return prod(self.table.variables[part].encoding.df for part in product if part != RESPONSE)
 
     def _sized(self) -> "Scheme":
-        widths = [variable.encoding.df for variable in self.table.variables]
-        width = sum(widths) + sum(prod(widths[part] for part in one if part != RESPONSE) for one in self._products)
+        width = self.table.spans[-1].stop + sum(map(self._width, self._products))
         if width > MAX_COLUMNS:
             cause = f"The imputation models would have {width:,} columns, past the limit of {MAX_COLUMNS:,}."
             raise InputError.at(("missing",), cause, "Use fewer predictors or levels, or `missing: complete_case`.")

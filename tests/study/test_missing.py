@@ -1,0 +1,186 @@
+"""Missing values through a whole study: validation, the other steps, the account and the errors."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline.errors import InputError
+from pipeline.models.sample import Sample
+from pipeline.report.render import render
+from tests.support import PREDICTORS, RESPONSES, model, run, simulate
+
+FEW = {"method": "impute", "imputations": 3}
+BRIEF = {"bootstrap": 3, "folds": 3, "repeats": 1}
+
+
+def holed(rows=300, share=0.2, columns="abg", seed=0):
+    frame, random = simulate(rows, seed), np.random.default_rng(seed + 1)
+    return frame.assign(**{name: frame[name].mask(random.random(rows) < share) for name in columns})
+
+
+@pytest.mark.parametrize("relearn", [False, True])
+@pytest.mark.parametrize("family", RESPONSES)
+def test_held_out_rows_never_see_their_response(family, relearn):
+    validation = {"bootstrap": 0, "folds": 0, "relearn_design": relearn}
+    procedure = run(holed(), family, missing=FEW, validation=validation).values["procedure:full"]
+    counts = np.random.default_rng(0).poisson(1, (1, 300)).astype(float)
+    sample, held, order = Sample(counts, 1, "bootstrap"), counts[0] == 0, np.arange(300)
+    order[held] = order[held][::-1]
+    swapped = replace(procedure, rows=replace(procedure.rows, outcome=procedure.rows.outcome.take(order)))
+    assert swapped.fit(sample).eta == pytest.approx(procedure.fit(sample).eta, abs=1e-7)
+
+
+def test_held_out_rows_are_never_donors():
+    scheme = run(holed(), missing=FEW).values["scheme"]
+    counts = np.random.default_rng(0).poisson(1, 300).astype(float)
+    for name, donors in scheme.chain(counts, None).draw(np.random.default_rng(0)).donors.items():
+        assert counts[donors].min() > 0
+        assert scheme.table.frame[name].take(donors).notna().all()
+
+
+def test_validation_scores_rows_as_new_ones_are_predicted():
+    values = run(holed(), missing=FEW).values
+    final, frame = values["fit:full"], values["predictors"].frame
+    assert final.eta[0] == pytest.approx(final.only.eta(final.only.imputer.complete(frame)))
+
+
+def test_validated_figures_are_those_of_rows_without_their_response():
+    random = np.random.default_rng(1)
+    x = random.normal(size=1500)
+    frame = pd.DataFrame({"x": np.where(random.random(1500) < 0.5, np.nan, x), "y": x + 0.5 * random.normal(size=1500)})
+    validation = {"bootstrap": 30, "folds": 5, "repeats": 1}
+    found = model(frame, "continuous", predictors={"x": "linear"}, missing="impute", validation=validation)
+    # Complete rows would give 0.8, and half of the rows have nothing to be predicted from.
+    assert found["bootstrap"]["metrics"]["r2"]["apparent"] == pytest.approx(0.8, abs=0.03)
+    assert found["bootstrap"]["metrics"]["r2"]["corrected"] == pytest.approx(0.4, abs=0.04)
+    assert found["cross_validation"]["metrics"]["r2"]["estimate"] == pytest.approx(0.4, abs=0.04)
+
+
+@pytest.mark.parametrize("per_resample", [1, 2])
+def test_it_works_with_reduction_selection_and_penalties(per_resample):
+    models = {
+        "plain": {"terms": ["*", "pca_1:g"]},
+        "selected": {"select": {"method": "backward", "criterion": "aic"}},
+        "lasso": {"penalty": {"method": "lasso", "folds": 3}},
+        "firth": {"penalty": {"method": "firth"}},
+        "shrunk": {"shrink": "heuristic"},
+        "best": {"choose": {"among": ["plain", "selected"], "by": "aic"}},
+    }
+    results = run(
+        holed(),
+        missing=FEW | {"per_resample": per_resample},
+        reduction=[{"method": "pca", "columns": ["b", "c"], "components": 2}],
+        models=models,
+        validation=BRIEF | {"relearn_design": per_resample > 1},
+    ).results
+    for found in results["models"].values():
+        assert found["bootstrap"]["failed"] == 0
+        assert 0.58 < found["cross_validation"]["metrics"]["c"]["estimate"] < 0.8
+
+
+def test_more_columns_than_rows_can_be_imputed():
+    random = np.random.default_rng(2)
+    x = random.normal(size=(60, 1)) + 0.5 * random.normal(size=(60, 90))
+    frame = pd.DataFrame(np.where(random.random(x.shape) < 0.05, np.nan, x)).add_prefix("x").assign(y=x[:, 0])
+    keys = {"predictors": {"x*": "linear"}, "models": {"m": {"penalty": {"method": "ridge", "lambda": 1}}}}
+    imputing = run(frame, "continuous", missing=FEW, **keys).values["imputing"]
+    holes = imputing.scheme.table.holes.T
+    for table in imputing.tables[0], imputing.as_new(imputing.whole.imputer):
+        assert np.corrcoef(table.to_numpy()[holes], x[holes])[0, 1] > 0.6
+
+
+def test_the_plan_is_blind_and_takes_its_knots_from_observed_values():
+    frame = holed()
+    first, second = (run(one, missing=FEW) for one in (frame, frame.assign(yb=frame.yb.to_numpy()[::-1])))
+    pd.testing.assert_frame_equal(first.values["completed"].frame, second.values["completed"].frame)
+    assert first.values["completed"].frame.notna().all(axis=None)
+    assert first.results["design"]["a"]["knots"] == pytest.approx(frame.a.quantile([0.1, 0.5, 0.9]).tolist())
+
+
+def test_results_follow_the_seed_and_not_a_predictors_unit():
+    frame = holed()
+    first, again, other = (model(frame, missing=FEW, seed=seed)["coefficients"] for seed in (1, 1, 2))
+    assert first == again != other
+    rescaled = model(frame.assign(a=1e6 + 1e3 * frame.a), missing=FEW)["coefficients"]
+    assert rescaled["b"] == pytest.approx(first["b"])
+
+
+def test_a_model_without_holes_is_fitted_as_on_complete_data():
+    keys = {"models": {"m": {"terms": ["a", "c"]}}, "validation": BRIEF}
+    expected = model(simulate(), **keys)
+    assert model(holed(columns="b"), missing="impute", **keys) == expected
+    assert model(simulate(), missing="impute", **keys) == expected
+
+
+@pytest.mark.parametrize(("holes", "imputations"), [(0, 0), (3, 10), (100, 34)])
+def test_the_default_count_follows_the_share_of_incomplete_rows(holes, imputations):
+    frame = simulate()
+    frame.loc[: holes - 1, "b"] = np.nan
+    assert run(frame, missing="impute").results["missing"]["imputations"] == imputations
+
+
+def test_the_account_of_imputation():
+    frame = holed()
+    frame.loc[:9, "yb"] = np.nan
+    results, used = run(frame, missing=FEW).results, frame[10:]
+    found, holes = results["missing"], used[list("abg")].isna()
+    assert (found["rows"], found["incomplete_rows"]) == (290, holes.any(axis=1).sum())
+    for pattern in found["patterns"]:
+        assert pattern["rows"] == (holes == holes.columns.isin(pattern["missing"])).all(axis=1).sum()
+    assert found["values"]["a"]["observed"]["mean"] == pytest.approx(used.a.mean())
+    assert found["values"]["g"]["observed"]["shares"]["low"] == pytest.approx((used.g.dropna() == "low").mean())
+    assert found["fmi"]["full"]["b"] == results["models"]["full"]["coefficients"]["b"]["fmi"]
+
+
+def test_the_account_of_complete_case_analysis():
+    frame = simulate()
+    gone = frame.a > 58
+    lost = run(frame.assign(b=frame.b.mask(gone)), missing="complete_case").results["missing"]["lost"]
+    assert (lost["rows"], lost["events"]) == (gone.sum(), frame.yb[gone].sum())
+    a, b = frame.a[~gone], frame.a[gone]
+    assert lost["predictors"]["a"]["difference"] == pytest.approx(
+        (b.mean() - a.mean()) / ((a.var() + b.var()) / 2) ** 0.5
+    )
+    assert "b" not in lost["predictors"]
+
+
+@pytest.mark.parametrize(
+    ("family", "missing", "share", "says"),
+    [
+        ("binary", FEW, 0.2, "Fraction of missing information"),
+        ("survival", "complete_case", 0.2, "Follow-up time"),
+        ("categorical", "complete_case", 0.2, "Standardised difference"),
+        ("continuous", "complete_case", 0.003, "So few rows"),
+    ],
+)
+def test_the_section(family, missing, share, says):
+    predictors = PREDICTORS | {"b": {"label": "<b>Dose</b>"}}
+    done = run(holed(share=share), family, predictors=predictors, missing=missing, report={"formats": ["html"]})
+    page = render(done, sections=["missing"])["report.html"].decode()
+    assert says in page
+    assert "<b>Dose" not in page
+
+
+def test_a_resample_without_any_value_of_a_column_is_counted_as_failed():
+    frame = simulate()
+    frame.loc[2:, "b"] = np.nan
+    procedure = run(frame, missing=FEW).values["procedure:full"]
+    (failure,) = procedure.fit(Sample((np.arange(300) > 1)[None] * 1.0, 1, "fold")).members
+    assert failure.reason == "nothing to impute from"
+
+
+@pytest.mark.parametrize(
+    ("columns", "auxiliary", "says"),
+    [
+        ({"b": np.nan}, [], "'b' has no value"),
+        ({"g": None}, [], "'g' has no value"),
+        ({"extra": np.nan}, ["extra"], "'extra' is constant or empty"),
+        ({"extra": [f"id{row}" for row in range(300)]}, ["extra"], "300 levels"),
+        ({}, ["B"], "is a predictor"),
+    ],
+)
+def test_columns_that_cannot_serve_are_refused(columns, auxiliary, says):
+    with pytest.raises(InputError, match=says):
+        run(holed().assign(**columns), missing=FEW | {"auxiliary": auxiliary})
