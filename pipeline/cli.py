@@ -2,12 +2,13 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pipeline.errors import PrespecError
+from pipeline.errors import InputError, PrespecError
 
 app = typer.Typer(
     help="Prespecified regression studies: from a YAML spec to a validated, reproducible report.",
@@ -30,11 +31,13 @@ def run(
     ] = None,
     scheduler: Annotated[str | None, typer.Option(help="Do the work on this Dask cluster.", metavar="ADDRESS")] = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Compute every step afresh.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Say why each step was not taken from the cache.")] = False,
     timings: Annotated[Path | None, typer.Option(help="Write each step's seconds here.", metavar="FILE")] = None,
 ) -> None:
     """Run a study and write its report."""
     from pipeline.api.study import default_folder, output_files
     from pipeline.procedure.pools import working
+    from pipeline.report.overrides import overrides
     from pipeline.report.terminal import progress, run_summary, say
     from pipeline.spec.load import load_file
     from pipeline.study.execute import Settings, execute
@@ -43,22 +46,30 @@ def run(
 
     folder = out or default_folder(spec)
     source = load_file(spec)
+    overrides(source)
     with working(jobs, scheduler), progress() as on_step:
         done = execute(source, Settings(cache=not no_cache, on_step=on_step))
         on_step("report")
+        started = time.perf_counter()
         write_outputs(folder, output_files(done))
+    say(run_summary(done, folder, explain=explain))
     if timings:
-        timings.write_bytes(json_bytes(done.timings))
-    say(run_summary(done, folder))
+        try:
+            timings.write_bytes(json_bytes(done.timings | {"report": time.perf_counter() - started}))
+        except OSError as error:
+            raise InputError.at(str(timings), f"This cannot be written: {error.strerror}.", "Check the path.") from None
 
 
 @app.command()
 def check(spec: Spec) -> None:
     """Find every error in a spec and its data, and count the budget. Fits nothing."""
     from pipeline.api.check import check_file
+    from pipeline.report.overrides import overrides
     from pipeline.report.terminal import check_summary, say
 
-    say(check_summary(check_file(spec)))
+    checked = check_file(spec)
+    overrides(checked.source)
+    say(check_summary(checked))
 
 
 @app.command()
@@ -126,13 +137,15 @@ def predict(
 def init(
     data: Annotated[Path, typer.Argument(help="The table.")],
     response: Annotated[str, typer.Option(help="The response's column.", metavar="COLUMN")],
-    time: Annotated[str | None, typer.Option(help="For survival, the follow-up time.", metavar="COLUMN")] = None,
+    follow_up: Annotated[
+        str | None, typer.Option("--time", help="For survival, the follow-up time.", metavar="COLUMN")
+    ] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.", metavar="NAME")] = None,
 ) -> None:
     """Print a commented starting spec for a table."""
     from pipeline.api.init import starting_spec
 
-    sys.stdout.buffer.write(starting_spec(data, response, time, sheet).encode())
+    sys.stdout.buffer.write(starting_spec(data, response, follow_up, sheet).encode())
 
 
 @app.command()

@@ -52,7 +52,7 @@ def variant_effects(run: Run, labels: Labels) -> dict[str, dict[str, tuple[Resul
         if one.get("exposure"):
             effects = {labels.exposure(effect): effect["adjusted"] for effect in one["exposure"]["effects"]}
         else:
-            effects = {labels.effect(effect): effect for effect in list(one["effects"].values())[:MAX_COMPARED]}
+            effects = {labels.effect(effect, one): effect for effect in list(one["effects"].values())[:MAX_COMPARED]}
         for contrast, effect in effects.items():
             found.setdefault(contrast, {})[name] = effect, one["effect_scale"]
     return found

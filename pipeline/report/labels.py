@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pipeline.report.numbers import value
+from pipeline.report.numbers import capitalize_first, series, value
 from pipeline.spec.base import name_key
 from pipeline.study.execute import Run
 
@@ -45,21 +45,34 @@ class Labels:
 
     def response_part(self, part: str) -> str:
         """Of `y`, `time` or `person_time`."""
-        name = {"time": "Follow-up", "person_time": "Time at risk"}.get(part, self.response)
+        name = {"time": "Follow-up", "person_time": "Time at risk"}.get(
+            part, capitalize_first(self.response) if self._response.label else self.response
+        )
         has_unit = self._response.unit and part == ("time" if self._response.time else "y")
         return f"{name} ({self._response.unit})" if has_unit else name
 
-    def effect(self, effect: Mapping[str, Any]) -> str:
-        """As in "Age: 62 vs 41 years"."""
+    def effect(self, effect: Mapping[str, Any], model: Mapping[str, Any] | None = None) -> str:
+        """As in "Age: 62 vs 41 years". With its model, it also says where interacting predictors are held."""
         predictor = effect["predictor"]
         unit = "" if isinstance(effect["end"], str) else f" {self._units.get(predictor) or ''}".rstrip()
         text = f"{self.name(predictor)}: {value(effect['end'])} vs {value(effect['start'])}{unit}"
-        return f"{text} [{effect['equation']}]" if "equation" in effect else text
+        text = f"{text} [{effect['equation']}]" if "equation" in effect else text
+        if model is None:
+            return text
+        held = model["held_at"]
+        products = (term.split(":") for term in model["terms"] if term not in held)
+        partners = {name for term in products if predictor in term for name in term if name in held} - {predictor}
+        return text + self._where({name: at for name, at in held.items() if name in partners})
+
+    def _where(self, held: Mapping[str, Any]) -> str:
+        settings = [f"{self.name(name)} is {value(at)}" for name, at in held.items()]
+        return f", where {series(settings)}" if settings else ""
 
     def exposure(self, found: Mapping[str, Any]) -> str:
         """As in "Sex: male vs female, where Species is Gentoo"."""
-        where = f", where {self.name(found['modifier'])} is {value(found['at'])}" if "modifier" in found else ""
-        return self.effect(found["adjusted"]) + where
+        return self.effect(found["adjusted"]) + self._where(
+            {found["modifier"]: found["at"]} if "modifier" in found else {}
+        )
 
     def metric(self, key: str) -> str:
         kind, _, horizon = key.partition("_")

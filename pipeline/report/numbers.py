@@ -59,11 +59,23 @@ def p_value(p: Any) -> str:
 
 
 def interval(row: Mapping[str, Any], key: str = "estimate", decimals: int | None = None) -> str:
-    """`row[key]`, and its `low` and `high` if it has them."""
-    estimate, low, high = (
-        num(row.get(k)) if decimals is None else fixed(row.get(k), decimals) for k in (key, "low", "high")
-    )
-    return f"{estimate} ({low} to {high})" if "low" in row or "high" in row else estimate
+    """`row[key]`, and its `low` and `high` to the same decimal place if it has them.
+
+    >>> interval({"estimate": 230.4, "low": 85.31, "high": 375.2}), interval({"estimate": 1.5, "low": 0.001, "high": 9})
+    ('230 (85 to 375)', '1.50 (0.001 to 9.00)')
+    """
+    values = [row.get(name) for name in ((key, "low", "high") if "low" in row or "high" in row else (key,))]
+    known = [float(one) for one in values if one is not None]
+    if decimals is None and len(known) == 3:
+        size = max(abs(known[0]), min(abs(known[1]), abs(known[2])) / 10)
+        decimals = len(num(size).partition(".")[2]) if 1e-4 < size < 1e11 else None
+    estimate, *ends = (num(one) if decimals is None else _visibly(one, decimals) for one in values)
+    return f"{estimate} ({' to '.join(ends)})" if ends else estimate
+
+
+def _visibly(number: Any, decimals: int) -> str:
+    """To these decimals, unless that would show as zero what is not, or as a long row of digits."""
+    return num(number, 1) if number and not 0.5 * 10**-decimals < abs(number) < 1e12 else fixed(number, decimals)
 
 
 def effect(found: Mapping[str, Any]) -> str:

@@ -14,6 +14,7 @@ from pipeline.report import escaping, numbers, templates
 from pipeline.report.context import section_context
 from pipeline.report.gallery import Gallery
 from pipeline.report.labels import Labels
+from pipeline.report.overrides import overrides
 from pipeline.report.sections import REPORT
 from pipeline.study.execute import Run
 
@@ -71,7 +72,7 @@ def render(run: Run, stem: str = "report", sections: Sequence[str] = REPORT) -> 
     """The files of a report, by their paths in its folder."""
     labels, page = Labels(run), Page()
     gallery = Gallery(run, labels, "figures" if stem == "report" else f"{stem}-figures")
-    replaced = templates.overrides(run.source)
+    replaced = overrides(run.source)
     environment = _environment(page, templates.loader(replaced))
     context = section_context(run, labels, gallery)
     written = {}

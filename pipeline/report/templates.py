@@ -8,38 +8,17 @@ from pathlib import Path
 
 from jinja2 import BaseLoader, FunctionLoader, TemplateNotFound, TemplateSyntaxError
 
-from pipeline.errors import InputError, PrespecError, did_you_mean
-from pipeline.spec.load import Source
+from pipeline.errors import InputError, PrespecError
 
 _PLACE = ("report", "templates")
 _SECTIONS = "sections/"
 _BUILT_IN = "default/"
 
 
-def built_in_sections() -> list[str]:
-    return sorted(one.name for one in (files("pipeline.templates") / "sections").iterdir())
-
-
-def overrides(source: Source) -> dict[str, Path]:
-    """The user's section files, by template name."""
-    if (folder := source.spec.report.templates) is None:
-        return {}
-    if not (source.home / folder).is_dir():
-        raise InputError.at(_PLACE, f"There is no folder {folder!r}.", "Give a path relative to the spec.")
-    known, found = built_in_sections(), {}
-    for path in sorted((source.home / folder).rglob("*.j2")):
-        if path.name not in known:
-            raise InputError.at(_PLACE, f"{path.name!r} is not the name of a section.", did_you_mean(path.name, known))
-        found[_SECTIONS + path.name] = path
-    if not found:
-        raise InputError.at(_PLACE, f"The folder {folder!r} holds no .j2 file.", "Add one named after a section.")
-    return found
-
-
 def loader(replaced: dict[str, Path]) -> BaseLoader:
     def load(name: str) -> tuple[str, str, None]:
-        if name in replaced:
-            return replaced[name].read_text("utf-8-sig"), str(replaced[name]), None
+        if name.startswith(_SECTIONS) and (own := replaced.get(name.removeprefix(_SECTIONS))):
+            return own.read_text("utf-8-sig"), str(own), None
         # An override can include the section that it replaces, as "default/<section>.j2".
         parts = name.replace(_BUILT_IN, _SECTIONS, 1).split("/")
         path = files("pipeline.templates").joinpath(*parts)

@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from pipeline.errors import listing
 from pipeline.report.numbers import count, num
 
 if TYPE_CHECKING:
     from pipeline.study.execute import Run
 
+FIRST_RUN = "it had not run before"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -53,6 +55,7 @@ def _plan_lines(results: Mapping[str, Any]) -> list[str]:
         "" if budget["within"] else ", so it is over budget" + (", with a justification" * ("justification" in budget))
     )
     lines = [
+        *([f"Plan:    {results['plan']['status']}"] if "plan" in results else []),
         f"Rows:    {data['rows_used']:,} used of {data['rows_read']:,} read",
         f"Budget:  {count(budget['parameters'], 'parameter')} of {budget['allowed']} allowed{standing}",
     ]
@@ -63,8 +66,12 @@ def _caution_lines(results: Mapping[str, Any]) -> list[str]:
     return [f"Caution: {caution['text']}" for caution in results["cautions"]]
 
 
+def plan_summary(run: "Run") -> list[str]:
+    return [*_plan_lines(run.results), *_caution_lines(run.results)]
+
+
 def check_summary(run: "Run") -> str:
-    return "\n".join([*_plan_lines(run.results), *_caution_lines(run.results), "No errors found."])
+    return "\n".join([*plan_summary(run), "No errors found."])
 
 
 def _model_line(name: str, model: Mapping[str, Any]) -> str:
@@ -78,6 +85,19 @@ def _model_line(name: str, model: Mapping[str, Any]) -> str:
     return f"Model:   {name}: {'C' if metric == 'c' else 'R²'} {shown}"
 
 
-def run_summary(run: "Run", folder: Path) -> str:
+def _cache_lines(run: "Run", most: int | None) -> list[str]:
+    if run.cache is None or (most and set(run.reruns.values()) == {FIRST_RUN}):
+        return []
+    steps: dict[str, list[str]] = {}
+    for step, reason in run.reruns.items():
+        steps.setdefault(reason, []).append(step)
+    lines = [f"Ran:     {listing(names, most or len(names))}: {reason}" for reason, names in steps.items()]
+    if most and len(lines) > most:
+        lines[most:] = ["Ran:     others that follow from these; --explain lists all"]
+    return lines or ["Ran:     nothing; every step came from the cache"]
+
+
+def run_summary(run: "Run", folder: Path, *, explain: bool) -> str:
     models = [_model_line(name, model) for name, model in run.results["models"].items()]
-    return "\n".join([*_plan_lines(run.results), *models, *_caution_lines(run.results), f"Wrote {folder}"])
+    lines = [*_plan_lines(run.results), *models, *_caution_lines(run.results)]
+    return "\n".join([*lines, *_cache_lines(run, None if explain else 3), f"Wrote {folder}"])

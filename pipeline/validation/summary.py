@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -74,14 +75,14 @@ class CrossValidationSummary:
     metrics: dict[str, dict[str, float]]
 
 
-def _margins(scoring: Scoring, held_out: HeldOut) -> dict[str, float]:
+def fold_margins(measure: Callable[[Tallies], dict[str, Floats]], held_out: HeldOut) -> dict[str, float]:
     """Half of each pooled metric's 95% interval, from leaving out one fold at a time within each repeat."""
     repeat = held_out.attempts.numbers // held_out.folds
     same = (np.unique(repeat)[:, None] == repeat).astype(float)
     sums = {key: values for key, values in held_out.tallies.items() if ":" not in key}
     without = {key: np.tensordot(same.T, np.tensordot(same, values, 1), 1) - values for key, values in sums.items()}
     folds, found = same.sum(axis=1), {}
-    for name, values in metric_values(scoring.family, without).items():
+    for name, values in measure(without).items():
         deviations = values - (same @ values / folds) @ same
         variance = np.mean(same @ deviations**2 * (folds - 1) / folds)
         found[name] = float(special.stdtrit(held_out.folds - 1, 0.975) * np.sqrt(variance))
@@ -93,7 +94,7 @@ def summarise_folds(scoring: Scoring, held_out: HeldOut) -> CrossValidationSumma
     if attempts.trusted:
         values = metric_values(scoring.family, pooled(held_out.tallies)) | {"slope": held_out.slopes}
         metrics = {name: {"estimate": float(mean_of_defined(value))} for name, value in values.items()}
-        for name, margin in _margins(scoring, held_out).items():
+        for name, margin in fold_margins(partial(metric_values, scoring.family), held_out).items():
             estimate = metrics[name]["estimate"]
             metrics[name] |= {"low": estimate - margin, "high": min(estimate + margin, _CEILINGS.get(name, np.inf))}
     return CrossValidationSummary(held_out.folds, len(held_out.slopes), attempts.failed, attempts.failures, metrics)

@@ -47,7 +47,7 @@ def forest_plot(rows: Sequence[Row], scale: str) -> Figure | None:
 def forest(run: Run, labels: Labels, model: str) -> Figure | None:
     found = run.results["models"][model]
     shown = [effect for effect in found["effects"].values() if is_finding(run, effect["predictor"])]
-    return forest_plot([(labels.effect(effect), effect, False) for effect in shown], found["effect_scale"])
+    return forest_plot([(labels.effect(effect, found), effect, False) for effect in shown], found["effect_scale"])
 
 
 def exposure(run: Run, labels: Labels) -> Figure | None:

@@ -1,13 +1,14 @@
 """What a study of an effect leads with."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design, model_forms
 from pipeline.errors import Caution, InputError
-from pipeline.procedure.effects import Value
-from pipeline.procedure.exposure import exposure_effects, modifiers
+from pipeline.procedure.effects import Value, exponential
+from pipeline.procedure.exposure import ExposureEffect, exposure_effects, modifiers
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.inference import Inference
 from pipeline.procedure.procedure import Procedure
@@ -15,6 +16,9 @@ from pipeline.spec.load import Source
 from pipeline.spec.models import ModelSpec
 from pipeline.study.dag import Node
 from pipeline.study.results import plain
+from pipeline.validation.bootstrap import Replicates
+from pipeline.validation.stability import Watch
+from pipeline.validation.variability import effect_intervals
 
 
 def nodes(source: Source) -> Iterator[Node]:
@@ -25,7 +29,9 @@ def nodes(source: Source) -> Iterator[Node]:
     designs = {one: f"design:{one}" for one in candidates}
     yield Node("check:exposure", require_exposure, ("reduced", designs), side="plan")
     inputs = (f"procedure:{name}", f"fit:{name}", f"inference:{name}", "reduced", f"typical:{name}")
-    yield Node("exposure", exposure, inputs, {"candidates": candidates}, (), after=("check:exposure",), store=True)
+    resampled = f"bootstrap:{name}" if spec.validation.bootstrap and not spec.models[name].textbook else None
+    options = {"candidates": candidates}
+    yield Node("exposure", exposure, (*inputs, resampled), options, (), after=("check:exposure",), store=True)
 
 
 def _with_role(predictors: Predictors, *roles: str) -> list[str]:
@@ -50,6 +56,7 @@ def exposure(
     inference: Inference,
     predictors: Predictors,
     typical: dict[str, Value],
+    replicates: Replicates | None,
     *,
     candidates: dict[str, ModelSpec],
 ) -> dict[str, Any]:
@@ -59,6 +66,8 @@ def exposure(
     found = [
         one for name in exposures for one in exposure_effects(regression, fit, inference, predictors, typical, name)
     ]
+    if replicates and replicates.attempts.trusted:
+        found = _with_intervals(found, Watch(procedure.family, final), replicates, predictors)
     modelled = {modifier for name in exposures for modifier in modifiers(fit, name)}
     cautions = [
         Caution(
@@ -74,3 +83,20 @@ def exposure(
     ]
     adjusted_for = [name for name in fit.predictors if name not in exposures]
     return plain({"exposure": {"adjusted_for": adjusted_for, "effects": found}, "cautions": cautions})
+
+
+def _with_intervals(
+    found: list[ExposureEffect], watch: Watch, replicates: Replicates, predictors: Predictors
+) -> list[ExposureEffect]:
+    """From the bootstrap that repeats the procedure, where textbook intervals do not hold."""
+    asked = {
+        str(place): plain(one.adjusted, None) | {"held": {one.modifier: one.at} if one.modifier else {}}
+        for place, one in enumerate(found)
+    }
+    intervals = effect_intervals(watch, replicates.traces, asked, predictors.frame)
+    bounded = []
+    for place, one in enumerate(found):
+        ends: dict[str, Any] = intervals.get(str(place), {})
+        adjusted = replace(one.adjusted, **ends)
+        bounded.append(replace(one, adjusted=replace(adjusted, ratio=adjusted.ratio and exponential(adjusted))))
+    return bounded

@@ -29,14 +29,16 @@ def nodes(source: Source) -> Iterator[Node]:
     if plan.folds:
         options = {"given": plan.folds, "repeats": plan.repeats, "seed": spec.seed}
         yield Node("folds", folds, ("cohort", "outcome"), options)
-    for name, model in spec.models.items():
+    # A prespecified model's stability is the yardstick for a searched one's.
+    trace = not all(model.textbook for model in spec.models.values())
+    for name in spec.models:
         fitted = (f"procedure:{name}", f"fit:{name}")
         scored = (*fitted, f"scoring:{name}")
         boot = f"bootstrap:{name}" if plan.bootstrap else None
         cross = f"cross_validation:{name}" if plan.folds else None
         yield Node(f"scoring:{name}", scoring, fitted, {"thresholds": plan.thresholds}, timed_as=boot or cross)
         if boot:
-            yield Node(boot, bootstrap, (*scored, "resamples"), {"trace": not model.textbook}, store=True)
+            yield Node(boot, bootstrap, (*scored, "resamples"), {"trace": trace}, store=True)
         if cross:
             yield Node(cross, cross_validate, (*scored, "folds"), store=True)
         inputs = (*scored[1:], boot, cross)

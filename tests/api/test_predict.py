@@ -1,0 +1,130 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import pipeline
+from pipeline import InputError
+from pipeline.api.predict import predict_file
+from tests.support import RESPONSES, simulate, spec_of
+
+FORMS = {"a": "linear", "b": "linear", "g": "categorical"}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(frame, response="binary", **keys):
+        pipeline.run(spec_of(response, **keys), frame).write(tmp_path / "report")
+        return tmp_path / "report/models/full.json"
+
+    return save
+
+
+def test_predictions_and_intervals_agree_with_statsmodels(saved):
+    study, new = simulate(), simulate(20, seed=1)
+    for response, fit in [
+        ("continuous", smf.ols("y ~ a + b + g", study).fit()),
+        ("binary", smf.logit("yb ~ a + b + g", study).fit(disp=0)),
+    ]:
+        ours, theirs = (
+            pipeline.load_model(saved(study, response, predictors=FORMS)).predict(new),
+            fit.get_prediction(new),
+        )
+        assert ours.predicted.to_numpy() == pytest.approx(theirs.predicted)
+        assert ours[["predicted_low", "predicted_high"]].to_numpy() == pytest.approx(theirs.conf_int())
+
+
+@pytest.mark.parametrize("response", RESPONSES)
+def test_a_rows_prediction_depends_on_no_other_row(saved, response):
+    study, new = simulate(), simulate(12, seed=1)
+    study.loc[::9, "a"], new.loc[::3, "a"], new.loc[::4, "g"] = np.nan, np.nan, None
+    reduction = [{"method": "score", "name": "bc", "by": "pc1", "columns": ["b", "c"]}]
+    model = pipeline.load_model(saved(study, response, missing="impute", reduction=reduction))
+    together = model.predict(new)
+    assert together.notna().all().all()
+    assert "a was imputed" in together["flags"][0]
+    pd.testing.assert_frame_equal(pd.concat([model.predict(new[row : row + 1]) for row in range(12)]), together)
+
+
+def test_a_selected_model_needs_only_its_terms_and_gives_no_interval(saved):
+    model = pipeline.load_model(
+        saved(simulate(), models={"full": {"select": {"method": "backward", "criterion": "bic"}}})
+    )
+    assert "c" not in model.inputs
+    assert list(model.predict(simulate(3)[model.inputs])) == ["linear_predictor", "predicted", "flags"]
+
+
+def test_the_model_file_does_not_grow_with_the_rows(saved):
+    def numbers(rows):
+        frame = simulate(rows)
+        frame.loc[::9, "a"] = np.nan
+        return saved(frame, "survival", missing={"method": "impute", "imputations": 2}).read_text().count("\n")
+
+    assert numbers(2000) == numbers(200)
+
+
+def test_a_file_keeps_its_cells_and_each_row_gets_its_flags(saved, tmp_path):
+    data = {"path": "t", "derive": {"half": "a / 2", "unused": "y * 2"}, "na": "-9"}
+    model = saved(simulate(), data=data, predictors={"half": "linear", "g": "categorical"})
+    (tmp_path / "new.csv").write_text("id,A,g,=note\n007,50.0,LOW,=1+1\n008,500,mid,-3.5\n009,-9,top,@x\n")
+    said = predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv", {})
+    out = pd.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False)
+    assert out[["id", "A", "g", "'=note"]].to_numpy().tolist() == [
+        ["007", "50.0", "LOW", "'=1+1"],
+        ["008", "500", "mid", "-3.5"],
+        ["009", "-9", "top", "'@x"],
+    ]
+    assert out["flags"].tolist() == ["", "half is outside the study's range", "half is missing"]
+    assert (out.predicted != "").tolist() == [True, True, False]
+    assert "2 have flags, and 1 of those" in said
+
+
+@pytest.mark.parametrize(
+    ("table", "says"),
+    [
+        ("a,b,g\n1,2,low\n1,2,other\n", "line 3.*'other'"),
+        ("a,g\n1,low\n", "no column 'b'"),
+        ("a,b,g\n1,two,low\n", "line 2.*'two'"),
+        ("a,b,g,predicted\n1,2,low,3\n", "already has the column predicted"),
+        ("a,b,g\n", "no rows"),
+    ],
+)
+def test_a_bad_table_is_refused_and_the_last_predictions_stay(saved, tmp_path, table, says):
+    (tmp_path / "new.csv").write_text(table)
+    (tmp_path / "out.csv").write_text("earlier")
+    with pytest.raises(InputError, match=says):
+        predict_file(saved(simulate(), predictors=FORMS), tmp_path / "new.csv", tmp_path / "out.csv", {})
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
+def test_predictions_never_replace_their_input(saved, tmp_path):
+    simulate(3).to_csv(tmp_path / "new.csv")
+    with pytest.raises(InputError, match="their own input"):
+        predict_file(saved(simulate()), tmp_path / "new.csv", tmp_path / "new.csv", {})
+
+
+def test_a_declared_level_that_no_row_had_is_unseen(saved):
+    model = pipeline.load_model(saved(simulate(), predictors={"g": {"levels": ["low", "mid", "top", "none"]}}))
+    with pytest.raises(InputError, match="no such level"):
+        model.predict(pd.DataFrame({"g": ["none"]}))
+
+
+@pytest.mark.parametrize(
+    ("edit", "says"),
+    [
+        (lambda model: model["coefficients"].update(a=1.0), "edited or damaged"),
+        (lambda model: model["centre"].pop(), "edited or damaged"),
+        (lambda model: model.pop("inputs"), "damaged at inputs"),
+        (lambda model: model.update(format=2), "Upgrade"),
+        (lambda model: model.clear(), "not a model file"),
+    ],
+)
+def test_a_damaged_model_file_is_refused(saved, edit, says):
+    path = saved(simulate())
+    content = json.loads(path.read_text())
+    edit(content)
+    path.write_text(json.dumps(content))
+    with pytest.raises(InputError, match=says):
+        pipeline.load_model(path)
