@@ -17,6 +17,7 @@ from pipeline.spec.base import level_key
 from pipeline.spec.response import ResponseSpec
 
 TRANSFORMS = {"log": np.log, "sqrt": np.sqrt}
+MAX_CATEGORIES = 50
 
 
 def typed_response(table: Table, spec: ResponseSpec) -> pd.DataFrame:
@@ -98,6 +99,20 @@ def require_variation(response: pd.DataFrame, spec: ResponseSpec) -> None:
     if empty := [level for level in spec.levels if not (y == level).any()]:
         cause = f"No analysed row has the level {listing(empty)}."
         raise InputError.at(("response", "levels"), cause, "Remove it from `levels`.")
-    if spec.horizons and max(spec.horizons) > (last := response["time"].max()):
-        cause = f"The horizon {max(spec.horizons):g} is beyond the longest follow-up, {last:g}."
-        raise InputError.at(("response", "horizons"), cause, "Give horizons in the unit of `time`, within follow-up.")
+    if spec.type == "categorical" and (levels := y.nunique()) > MAX_CATEGORIES:
+        cause = f"{spec.column!r} has {levels:,} levels, and a categorical response may have {MAX_CATEGORIES}."
+        raise InputError.at(place, cause, "Merge levels, or use `type: ordinal` if they have an order.")
+    if spec.strata and response["strata"].is_unique:
+        cause = "Each row is alone in its stratum, so no two rows can be compared."
+        raise InputError.at(("response", "strata"), cause, "Stratify by a column with few values.")
+    if spec.horizons:
+        _require_followed(response["time"], y, spec.horizons)
+
+
+def _require_followed(time: pd.Series, status: pd.Series, horizons: tuple[float, ...]) -> None:
+    place, fix = ("response", "horizons"), "Give horizons in the unit of `time`, within follow-up."
+    if max(horizons) > (last := time.max()):
+        raise InputError.at(place, f"The horizon {max(horizons):g} is beyond the longest follow-up, {last:g}.", fix)
+    if min(horizons) < (first := time[status == 1].min()):
+        cause = f"The horizon {min(horizons):g} is before the first event, at {first:g}, so every risk would be 0."
+        raise InputError.at(place, cause, fix)

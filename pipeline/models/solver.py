@@ -177,8 +177,9 @@ class _Newton:
         close, flat = error < _ERROR, stalled & (step.size < _FLAT)
         if ((close | flat) & running).any():
             # The likelihood has stopped rising. Either the fit has stopped too, or it is running away.
-            movement = _largest(self.columns.times(step.slopes)) + _largest(step.own)
-            status[(close & (movement < 1e-3)) | (flat & (movement < 1e-6))] = Status.CONVERGED
+            # Where the response varies, no own parameter can run away without a slope.
+            movement = _largest(self.columns.times(step.slopes))
+            status[(close & (movement < 1e-3)) | (flat & (movement + _largest(step.own) < 1e-6))] = Status.CONVERGED
             status[flat & (movement > 0.3)] = Status.DIVERGED
         return status
 
@@ -199,7 +200,8 @@ class _Newton:
                 step = step.shorten(fit, np.where(running, np.minimum(1 / over, 1), 1))
                 continue
             point = self.likelihood.at(fit.own, self.eta, self.columns)
-            fell = running & ~(point.value >= floor)
+            # What a very short step gains can be less than the value's rounding.
+            fell = running & ~(point.value >= floor) & ((step.size > 1e-3) | ~(distance < 1e-2))
             if not fell.any():
                 return point, distance
             step = step.shorten(fit, np.where(fell, 0.5, 1))

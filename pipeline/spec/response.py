@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from pipeline.spec.base import Levels, Names, Part, Text, level_key, one_or_many, refuse
+from pipeline.spec.base import Levels, Names, Part, Text, level_key, name_key, one_or_many, refuse
 
 ResponseType = Literal["continuous", "binary", "ordinal", "categorical", "count", "survival"]
 Transform = Literal["log", "sqrt"]
@@ -48,6 +48,9 @@ class ResponseSpec(Part):
             refuse("A code is listed under both `event` and `censored`.", "Keep it under one.", "censored")
         if len(set(self.horizons)) < len(self.horizons):
             refuse("A horizon is listed twice.", "List it once.", "horizons")
+        keys = [name_key(name) for name in self.columns]
+        if repeated := [name for name, key in zip(self.columns, keys, strict=True) if keys.count(key) > 1]:
+            refuse(f"The response uses the column {repeated[0]!r} twice.", "Give each key a column of its own.")
         return self
 
     @property

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.models.arrays import Floats, row_dot
+from pipeline.models.arrays import Bools, Floats, row_dot
 from pipeline.models.columns import Columns
 from pipeline.models.family import Family, Likelihood, Point, Target, single_intercept_point
 
@@ -29,6 +29,9 @@ class _Bernoulli(Likelihood):
 
     def start(self) -> Floats:
         return np.log(self.counts @ self.y / (self.counts @ (1 - self.y)))[:, None]
+
+    def varies(self) -> Bools:
+        return np.isfinite(self.start()[:, 0])
 
     def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
         # In the odds against what was observed, both classes' formulas are one, and exact in the tails.

@@ -1,0 +1,110 @@
+"""Metrics against their definitions, pair by pair and row by row."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+
+from pipeline.models.families import family_of
+from pipeline.models.outcome import Outcome
+from pipeline.models.risk_sets import censoring_weights
+from pipeline.validation.concordance import Ranking
+from pipeline.validation.draws import Resamples
+from pipeline.validation.metrics import calibration_intercept, metric_values, tally
+from tests.support import RESPONSES, model, simulate
+
+
+def every_pair(comparable, scores, weights):
+    pairs = comparable * np.outer(weights, weights)
+    return (pairs * (np.sign(scores[:, None] - scores) + 1) / 2).sum(), pairs.sum()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_concordance_agrees_with_counting_every_pair(seed):
+    random = np.random.default_rng(seed)
+    rows = random.integers(1, 400 if seed % 2 else 12)
+    time, status = random.integers(random.choice([1, 2, 5, 1000]), size=rows), random.integers(2, size=rows)
+    strata = random.integers(random.choice([1, 3, 30]), size=rows)
+    scores = random.normal(size=(3, rows)).round(random.choice([0, 1, 9])) * random.choice([1, 1e7])
+    weightings = [random.poisson(1, (3, rows)).astype(float), np.ones((1, rows)), random.random((3, rows))]
+    outlived = (status[:, None] == 1) & ((time[:, None] < time) | ((time[:, None] == time) & (status == 0)))
+    for ranking, comparable in [
+        (Ranking.of_times(time, status, None), outlived),
+        (Ranking.of_times(time, status, strata), outlived & (strata[:, None] == strata)),
+        (Ranking.of_values(time), time[:, None] > time),
+        (Ranking.of_events(status), status[:, None] > status),
+    ]:
+        for found, weights in zip(ranking.count(scores, weightings), weightings, strict=True):
+            members = zip(scores, np.broadcast_to(weights, scores.shape), strict=True)
+            expected = np.array([every_pair(comparable, *member) for member in members])
+            assert np.transpose(found) == pytest.approx(expected, abs=1e-8)
+
+
+def test_predictions_that_differ_only_by_rounding_tie():
+    ((concordant, pairs),) = Ranking.of_events(np.array([1, 0])).count(np.array([[0.1 + 0.2, 0.3]]), [np.ones((1, 2))])
+    assert (concordant.item(), pairs.item()) == (0.5, 1)
+
+
+def test_censoring_weights_give_the_kaplan_meier_risk():
+    frame = simulate()
+    time, status = np.ceil(frame.time.to_numpy() / 10), frame.status.to_numpy(float)
+    curve = sm.SurvfuncRight(time, status)
+    for horizon, weights in zip([2, 4.5], censoring_weights(time, status, np.array([2, 4.5])), strict=True):
+        assert weights.mean() == pytest.approx(1)
+        survival = curve.surv_prob[curve.surv_times <= horizon][-1]
+        assert (weights * status * (time <= horizon)).mean() == pytest.approx(1 - survival)
+
+
+def test_the_brier_score_at_a_horizon_by_hand():
+    # The row censored at 2 passes its weight to the two that outlast it. Nobody is followed to 9.
+    family = family_of(Outcome("cox", np.array([1.0, 0, 1, 0]), np.array([1.0, 2, 3, 5]), horizons=(4, 9)))
+    risks = np.tile([0.9, 0.5, 0.6, 0.2], (1, 2, 1))
+    (tallies,) = tally(family, risks[:, :1], risks, [np.ones((1, 4))])
+    found = metric_values(family, tallies)
+    assert found["brier_4"] == pytest.approx((0.1**2 + 1.5 * 0.4**2 + 1.5 * 0.2**2) / 4)
+    assert np.isnan(found["brier_9"]).all()
+    assert found["c"] == 1
+
+
+def test_the_calibration_intercept_of_counts_and_survival_is_log_observed_over_expected():
+    eta, ones = np.array([[[0.1, -0.3, 0.4, 0.0]]]), np.ones((1, 4))
+    counts = family_of(Outcome("poisson", np.array([1.0, 0, 5, 2]), offset=np.log([1, 2, 2, 1])))
+    expected = np.exp(0.2 + eta) @ [1, 2, 2, 1]
+    assert calibration_intercept(counts, np.array([[0.2]]), eta, ones) == pytest.approx(np.log(8 / expected[0]))
+    survival = family_of(Outcome("cox", np.array([1.0, 0, 1, 0]), np.array([1.0, 2, 3, 5]), horizons=(4, 2)))
+    ratio = (1 - 3 / 4 * 1 / 2) / (1 - np.exp(-0.7 * np.exp(eta))).mean()
+    assert calibration_intercept(survival, np.array([[0.7, 0.3]]), eta, ones) == pytest.approx(np.log(ratio))
+
+
+def test_a_resample_is_the_same_in_any_block():
+    draws = Resamples(20, 30, seed=1, clusters=np.arange(30) // 3)
+    counts = draws.sample(range(20)).counts
+    assert (counts[7:9] == draws.sample(range(7, 9)).counts).all()
+    assert (counts.sum(axis=1) == 30).all()
+    assert len(np.unique(counts, axis=0)) == 20
+
+
+@pytest.mark.parametrize(
+    ("response", "names"),
+    [
+        (RESPONSES["survival"] | {"strata": "s"}, {"c", "brier_20", "brier_50"}),
+        ("ordinal", {"c", "brier"}),
+        ({"column": "y", "type": "ordinal"}, {"c", "brier"}),
+        ("categorical", {"c", "brier"}),
+        ("poisson", {"c", "mse"}),
+        ("negative_binomial", {"c", "mse"}),
+    ],
+)
+def test_every_family_is_validated(response, names):
+    found = model(simulate(), response, validation={"bootstrap": 40, "folds": 5, "repeats": 2})
+    boot, cross = found["bootstrap"], found["cross_validation"]
+    assert set(boot["metrics"]) == set(cross["metrics"]) == names | {"slope"}
+    assert boot["failed"] == cross["failed"] == 0
+    assert 0 < boot["metrics"]["c"]["optimism"] < 0.05
+    assert boot["metrics"]["c"]["corrected"] == pytest.approx(cross["metrics"]["c"]["estimate"], abs=0.03)
+    assert 0.7 < boot["metrics"]["slope"]["corrected"] < 1
+
+
+def test_without_horizons_survival_is_checked_at_the_median_follow_up():
+    frame = simulate()
+    found = model(frame, {"column": "status", "type": "survival", "time": "time"}, validation={"bootstrap": 5})
+    assert list(found["calibration"]) == [f"risk_{frame.time.median():g}"]
