@@ -37,7 +37,7 @@ def predictions(family: Family, fit: Estimated, spread: Spread | None, rows: Flo
     """What `family.predict` gives for the (m, p) centred design `rows`. Offsets and strata are the family's own."""
     eta = fit.slopes @ rows.T
     found = {name: values[0] for name, values in family.predict(fit.baseline[None], eta[None]).items()}
-    if spread is None or not found:
+    if spread is None:
         return {name: Line(values) for name, values in found.items()}
     if isinstance(family, Ordinal):
         return _ordinal(family, fit, spread, rows, found)

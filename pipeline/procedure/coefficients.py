@@ -26,24 +26,21 @@ def in_data_units(family: Family, fit: Fit, own: Floats, slopes: Floats) -> Floa
 
 
 def reported(family: Family, fit: Fit) -> Bools:
-    """(k + P,): the intercepts and the slopes in the model. A penalty reports its zeros too."""
-    slopes = np.ones_like(fit.estimated) if is_penalised(fit) else fit.estimated
-    return np.append(family.intercept_of >= 0, slopes)
+    """(k + P,): the intercepts, or a few of very many, and the slopes in the model. A penalty reports its zeros too."""
+    intercepts = np.isin(np.arange(len(fit.own)), family.tracked) & (family.intercept_of >= 0)
+    return np.append(intercepts, np.ones_like(fit.estimated) if is_penalised(fit) else fit.estimated)
 
 
 def coefficient_table(
     family: Family, fit: Fit, aliasing: Aliasing, sampling: Sampling | Profile | None
 ) -> dict[str, Estimate]:
-    values = in_data_units(family, fit, fit.own, aliasing.fold(fit.design, fit.slopes))
-    rows = list(map(Estimate, values.tolist()))
-    if sampling:
-        owned = len(family.own_names)
-        places = np.append(family.tracked, owned + np.arange(fit.slopes.size))
-        unit = np.zeros((len(places), len(values)))
-        unit[np.arange(len(places)), places] = 1
-        slopes = aliasing.fold(fit.design, unit[:, owned:].reshape(len(places), *fit.slopes.shape))
-        weights = in_data_units(family, fit, unit[:, :owned], slopes).T[places]
-        for place, row in zip(places, sampling.contrasts(weights), strict=True):
-            rows[place] = row
-    shown = reported(family, fit)
-    return {name: row for name, row, show in zip(coefficient_names(family, fit), rows, shown, strict=True) if show}
+    shown, names = np.flatnonzero(reported(family, fit)), coefficient_names(family, fit)
+    if sampling is None:
+        values = in_data_units(family, fit, fit.own, aliasing.fold(fit.design, fit.slopes))
+        return {names[place]: Estimate(float(values[place])) for place in shown}
+    owned = len(fit.own)
+    places = np.append(family.tracked, owned + np.arange(fit.slopes.size))
+    unit = (places[:, None] == np.arange(len(names))).astype(float)
+    slopes = aliasing.fold(fit.design, unit[:, owned:].reshape(len(places), *fit.slopes.shape))
+    weights = in_data_units(family, fit, unit[:, :owned], slopes).T[shown]
+    return {names[place]: row for place, row in zip(shown, sampling.contrasts(weights), strict=True)}

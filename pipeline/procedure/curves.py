@@ -30,7 +30,7 @@ class Curve:
     predictor: str
     grid: list[Value]
     lines: dict[str, Line]
-    """By the name of what is predicted, as in `Family.predict`; or `rate`, `hazard_ratio` or `>=level`."""
+    """By the name of what is predicted, as in `Family.predict`; or `rate` or `>=level`."""
     given: tuple[str, Value] | None = None
     """For an interaction: the other predictor, and the value that it is held at."""
 
@@ -57,8 +57,7 @@ def curves(
     ]
     if not changes:
         return []
-    rows = design_rows(fit, typical, [{}, *changes])
-    lines = _lines(family, fit, aliasing, spread, rows[1:], rows[0])
+    lines = _lines(family, fit, aliasing, spread, design_rows(fit, typical, changes))
     ends = pairwise(accumulate(map(len, grids), initial=0))
     return [
         Curve(name, grid, {key: Line(*values[:, start:end]) for key, values in lines.items()}, given)
@@ -100,18 +99,11 @@ def _grid(fit: Fit, frame: pd.DataFrame, name: str) -> list[Value]:
     return _few_values(frame[name], 2) or np.linspace(low, high, POINTS).tolist()
 
 
-def _lines(
-    family: Family, fit: Fit, aliasing: Aliasing, spread: Spread | None, rows: Floats, typical: Floats
-) -> dict[str, Floats]:
+def _lines(family: Family, fit: Fit, aliasing: Aliasing, spread: Spread | None, rows: Floats) -> dict[str, Floats]:
     """For each prediction, its (m,) estimates and any low and high ends."""
     outcome, stratum = family.outcome, usual_stratum(family.outcome)
-    if outcome.time is not None and not outcome.horizons:
-        rows = rows - typical
-        margins = [spread.margin(spread.slope_variance(rows)) * side for side in (-1, 1)] if spread else []
-        lines = {"hazard_ratio": Line(*(np.exp(rows @ fit.slopes[0] + margin) for margin in [0, *margins]))}
-    else:
-        strata = None if stratum is None else np.full(len(rows), stratum)
-        lines = predictions(family_of(replace(outcome, offset=None, strata=strata)), fit, spread, rows)
+    strata = None if stratum is None else np.full(len(rows), stratum)
+    lines = predictions(family_of(replace(outcome, offset=None, strata=strata)), fit, spread, rows)
     if outcome.offset is not None:
         lines = {"rate": lines["predicted"]}
     elif isinstance(family, Ordinal) and len(lines) > MAX_LEVELS:

@@ -11,7 +11,7 @@ from pipeline.models.columns import SharedColumns
 from pipeline.models.families.firth import FirthOnConstant
 from pipeline.models.outcome import Outcome
 from pipeline.models.solver import Solution, maximise
-from pipeline.procedure.sampling import Estimate, Sampling
+from pipeline.procedure.sampling import Estimate, Sampling, Test
 
 _ROOT = float(special.ndtri(0.975))
 _TOLERANCE = 1e-6
@@ -33,14 +33,33 @@ class Profile:
         orthonormal, triangle = np.linalg.qr(self.matrix[:, self.used])
         return orthonormal, triangle
 
+    @cached_property
+    def _known(self) -> dict[bytes, tuple[Test, Floats]]:
+        return {}
+
     def contrasts(self, weights: Floats) -> list[Estimate]:
         """Estimates of the (m, Q) linear combinations. An interval leaves out zero just when p is under 0.05."""
-        return [
-            self._profiled(row[self.used], wald) if wald.se else wald
-            for row, wald in zip(weights, self.wald.contrasts(weights), strict=True)
-        ]
+        found = self.wald.contrasts(weights)
+        return [self._profiled(row[self.used], one) if one.se else one for row, one in zip(weights, found, strict=True)]
+
+    def test(self, weights: Floats) -> Test:
+        """That the (Q,) linear combination is zero."""
+        return self._scaled(weights[self.used])[0]
 
     def _profiled(self, weights: Floats, wald: Estimate) -> Estimate:
+        test, (low, high) = self._scaled(weights)
+        return replace(wald, p=test.p, low=low, high=high)
+
+    def _scaled(self, weights: Floats) -> tuple[Test, list[float]]:
+        # A linear term's coefficient and its effect differ only by a factor, so they share a profile.
+        factor = weights[np.abs(weights).argmax()]
+        direction = weights / factor + 0.0
+        if (key := direction.tobytes()) not in self._known:
+            self._known[key] = self._along(direction)
+        test, ends = self._known[key]
+        return test, (factor * ends[:: int(np.sign(factor))]).tolist()
+
+    def _along(self, weights: Floats) -> tuple[Test, Floats]:
         # The columns are rotated so that the first slope is the combination, which the solver can then hold.
         orthonormal, triangle = self._factors
         rotation, size = np.linalg.qr(np.linalg.solve(triangle.T, weights)[:, None], mode="complete")
@@ -52,9 +71,8 @@ class Profile:
             forward @ self.wald.estimates[0, self.used],
             covariance[0] / covariance[0, 0],
         )
-        at_best, at_zero = path.held_at(np.array([wald.estimate, 0]), path.best[None])[1]
-        low, high = path.ends(at_best, float(np.sqrt(covariance[0, 0])))
-        return replace(wald, p=float(special.chdtrc(1, np.maximum(at_zero - at_best, 0))), low=low, high=high)
+        at_best, at_zero = path.held_at(np.array([path.best[0], 0]), path.best[None])[1]
+        return Test.of(float(at_zero - at_best), 1), path.ends(at_best, float(np.sqrt(covariance[0, 0])))
 
 
 @dataclass(frozen=True)
@@ -77,7 +95,7 @@ class _Path:
         fits = maximise(self.family, self.columns, self._counts, (None, start[:, None]), free)
         return fits, np.where(fits.converged, fits.deviance, np.nan)
 
-    def ends(self, least: float, se: float) -> list[float]:
+    def ends(self, least: float, se: float) -> Floats:
         """Where the deviance has risen by χ²'s 95% point. Newton's method on its root, within a bracket."""
         sides, near = np.array([-1.0, 1.0]), self.best[None]
         distance, inside, outside = np.full(2, _ROOT * se), np.zeros(2), np.full(2, np.inf)
@@ -95,4 +113,4 @@ class _Path:
             limit = np.minimum(outside, 3 * distance)
             bracketed = np.where((inside < proposed) & (proposed < limit), proposed, (inside + limit) / 2)
             distance = np.where(done, distance, bracketed)
-        return np.where(done, self.best[0] + sides * proposed, np.nan).tolist()
+        return np.where(done, self.best[0] + sides * proposed, np.nan)

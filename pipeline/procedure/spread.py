@@ -70,7 +70,7 @@ def spread_of(regression: Regression, fit: Fit, sampling: Sampling) -> Spread:
 def _anchors(family: Family, fit: Fit) -> dict[str, Callable[[Errors], Anchors]]:
     owned = len(fit.own)
     if not owned:
-        return {"log_hazards": Errors.log_hazards} if family.outcome.horizons else {}
+        return {"log_hazards": Errors.log_hazards}
     if not isinstance(family, Ordinal):
         return {"intercepts": lambda errors: errors.own(np.eye(family.equations, owned)[None])}
     found: dict[str, Callable[[Errors], Anchors]] = {}

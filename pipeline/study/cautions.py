@@ -47,12 +47,15 @@ def _few_rows(margin: Outcome) -> Iterator[Caution]:
 
 
 def _dominant_values(frame: pd.DataFrame, names: list[str]) -> Iterator[Caution]:
+    # A number that holds most rows is the median, which finds the few candidates among thousands of columns at once.
+    numbers = frame[names].select_dtypes("number")
+    medians = np.nanmedian(numbers.to_numpy(float), axis=0)
+    spread = set(numbers.columns[(numbers.to_numpy(float) == medians).sum(axis=0) < numbers.count().to_numpy() / 2])
     found = []
-    for name in names:
-        codes, values = pd.factorize(frame[name].values)
-        sizes = np.bincount(codes[codes >= 0])
+    for name in (name for name in names if name not in spread):
+        sizes = frame[name].value_counts()
         if sizes.max() >= DOMINANT_SHARE * sizes.sum():
-            found.append(f"{name} ({_text(values[sizes.argmax()])} in {sizes.max():,} of {sizes.sum():,} rows)")
+            found.append(f"{name} ({_text(sizes.idxmax())} in {sizes.max():,} of {sizes.sum():,} rows)")
     if found:
         yield Caution(
             "rare values",

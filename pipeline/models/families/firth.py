@@ -15,10 +15,26 @@ from pipeline.models.family import Family, Likelihood, Point
 from pipeline.models.information import DenseBlock, Information, masked_inverse, pivots
 from pipeline.models.solver import ALIASED
 
+# These shape Newton's steps only. The gradient is exact, and so are the estimates.
+_LINKED_PER_COLUMN = 6
+_MOST_LINKED = 400
+_LEAST_CURVATURE = 0.01
+
 
 def _log_determinant(gram: Floats, used: Bools) -> Floats:
     diagonal = np.where(used, np.diagonal(gram, axis1=1, axis2=2), 0)
     return np.log(np.where(used, pivots(gram, diagonal, 1e-15) * diagonal, 1)).sum(axis=1)
+
+
+def _positive_difference(bound: Floats, excess: Floats, used: Bools) -> Floats:
+    """bound − excess, with any downward curvature turned up: the penalised likelihood is not concave everywhere."""
+    used = pivots(bound, np.where(used, np.diagonal(bound, axis1=1, axis2=2), 0), ALIASED) > 0
+    both = used[:, None] & used[..., None]
+    lower = np.linalg.cholesky(np.where(both, bound, np.eye(bound.shape[1])))
+    whitener = np.linalg.inv(lower) * both
+    shares, axes = np.linalg.eigh(np.nan_to_num(whitener @ excess @ whitener.mT))
+    axes = bound @ whitener.mT @ axes
+    return bound - (axes * (1 - np.maximum(np.abs(1 - shares), _LEAST_CURVATURE))[:, None]) @ axes.mT
 
 
 class _Jeffreys(Likelihood):
@@ -47,16 +63,22 @@ class _Jeffreys(Likelihood):
         gram = (matrix * (self.counts * variance)[:, None]) @ matrix.mT
         penalty = (_log_determinant(gram, used) - volume) / 2
         inverse = masked_inverse(gram, used & np.isfinite(penalty)[:, None])
-        leverage = self.counts * variance * np.einsum("bjn,bjn->bn", inverse @ matrix, matrix)
+        weight, solved = self.counts * variance, inverse @ matrix
+        leverage = weight * np.einsum("bjn,bjn->bn", solved, matrix)
         residual = self.counts * (self.y - risk) + leverage * (0.5 - risk)
         value = penalty - row_dot(self.counts, np.logaddexp(0, logit * (1 - 2 * self.y)))
 
         def information(of: Columns) -> Information:
-            # The penalty acts as extra rows of this weight. That is its curvature, but for the leverages' own change.
-            weight = (self.counts + leverage) * variance
-            k = self.intercepts
-            total = weight.sum(axis=1)[:, None, None]
-            return Information(DenseBlock(total[:, :k, :k]), of.sums(weight[:, None])[:, :k], of.gram(weight))
+            # The penalty curves the likelihood as extra rows would, less a part that links rows of high leverage.
+            spanned, distinct, _ = self._span(of)
+            bound = (spanned * (weight + leverage * variance)[:, None]) @ spanned.mT
+            top = np.argsort(-leverage, axis=1)[:, None, : min(_LINKED_PER_COLUMN * matrix.shape[1], _MOST_LINKED)]
+            left, right, pulls = (np.take_along_axis(part, top, axis=2) for part in (solved, matrix, spanned))
+            weights, risks = (np.take_along_axis(part[:, None], top, axis=2) for part in (weight, risk))
+            links, pulls = (left.mT @ right) ** 2 * weights * weights.mT, pulls * (1 - 2 * risks)
+            excess = (pulls * links.sum(axis=1, keepdims=True) - pulls @ links) @ pulls.mT / 2
+            total, k = _positive_difference(bound, excess, distinct), self.intercepts
+            return Information(DenseBlock(total[:, :k, :k]), total[:, :k, k:], total[:, k:, k:])
 
         return Point(value, residual[:, None], residual.sum(axis=1, keepdims=True)[:, : self.intercepts], information)
 

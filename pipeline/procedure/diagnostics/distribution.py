@@ -70,6 +70,7 @@ def against_simulated(subject: Subject) -> Check:
     random = subject.random("simulation")
     rows = random.choice(subject.rows, min(subject.rows, MAX_SIMULATED_ROWS), replace=False)
     y, mean, shape = subject.family.outcome.y[rows], subject.means[0, rows], (SIMULATIONS, len(rows))
+    drawn: Floats
     if continuous := subject.family.estimates_dispersion:
         drawn = random.normal(mean, _sigma(subject), shape)
     else:

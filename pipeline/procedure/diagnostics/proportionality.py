@@ -1,6 +1,7 @@
 """Whether effects are the same at all times, or at all cut points of an ordinal response."""
 
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import special
@@ -33,11 +34,11 @@ def proportional_hazards(subject: Subject) -> Check | None:
         return _wald(score[columns], variance[np.ix_(columns, columns)], np.diag(squared)[columns])
 
     def panel(term: str | None, weights: Floats) -> Panel:
-        overall, count = weights @ subject.solution.slopes[0, 0], len(events.rows)
-        scaled = overall + count * events.schoenfeld @ (covariance @ weights)
+        count = len(events.rows)
+        scaled = count * events.schoenfeld @ (covariance @ weights)
         sizes, times, effect = binned(events.times, int(np.clip(count // 10, 2, _PERIODS)), scaled)
         margin = 1.96 * np.sqrt(weights @ covariance @ weights * count / sizes)
-        return _effect_panel("hazards", term, times, effect, overall, margin)
+        return _effect_panel("hazards", term, times, effect, margin)
 
     return _by_term(subject, test, panel)
 
@@ -70,7 +71,7 @@ def proportional_odds(subject: Subject) -> Check | None:
         [bread @ (((y >= cut) - risk) @ matrix) for bread, cut, risk in zip(breads, cuts, risks, strict=True)]
     )
     covariance = np.empty((len(cuts), width, len(cuts), width))
-    for lower, upper in zip(*np.triu_indices(len(cuts)), strict=True):
+    for lower, upper in combinations_with_replacement(range(len(cuts)), 2):
         covariance[lower, :, upper] = block = breads[lower] @ gram(lower, upper) @ breads[upper].T
         covariance[upper, :, lower] = block.T
 
@@ -80,9 +81,9 @@ def proportional_odds(subject: Subject) -> Check | None:
         return _wald(np.diff(steps[:, columns], axis=0).ravel(), variance, np.diag(variance))
 
     def panel(term: str | None, weights: Floats) -> Panel:
-        overall = weights @ subject.solution.slopes[0, 0]
-        margin = 1.96 * np.sqrt(np.einsum("p,jpjq,q->j", weights, covariance, weights))
-        return _effect_panel("odds", term, cuts.astype(float), overall + steps @ weights, overall, margin)
+        centring = np.eye(len(cuts)) - 1 / len(cuts)
+        margin = 1.96 * np.sqrt(np.diag(centring @ (np.tensordot(weights, covariance, (0, 1)) @ weights) @ centring))
+        return _effect_panel("odds", term, cuts.astype(float), centring @ steps @ weights, margin)
 
     return _by_term(subject, test, panel)
 
@@ -137,6 +138,5 @@ def _per_sd(subject: Subject, columns: Ints) -> Floats:
     return weights
 
 
-def _effect_panel(kind: str, term: str | None, x: Floats, effect: Floats, overall: float, margin: Floats) -> Panel:
-    band = np.array([x, overall - margin, overall + margin])
-    return Panel(kind, np.array([x, effect]), level_line(x, overall), band, about=term)
+def _effect_panel(kind: str, term: str | None, x: Floats, departure: Floats, margin: Floats) -> Panel:
+    return Panel(kind, np.array([x, departure]), level_line(x, 0), np.array([x, -margin, margin]), about=term)

@@ -135,7 +135,8 @@ def subject_of(regression: Regression, fit: Fit, seed: int) -> Subject | None:
     solution = maximise(family, SharedColumns(matrix), np.ones((1, len(matrix))), start)
     if not solution.converged[0]:
         return None
-    if not (free := solution.free.reshape(solution.slopes.shape[1:]).any(axis=0)).all():
+    free = np.asarray(solution.free.reshape(solution.slopes.shape[1:]).any(axis=0))
+    if not free.all():
         # This imputation aliases a column that another does not.
         matrix, places = matrix[:, free], np.cumsum(free) - 1
         terms = {name: places[own[free[own]]] for name, own in terms.items() if free[own].any()}

@@ -24,8 +24,8 @@ _TEXT = {
     "dispersion": ("Dispersion", "Fitted mean", "Variance"),
     "leverage": ("Influence", "Leverage", "Cook's distance"),
     "influence": ("Influence", "Row", "Cook's distance"),
-    "hazards": ("Proportional hazards", "Time", "Log hazard ratio per SD"),
-    "odds": ("Proportional odds", "Cut point", "Log odds ratio per SD"),
+    "hazards": ("Proportional hazards", "Time", "Log HR less its average"),
+    "odds": ("Proportional odds", "Cut point", "Log OR less its average"),
 }
 _MANY_POINTS = 40
 _LOWEST = 6

@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design, model_forms
+from pipeline.errors import Caution
 from pipeline.models.families.firth import unpenalised
 from pipeline.procedure.coefficients import coefficient_table
 from pipeline.procedure.curves import Curve, curves, usual_stratum
@@ -42,6 +43,8 @@ def nodes(source: Source) -> Iterator[Node]:
         designs = {one: f"design:{one}" for one in candidates}
         yield Node(f"summary:{name}", summary, (*inferred, designs), options, at, timed_as=fit, store=True)
         yield Node(f"tests:{name}", tests, inferred, publish=at, store=True)
+        if model.firth:
+            yield Node(f"maxima:{name}", maxima, (f"tests:{name}",), {"name": name}, ("cautions",))
         yield Node(f"typical:{name}", typical, (fit, "reduced"), timed_as=f"effects:{name}")
         held = (*inferred, "reduced", f"typical:{name}")
         yield Node(f"effects:{name}", model_effects, held, {"candidates": candidates}, at, store=True)
@@ -54,7 +57,9 @@ def inference(procedure: Procedure, final: Fits, *, textbook: bool) -> Inference
 
 
 def spread(procedure: Procedure, final: Fits, inference: Inference) -> Spread | None:
-    return inference.sampling and spread_of(procedure.regression_of(final.only), final.only, inference.sampling)
+    if inference.sampling is None:
+        return None
+    return spread_of(procedure.regression_of(final.only), final.only, inference.sampling)
 
 
 def summary(
@@ -109,6 +114,14 @@ def _kind_of_errors(regression: Regression, inference: Inference) -> str | None:
 
 def tests(procedure: Procedure, final: Fits, inference: Inference) -> Tests | None:
     return run_tests(procedure.regression_of(final.only), final.only, inference)
+
+
+def maxima(tests: Tests | None, *, name: str) -> list[Caution]:
+    text = (
+        f"Firth's penalised likelihood has several maxima in the model {name}, and a higher one exists than that "
+        "reported. Its estimates and intervals depend on which is found. Use fewer parameters, or a ridge penalty."
+    )
+    return [Caution("several maxima", text)] if tests and tests.several_maxima else []
 
 
 def typical(final: Fits, predictors: Predictors) -> dict[str, Value]:

@@ -1,0 +1,73 @@
+"""Riley's minimum n, and the cautions about a plan."""
+
+import numpy as np
+import pytest
+
+from pipeline.errors import InputError
+from pipeline.models.outcome import Outcome
+from pipeline.study.riley import minimum_size
+from tests.support import run, simulate
+
+
+@pytest.mark.parametrize(
+    ("family", "share", "parameters", "r2", "expected"),
+    [
+        ("gaussian", 0.5, 25, 0.2, [918, 401, 259]),
+        ("gaussian", 0.5, 60, 0.7, [428, 361, 294]),
+        ("gaussian", 0.5, 3, 0.05, [136, 58, 237]),
+        ("binomial", 0.3, 10, 0.5, [124, 199, 323]),
+        ("binomial", 0.3, 1, 0.1, [85, 27, 323]),
+        ("cox", 0.065 * 2.07, 30, 0.051, [5143, 1039]),
+        ("cox", 0.6, 10, 0.6, [92, 150]),
+    ],
+)
+def test_each_criterion_is_within_a_row_of_rs_pmsampsize(family, share, parameters, r2, expected):
+    found = minimum_size(Outcome(family, (np.arange(100_000) < share * 100_000).astype(float)), parameters, r2)
+    assert list(found.criteria.values()) == pytest.approx(expected, abs=1)
+    assert found.n == max(found.criteria.values())
+
+
+@pytest.mark.parametrize(
+    ("response", "says"), [("binary", "impossible"), ("survival", "impossible"), ("ordinal", "survival responses only")]
+)
+def test_an_r2_that_cannot_be_used_is_refused(response, says):
+    with pytest.raises(InputError, match=f"expected_r2.*{says}"):
+        run(simulate(), response, budget={"expected_r2": 0.9})
+
+
+def cautions(frame, response="continuous", **keys):
+    return {(caution.topic, caution.text) for caution in run(frame, response, **keys).values["cautions"]}
+
+
+def test_an_ordinary_study_has_no_cautions():
+    assert cautions(simulate(70)) == cautions(simulate(), "binary") == set()
+
+
+def test_too_few_rows_for_sigma():
+    ((topic, text),) = cautions(simulate(69))
+    assert topic == "sample size"
+    assert "69 rows" in text
+
+
+def test_a_value_that_holds_nearly_every_row():
+    frame = simulate(200).assign(s=["m"] * 10 + ["f"] * 190, c=[0] * 191 + [1] * 9, g=["x"] * 189 + ["y"] * 11)
+    ((_, text),) = cautions(frame, predictors={"s": "categorical", "c": "linear", "g": "categorical"})
+    assert "s (f in 190 of 200 rows), c (0 in 191 of 200 rows)." in text
+
+
+def test_an_empty_cell_of_an_interaction():
+    frame = simulate().query("not (g == 'top' and s == 'f')").reset_index(drop=True)
+    factors = {"predictors": {"g": "categorical", "s": "categorical"}}
+    ((_, text),) = cautions(frame, **factors, models={"m": {"terms": ["g*s"]}})
+    assert "No row has g = top with s = f," in text
+    assert cautions(frame, **factors) == set()
+
+
+def test_clusters_and_few_of_them():
+    frame, data = simulate(), {"path": "table.csv", "cluster": "id"}
+    assert len(cautions(frame.assign(id=frame.index % 100), data=data)) == 1
+    assert len(cautions(frame.assign(id=frame.index % 10), data=data)) == 2
+
+
+def test_cautions_are_outcome_blind():
+    assert run(simulate()).graph.nodes["cautions"].side == "plan"
