@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.models.arrays import Floats
 from pipeline.models.sample import Sample
 from pipeline.procedure.fits import Fit, Fits
 from pipeline.procedure.procedure import Procedure, Rows
 from pipeline.procedure.regression import Regression
+
+_TIE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,18 @@ class ChoiceProcedure(Procedure):
 
     def fit(self, sample: Sample, near: Fit | None = None) -> Fits:
         rivals = [candidate.fit(sample, near) for candidate in self.candidates.values()]
-        return Fits.joined([self._best(rivals, index, sample.member(index).counts) for index in range(len(sample))])
-
-    def _best(self, rivals: list[Fits], index: int, counts: Floats) -> Fits:
-        scores = {}
-        for rival in rivals:
-            fit = rival.members[index]
-            if not isinstance(fit, Fit):
-                return rival.member(index)
-            deviance, slopes = np.array([fit.deviance]), fit.estimated.sum(keepdims=True, dtype=float)
-            scores[fit.model] = float(self.family.criterion(self.by, deviance, slopes, counts)[0])
-        best = rivals[int(np.argmin(list(scores.values())))].member(index)
-        record = {"selection": {"chosen": best.only.model, self.by: scores}}
+        scores = np.full((len(sample), len(rivals)), -np.inf)
+        for column, rival in zip(scores.T, rivals, strict=True):
+            if rival.fits:
+                deviance, slopes = np.array([(fit.deviance, fit.estimated.sum()) for fit in rival.fits]).T
+                column[rival.succeeded] = self.family.criterion(
+                    self.by, deviance, slopes, sample.counts[rival.succeeded]
+                )
+        # A candidate that failed "wins", since without it the choice is unknown. Ties go to the first listed.
+        winners = (scores <= scores.min(axis=1, keepdims=True) + _TIE).argmax(axis=1)
+        best = Fits.joined([rivals[winner].member(index) for index, winner in enumerate(winners)])
+        if not (sample.is_whole and best.fits):
+            return best
+        values = dict(zip(self.candidates, scores[0].tolist(), strict=True))
+        record = {"selection": {"method": "choose", "criterion": self.by, "chosen": best.only.model, self.by: values}}
         return replace(best, members=(replace(best.only, record=record, detail={}),))

@@ -17,7 +17,7 @@ def estimate(name: str, model: ModelSpec, regression: Regression, sample: Sample
 
     def unshrunk(rows: Sample, near: Start | None) -> Estimates:
         if model.select:
-            return select(model.select, regression, rows)
+            return select(model.select, regression, rows, ("models", name, "select"))
         return maximum_likelihood(regression, rows.counts, start=near)
 
     return shrink(model, unshrunk, regression, sample, start) if model.shrink else unshrunk(sample, start)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.design.matrix import Design
+from pipeline.errors import InputError, SpecPath
 from pipeline.models.arrays import Floats
 from pipeline.models.sample import Sample, blocks
 from pipeline.procedure.fits import Estimates, Failure
@@ -23,6 +25,8 @@ from pipeline.spec.select import SelectSpec
 
 NEAR_AIC = 4
 MAX_NEAR = 15
+MAX_LEAST_SQUARES_TERMS = 45
+MAX_LIKELIHOOD_TERMS = 20
 
 _SATURATED = Failure(
     "too few rows",
@@ -36,8 +40,31 @@ _LOST = Failure(
 )
 
 
-def select(spec: SelectSpec, regression: Regression, sample: Sample) -> Estimates:
-    terms = Terms.of(regression.design, spec.force, regression.family.equations)
+def searchable_terms(spec: SelectSpec, design: Design, equations: int, least_squares: bool, place: SpecPath) -> Terms:
+    """Refuses a forced term that the design lacks, and a subset search that is too large."""
+    terms = Terms.of(design, spec.force, equations, (*place, "force"))
+    free, limit = int((~terms.forced).sum()), MAX_LEAST_SQUARES_TERMS if least_squares else MAX_LIKELIHOOD_TERMS
+    if spec.method == "subsets" and free > limit:
+        size = f"{2**free:,}" if free <= 64 else f"2^{free}"
+        raise InputError.at(
+            (*place, "method"),
+            f"The search is too large: {free:,} free terms make {'up to ' if len(terms.nested) else ''}{size} subsets. "
+            f"The limit for this response is {limit} terms.",
+            "Use `method: stepwise`, force some terms, reduce the predictors first, or use the lasso.",
+        )
+    return terms
+
+
+def select(spec: SelectSpec, regression: Regression, sample: Sample, place: SpecPath = ()) -> Estimates:
+    family = regression.family
+    try:
+        terms = searchable_terms(spec, regression.design, family.equations, family.quadratic, place)
+    except InputError as error:
+        if sample.is_whole:
+            raise
+        # A reduction that was learnt again can use up a forced term.
+        failure = Failure("design could not be learnt", error.problems[0].cause, error.problems[0].fix)
+        return replace(maximum_likelihood(regression, sample.counts), failures=[failure] * len(sample))
     if not len(terms):
         return maximum_likelihood(regression, sample.counts)
     with np.errstate(all="ignore"):
@@ -112,7 +139,10 @@ class _Search:
         if len(usable := np.flatnonzero(~self.saturated & ~self.submodels.lost)):
             search_subsets(self.submodels, full.take(usable), [best, by_size, near] if record else [best])
         chosen = [best.found.get(member, Visit(self.terms.forced, np.nan, 0)) for member in range(len(full))]
+        if not (record and best.found):
+            return chosen, {}
         return chosen, {
+            "best": self._model(score, chosen[0]),
             "best_by_size": {str(size): self._model(score, by_size.found[size]) for size in sorted(by_size.found)},
             "near_best": [
                 self._model(score, visit) | {"delta_aic": aic - near.found[0][0]} for aic, visit in near.found

@@ -28,7 +28,7 @@ def shrink(
     shrunk = np.array([set(term).isdisjoint(design.protected) for term in design.terms], bool)[design.column_terms]
     failures, factors = list(found.failures), np.ones(len(sample))
     fitted = np.array([failure is None for failure in failures])
-    for member in np.flatnonzero(fitted & (found.estimated & regression.slope_mask(shrunk)).any(axis=1)):
+    for member in np.flatnonzero(fitted & (found.estimated & regression.slope_mask(shrunk)).any(axis=1)).tolist():
         factor = (
             _heuristic(regression, sample.counts[member : member + 1], found, member, searched=model.searches)
             if model.shrink == "heuristic"

@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.models.arrays import Bools, Floats
+from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.families import family_of
+from pipeline.models.information import pivots
 from pipeline.procedure.regression import Regression
-from pipeline.procedure.sampling import Sampling
+from pipeline.procedure.sampling import Sampling, Test
 from pipeline.procedure.uncertainty import submodel_sampling
 from pipeline.selection.criteria import log_p
+
+_SINGULAR = 1e-11
 
 
 class WaldTests:
@@ -17,7 +20,7 @@ class WaldTests:
         self.regression, self.counts, self.alpha = regression, counts, alpha
 
     def __call__(self, member: int, kept: Bools, moving: Bools) -> Floats:
-        """log(alpha / p) for each moving term, in the larger of the two models."""
+        """log(alpha / p) for each moving term, in the larger of the two models; NaN if it cannot be tested."""
         regression = _written_out(self.regression, self.counts[member])
         terms, owned = regression.design.column_terms, len(regression.family.tracked)
 
@@ -30,10 +33,20 @@ class WaldTests:
             sampling, estimated = current if kept[term] else fitted(kept | (np.arange(len(kept)) == term))
             tested = np.flatnonzero(estimated & regression.slope_mask(terms == term))
             if len(tested) and (kept[term] or estimated.sum() > current[1].sum()):
-                test = sampling.test(owned + tested)
-                chi2 = test.statistic * (test.df if test.denominator_df else 1)
-                worth[term] = np.log(self.alpha) - log_p(np.array(test.p), np.array(chi2), np.array(test.df))
+                test = wald_test(sampling, owned + tested)
+                worth[term] = np.log(self.alpha) - _log_p(test) if test else np.nan
         return worth
+
+
+def wald_test(sampling: Sampling, which: Ints) -> Test | None:
+    """None where a sandwich from too few clusters is singular, and can test nothing."""
+    block = sampling.within[np.ix_(which, which)]
+    return sampling.test(which) if pivots(block[None], np.diag(block)[None], _SINGULAR).all() else None
+
+
+def _log_p(test: Test) -> float:
+    chi2 = test.statistic * (test.df if test.denominator_df else 1)
+    return float(log_p(np.array(test.p), np.array(chi2), np.array(test.df)))
 
 
 def _written_out(regression: Regression, counts: Floats) -> Regression:

@@ -176,4 +176,4 @@ class Quadratic(Fitter):
 
 
 def fitter_for(family: Family, columns: SharedColumns, counts: Floats) -> Fitter:
-    return (Iterated if family.curvature_rate else Quadratic)(family, columns, counts)
+    return (Quadratic if family.quadratic else Iterated)(family, columns, counts)

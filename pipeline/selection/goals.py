@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from pipeline.models.arrays import Floats, Ints
+from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.selection.criteria import Score
 from pipeline.selection.submodels import Tried, Visit
 
@@ -19,6 +19,10 @@ class Goal(ABC):
     @abstractmethod
     def ceiling(self, who: Ints, size: Ints, rank: Floats) -> Floats:
         """The deviance that a model of this many terms, and at least this rank, must be under to be accepted."""
+
+    def leads(self) -> list[Bools]:
+        """For a block of one: models whose neighbours are worth trying before the tree is searched."""
+        return []
 
 
 def _improvements(groups: Ints, values: Floats, bars: Floats) -> Ints:
@@ -86,3 +90,6 @@ class NearBest(Goal):
 
     def ceiling(self, who: Ints, size: Ints, rank: Floats) -> Floats:
         return self.score.deviance_at(who, np.array(self.bar), rank)
+
+    def leads(self) -> list[Bools]:
+        return [visit.kept for _, visit in self.found]

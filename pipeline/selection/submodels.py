@@ -28,7 +28,7 @@ class Tried(NamedTuple):
     rank: Ints
 
     def take(self, which: Ints | Bools) -> "Tried":
-        return Tried(*(field[which] for field in self))
+        return Tried._make(field[which] for field in self)
 
     def visit(self, index: int) -> Visit:
         return Visit(self.kept[index], float(self.deviance[index]), int(self.rank[index]))

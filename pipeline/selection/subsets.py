@@ -22,6 +22,8 @@ def search_subsets(submodels: Submodels, full: Batch, goals: Sequence[Goal]) -> 
     """Offer the goals every admissible submodel of `full` that they could accept."""
     tree = _Tree(submodels, goals, full)
     tree.descend(full)
+    if submodels.quadratic:
+        tree.explore()
     for nodes in surveyed(submodels, full, full.kept & ~submodels.terms.forced):
         tree.put(nodes)
     while tree.pools:
@@ -39,7 +41,7 @@ class _Tree:
 
     def offer(self, tried: Tried) -> None:
         if len(self.terms.nested):
-            tried = tried.take(~self.terms.orphans(tried.kept).any(axis=1))
+            tried = tried.take(self.terms.orphans(tried.kept).sum(axis=1) == 0)
         for goal in self.goals:
             goal.offer(tried)
 
@@ -52,6 +54,17 @@ class _Tree:
             wald = np.where(droppable, sum(one.wald for one in around) / self.terms.widths, np.inf)
             batch = self.submodels.moved(batch, around, everyone, len(self.terms) - 1 - wald[:, ::-1].argmin(axis=1))
             self.offer(batch.tried)
+
+    def explore(self) -> None:
+        """Try the neighbours of the goals' leads. Where fits are cheap, the tighter ceilings more than repay it."""
+        seen: set[bytes] = set()
+        moves = np.eye(len(self.terms), dtype=bool)[~self.terms.forced]
+        while len(moves):
+            leads = (lead for goal in self.goals for lead in goal.leads() if lead.tobytes() not in seen)
+            if (lead := next(leads, None)) is None:
+                return
+            seen.add(lead.tobytes())
+            self.offer(self.submodels.fit(np.zeros(len(moves), np.intp), lead ^ moves).tried)
 
     def put(self, nodes: Nodes) -> None:
         self.pools.setdefault(nodes.places.shape[1], []).append(nodes)
@@ -80,8 +93,8 @@ class _Tree:
         offset, width = layout.offsets[parent, turn], layout.widths[parent, turn]
         kept = nodes.kept[parent]
         kept[np.arange(len(parent)), layout.terms[parent, turn]] = False
-        deeper = hopes[parent, turn, 1:].any(axis=1)
-        tangled = np.take_along_axis(nodes.tangled, layout.owners, axis=1).any(axis=1)
+        deeper = hopes[parent, turn, 1:].sum(axis=1) > 0
+        tangled = np.take_along_axis(nodes.tangled, layout.owners, axis=1).sum(axis=1) > 0
         exact = ~tangled[parent] & self.submodels.quadratic
         children = Tried(
             nodes.who[parent], kept, nodes.deviance[parent] + wald[parent, turn], nodes.rank[parent] - width
@@ -134,7 +147,7 @@ class _Tree:
             slopes=nodes.slopes.take(rows),
             covariance=nodes.covariance.take(size * rows[..., None] + order[:, None, None]),
         )
-        return ordered, orphans.any(axis=1)
+        return ordered, orphans.sum(axis=1) > 0
 
     def _room(self, nodes: Nodes, layout: Layout) -> Floats:
         """(N, m): how far the deviance may rise if 1, 2, … m open terms leave."""

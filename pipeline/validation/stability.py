@@ -1,18 +1,104 @@
-"""How much the procedure's result moves between resamples."""
+"""What each resample's fit leaves behind, for the study of how far a procedure's result moves.
+
+A trace has a bounded size, whatever the number of rows or columns.
+"""
 
 from dataclasses import dataclass
+from itertools import groupby
 
+import numpy as np
+
+from pipeline.design.matrix import Design
+from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
-from pipeline.procedure.fits import Fits
+from pipeline.procedure.aliasing import is_penalised
+from pipeline.procedure.coefficients import coefficient_names, in_data_units, reported
+from pipeline.procedure.fits import Fit, Fits
+
+MAX_COLUMNS = 500
+MAX_PREDICTORS = 200
+PROBES = 100
+_PROBED_AMONG = 5_000
 
 
 @dataclass(frozen=True)
 class Trace:
-    """What one resample's fit leaves behind."""
+    model: str
+    """After a choice, the winner."""
+    gained: tuple[str, ...]
+    lost: tuple[str, ...]
+    """The terms that it has and the final fit lacks, and the other way round."""
+    coefficients: Floats
+    """`Watch.coefficients`: zero where the term was dropped, and NaN where these rows could not estimate it."""
+    slopes: Floats
+    """(E, q): those of `Watch.part` of its design."""
+    part: Design | None
+    """None if the design is the final fit's."""
+    predictions: Floats
+    """Of `Watch.target`, for `Watch.probes`."""
+    differences: Floats
+    """For each target, the mean absolute difference over all rows from the final fit's prediction."""
 
-    terms: tuple[str, ...]
+
+class Watch:
+    """What is followed through the resamples of one final fit."""
+
+    def __init__(self, family: Family, final: Fits) -> None:
+        self.family, self.fit = family, final.only
+        self.expected = family.expected(final.baseline, final.eta)[0]
+        self.target = len(self.expected) // 2
+        some = np.arange(0, self.expected.shape[1], -(-self.expected.shape[1] // _PROBED_AMONG))
+        ranked = some[np.argsort(self.expected[self.target, some], kind="stable")]
+        self.probes = ranked[np.unique(np.linspace(0, len(ranked) - 1, PROBES).round().astype(np.intp))]
+        self.predictors = self._predictors()
+        owned, names = len(family.own_names), coefficient_names(family, self.fit)
+        slopes = np.isin(np.arange(len(self.fit.design.columns)), self.part(self.fit.design)[1])
+        followed = np.append(np.isin(np.arange(owned), family.tracked), np.tile(slopes, family.equations))
+        self.coefficients = [names[place] for place in np.flatnonzero(followed & reported(family, self.fit))]
+
+    def _predictors(self) -> set[str]:
+        """All of them; or in a wide model, the protected ones and those of the terms with the largest slopes."""
+        design = self.fit.design
+        if len(design.columns) <= MAX_COLUMNS:
+            return set(design.encodings)
+        sizes = np.bincount(design.column_terms, np.abs(self.fit.slopes).sum(axis=0))
+        largest = np.argsort(-sizes, kind="stable")[:MAX_PREDICTORS]
+        return {name for term in largest if self.fit.kept[term] for name in design.terms[term]} | {*design.protected}
+
+    def part(self, design: Design) -> tuple[Design, Ints]:
+        """The terms of a design that involve a followed predictor, and their columns' places."""
+        used = np.array([not self.predictors.isdisjoint(term) for term in design.terms], bool)
+        terms = tuple(design.terms[number] for number in np.flatnonzero(used))
+        encodings = {name: design.encodings[name] for term in terms for name in term}
+        return Design(encodings=encodings, terms=terms), np.flatnonzero(used[design.column_terms])
+
+    def estimates(self, fits: list[Fit]) -> list[tuple[Floats, Floats, Design | None]]:
+        """The coefficients, slopes and part of fits that share a design and a centre."""
+        first, own, slopes = fits[0], np.array([fit.own for fit in fits]), np.array([fit.slopes for fit in fits])
+        values = in_data_units(self.family, first, own, slopes)
+        if not is_penalised(self.fit):
+            always = {self.fit.design.column_names[column] for column in np.flatnonzero(self.fit.aliased)}
+            usual = np.array([name not in always for name in first.design.column_names], bool)
+            unknown = np.broadcast_to(np.array([fit.aliased & usual for fit in fits])[:, None], slopes.shape)
+            slopes[unknown] = values[:, own.shape[1] :][unknown.reshape(len(fits), first.slopes.size)] = np.nan
+        places = {name: place for place, name in enumerate(coefficient_names(self.family, first))}
+        values = np.hstack([values, np.zeros((len(fits), 1))])[:, [places.get(name, -1) for name in self.coefficients]]
+        part, columns = self.part(first.design)
+        other = None if first.design.encodings == self.fit.design.encodings and first.model == self.fit.model else part
+        return [(row, slope[:, columns], other) for row, slope in zip(values, slopes, strict=True)]
 
 
 def traces(family: Family, fits: Fits, final: Fits) -> list[Trace]:
     """One for each member of the block that did not fail."""
-    return [Trace(fit.terms) for fit in fits.fits]
+    watch, terms = Watch(family, final), set(final.only.terms)
+    expected = family.expected(fits.baseline, fits.eta)
+    differences = np.abs(expected - watch.expected).mean(axis=2)
+    alike = groupby(fits.fits, lambda fit: (id(fit.design), id(fit.centre)))
+    estimates = [one for _, group in alike for one in watch.estimates(list(group))]
+    found = []
+    for index, fit in enumerate(fits.fits):
+        kept = set(fit.terms)
+        gained, lost = tuple(sorted(kept - terms)), tuple(sorted(terms - kept))
+        predictions = expected[index, watch.target, watch.probes]
+        found.append(Trace(fit.model, gained, lost, *estimates[index], predictions, differences[index]))
+    return found
