@@ -28,6 +28,7 @@ _MOST_LEVELS = 12
 _MOST_GRADES = 7
 _FEWEST_IN_LEVEL = 5
 _FEWEST_FOR_SPLINE = 10
+_FEWEST_WITHOUT_FIRTH = 50
 _MOST_PARAMETERS = 200
 _EVENTS = ("true", "yes", "y", "dead", "died", "death", "event", "case", "positive", "present")
 _ID_NAME = re.compile(r"(.*[\W_])?(id|identifier|mrn|rownames)|(pat|patient|subject|record|row|p)[\W_]?(id|no|number)")
@@ -91,6 +92,9 @@ def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None)
         lines.append(_line("missing", "impute", "guess: or complete_case, which drops incomplete rows"))
     elif not observed.all():
         lines.append(_line("missing", "complete_case", "guess: drops the rows that have no response"))
+    if response.type == "binary" and m < _FEWEST_WITHOUT_FIRTH:
+        note = "guess: with so small a class, plain estimates are biased, and often infinite"
+        lines += ["models:", _line("  full", {"penalty": {"method": "firth"}}, note)]
     if spent > allowed:
         reason = "The data are too few for even one predictor, so this is only a trial."
         lines += ["budget:", _line("  justification", reason, "guess: the report prints this")]

@@ -17,7 +17,7 @@ from pipeline.data.records import Dialect, Records, Scanner, dialect_of
 from pipeline.data.text import TextFile
 from pipeline.errors import InputError
 
-_SAMPLE_CELLS = 20_000
+_SAMPLE_CELLS = 6_000
 _WIDE = 200
 """pandas is quicker in slices of rows, until a table is about this wide."""
 _PARSES_EXACTLY = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)

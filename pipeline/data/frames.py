@@ -46,6 +46,8 @@ def _texts(cells: pd.Series) -> Any:
 
 
 def _raw(cells: pd.Series, decimal: str | None) -> Any:
+    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.inferred_type == "string":
+        return cells.array
     if cells.dtype.kind in "iuf":
         values = cells.to_numpy(float, na_value=np.nan)
         if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
@@ -62,7 +64,7 @@ def _raw(cells: pd.Series, decimal: str | None) -> Any:
 def frame_piece(frame: pd.DataFrame, block: DataSpec, how: Mapping[str, Any], first_row: int = 1) -> Piece:
     notation, plain = notation_of(block, ()), Notation(na=block.na)
     raws = [_raw(cells, notation.decimal) for _, cells in frame.items()]
-    columns = [Cells(raw, notation if raw.dtype == object else plain) for raw in raws]
+    columns = [Cells(raw, plain if raw.dtype.kind == "f" else notation) for raw in raws]
     lines = np.arange(len(frame), dtype=np.int64) + first_row
     return Piece([*map(cell_text, frame.columns)], columns, lines, partial(_originals, frame), how)
 
@@ -94,7 +96,8 @@ def readable(request: Request) -> Iterator[None]:
 
 def parquet_pieces(request: Request) -> Iterator[Piece]:
     parquet = _extra("pyarrow.parquet", "parquet", request)
-    with readable(request), parquet.ParquetFile(request.path) as file:
+    # Each distinct text is held once, as it is in the file.
+    with readable(request), parquet.ParquetFile(request.path, read_dictionary=_leaves(parquet, request)) as file:
         about = file.metadata
         request.require_cells(about.num_rows * about.num_columns)
         request.require_expansion(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)))
@@ -108,6 +111,10 @@ def parquet_pieces(request: Request) -> Iterator[Piece]:
             frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
             yield frame_piece(frame, request.block, {"format": "parquet"}, first_row)
             first_row += len(frame)
+
+
+def _leaves(parquet: Any, request: Request) -> list[str]:
+    return [column.path for column in parquet.read_metadata(request.path).schema]
 
 
 def statistics_pieces(request: Request) -> Iterator[Piece]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pipeline.data.layout import Request
+from pipeline.data.layout import MAX_EMPTY_ROWS, MAX_WIDTH, Request
 
 DELIMITERS = ",;\t|"
 _DIALECT_LINES = 60
@@ -55,7 +55,7 @@ class Scanner:
         self._runs, self._delimiter, self._request = runs, dialect.delimiter, request
         self._waiting: deque[str] = deque()
         self._taken: list[str] = []
-        self._line = 1
+        self._line, self._empty_rows = 1, 0
         self._reader = dialect.reader(iter(self._take, None))
         self._starts_blank = re.compile(rf'\n"?[\s"{self._delimiter}]')
         self._content = bytes(set(range(256)) - set(f'{self._delimiter}"\n'.encode()))
@@ -87,6 +87,12 @@ class Scanner:
             self._take()
             width = first.count(self._delimiter) + 1 if first.replace(self._delimiter, "").strip() else 0
         self._line += len(self._taken)
+        self._empty_rows = 0 if width else self._empty_rows + 1
+        if self._empty_rows > MAX_EMPTY_ROWS:
+            raise self._request.error(f"Empty rows go past the limit of {MAX_EMPTY_ROWS:,}.", "Remove them.", line)
+        if width > MAX_WIDTH:
+            cause = f"The row is past the limit of {MAX_WIDTH:,} columns."
+            raise self._request.error(cause, "Remove the columns that the study does not use.", line)
         return Records(line, 1, width, "".join(self._taken))
 
     def in_bulk(self) -> Iterator[Records]:
@@ -103,6 +109,6 @@ class Scanner:
             regular = skeleton == (self._delimiter.encode() * (width - 1) + b"\n") * count
             if regular and not self._starts_blank.search("\n" + run):
                 yield Records(self._line, count, width, run)
-                self._line += count
+                self._line, self._empty_rows = self._line + count, 0
             else:
                 self._waiting.extend(run.split("\n")[:-1])

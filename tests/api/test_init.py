@@ -5,7 +5,8 @@ from pipeline.api.check import check_file
 from pipeline.api.init import starting_spec
 from pipeline.errors import InputError
 from pipeline.spec.load import load_file
-from tests.support import run, simulate
+from pipeline.study.execute import Settings, execute
+from tests.support import simulate
 
 
 def started(folder, frame, response, time=None):
@@ -32,8 +33,8 @@ def test_the_starting_spec_passes_check_and_runs(tmp_path, response, time, kind,
     checked = check_file(path)
     assert checked.spec.response.type == kind
     assert checked.results["budget"]["within"] or checked.results["budget"]["allowed"] < 2
-    content = checked.source.document.content
-    assert run(frame, content["response"], predictors=content["predictors"]).results["models"]["full"]["coefficients"]
+    path.write_text(path.read_text("utf-8") + "validation: none\n", "utf-8")
+    assert execute(load_file(path), Settings()).results["models"]["full"]["coefficients"]
 
 
 def test_awkward_columns_are_quoted_or_left_out(tmp_path):

@@ -153,10 +153,11 @@ def test_a_bad_row_is_refused_on_its_true_line(read, row, says):
         (b"\x81\x8d\x90", "t.csv", "encoding"),
         (gzip.compress(CLEAN.encode())[:-9], "t.csv.gz", "gzip"),
         (gzip.compress(b"0,0\n" * 17_000_000, 1), "t.csv.gz", "expands past the limit"),
+        ("x," * 100_001, "t.csv", "limit of 100,000 columns"),
         (CLEAN, "t.xlsx", "cannot be read"),
         (CLEAN, "t.xls", "does not read .xls"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused(read, content, name, says):
     with pytest.raises(InputError, match=says):
