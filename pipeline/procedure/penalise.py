@@ -1,5 +1,6 @@
 """Ridge, lasso and elastic net: from a spec's penalty to estimates, with λ tuned inside each member."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -195,7 +196,7 @@ def _detail(
     names = regression.family.equation_names
 
     def listed(values: Floats) -> list[float | None]:
-        return [None if np.isnan(value) else float(value) for value in values]
+        return [None if math.isnan(value) else value for value in values.tolist()]
 
     detail = {
         "lambda": strengths.tolist(),

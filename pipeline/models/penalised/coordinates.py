@@ -25,6 +25,7 @@ class Scheme:
     """(p,): each column's term, or None if the lasso takes columns one at a time."""
     exempt: Bools
     """(p,): the unpenalised columns."""
+    standardise: bool = True
 
     @property
     def grouped(self) -> bool:
@@ -73,6 +74,8 @@ class Coordinates:
         mean, square = shares @ matrix, shares @ np.square(matrix)
         variance = square - mean**2
         scale = np.where(variance > _CONSTANT * square, variance**-0.5, 0)
+        if not scheme.standardise:
+            scale[:, ~scheme.exempt] = 1
 
         def triangle(block: Ints) -> Floats:
             standard = (matrix.T[block] - mean[:, block, None]) * scale[:, block, None]

@@ -81,10 +81,13 @@ class DenseHessian:
         return apply(self.shares.mT, own_gradient)
 
     def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
-        changed = face.active != self.inverted
-        afresh = slow | (changed.any(axis=1) & ~self.amendable)
-        for member in np.flatnonzero(changed.any(axis=1) & ~afresh):
-            afresh[member] = not self._amend(member, face.active[member], penalty.ridge[member])
+        changed = (face.active != self.inverted).any(axis=1)
+        afresh = slow | (changed & ~self.amendable)
+        if (amended := changed & ~afresh).any():
+            for member in np.flatnonzero(amended).tolist():
+                self._amend(member, face.active[member], penalty.ridge[member])
+            variances = np.einsum("bjj->bj", self.inverse)
+            afresh |= amended & ~((variances >= 0) & (variances < _AMEND_BELOW)).all(axis=1)
         if afresh.any():
             self._invert(np.flatnonzero(afresh), penalty, face)
         self.inverted = face.active.copy()
@@ -111,8 +114,8 @@ class DenseHessian:
         if active.shape[1] >= _AMEND_FROM and not groups.any:
             self.amendable[which] = np.einsum("bjj->bj", system).max(axis=1) < _AMEND_BELOW
 
-    def _amend(self, member: int, active: Bools, ridge: Floats) -> bool:
-        """Change one inverse by a matrix of low rank. Returns whether it can still be trusted."""
+    def _amend(self, member: int, active: Bools, ridge: Floats) -> None:
+        """Change one inverse by a matrix of low rank."""
         inverse, inverted = self.inverse[member], self.inverted[member]
         (leaving,), (entering,) = (inverted > active).nonzero(), (inverted < active).nonzero()
         if len(leaving):
@@ -120,13 +123,12 @@ class DenseHessian:
             inverse -= rows.T.dot(_solve(rows[:, leaving], rows))
             inverse[leaving] = inverse[:, leaving] = 0
         if len(entering):
-            border, own = self.matrix[member, entering], (np.arange(len(entering)), entering)
-            border[own] += ridge[entering] + _DAMPING
+            border = self.matrix[member].take(entering, axis=0)
             rows = border.dot(inverse)
-            rows[own] = -1
+            for row, place in enumerate(entering.tolist()):
+                border[row, place] += ridge[place] + _DAMPING
+                rows[row, place] = -1
             inverse -= rows.T.dot(_solve(rows.dot(border.T), rows))
-        variances = inverse.diagonal()
-        return bool(variances.min() >= 0 and variances.max() < _AMEND_BELOW)
 
     def take(self, which: Ints) -> Self:
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))

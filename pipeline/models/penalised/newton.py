@@ -88,31 +88,33 @@ class Descent:
         Successive values of λ are expected to keep one ratio. A quadratic likelihood is evaluated only at the `last`.
         """
         penalty = self.coordinates.penalty.times(strength)
-        goal = self.propose(self.foresee(strength, penalty), penalty, tolerance / 10)
+        goal, done = self.propose(self.foresee(strength, penalty), penalty, tolerance / 10)
         if self.exact and not last:
             self.position = goal
-            done = self.violation(penalty) <= tolerance
         else:
             done = self.iterate(penalty, goal, tolerance, self.violation(penalty), _MAX_ITERATIONS)
             # One more step is nearly free, and too small to need checking against the likelihood.
-            self.position = self.propose(self.position, penalty, np.where(done, tolerance / 30, np.inf))
+            self.position, _ = self.propose(self.position, penalty, np.where(done, tolerance / 30, np.inf))
         self.optima.append((strength, self.position))
         return done
 
     def foresee(self, strength: Floats, penalty: Penalty) -> Position:
         """The parabola in λ through the last three optima, but with the groups that it takes past zero at zero."""
-        if len(self.optima) < 3 or (self.exact and not penalty.groups.any):
+        if len(self.optima) < 3:
             return self.position
         (_, first), (_, second), (last, here) = self.optima
         ratio = (strength / last)[:, None]
+        # Without groups, the path of a quadratic's lasso is straight between its corners.
+        bend = 0 if self.exact and not (penalty.groups.any or penalty.ridge.any()) else ratio**2
 
         def onward(first: Floats, second: Floats, third: Floats) -> Floats:
-            return third + (ratio + ratio**2) * (third - second) - ratio**3 * (second - first)
+            return third + (ratio + bend) * (third - second) - ratio * bend * (second - first)
 
         guess = onward(first.theta, second.theta, here.theta)
         theta = guess * (penalty.groups.sums(guess * here.theta) > 0)
-        own = onward(first.own, second.own, here.own) + self.hessian.own_fall(guess - theta)
-        pull = onward(first.pull, second.pull, here.pull) + self.hessian.times(guess - theta)
+        own, pull = onward(first.own, second.own, here.own), onward(first.pull, second.pull, here.pull)
+        if (overshoot := guess - theta).any():
+            own, pull = own + self.hessian.own_fall(overshoot), pull + self.hessian.times(overshoot)
         value = here.value + row_dot(theta - here.theta, here.pull + pull) / 2
         return Position(own, theta, value, pull, here.own_step, here.own_violation)
 
@@ -134,7 +136,7 @@ class Descent:
             if due.any():
                 self.renew(np.flatnonzero(due), point)
                 renewed = renewed | due
-            goal = self.propose(self.position, penalty, np.where(running, tolerance / 10, np.inf))
+            goal, _ = self.propose(self.position, penalty, np.where(running, tolerance / 10, np.inf))
             if (~running).sum() * self.counts.shape[1] > _WORTH_SPLITTING and 3 * running.sum() <= 2 * len(running):
                 which = np.flatnonzero(running)
                 rest = self.take(which)
@@ -146,13 +148,13 @@ class Descent:
                 break
         return done
 
-    def propose(self, here: Position, penalty: Penalty, tolerance: Floats) -> Position:
-        """The optimum as the quadratic about this position has it."""
-        theta, pull = minimise(self.hessian, penalty, here.theta, here.pull, tolerance)
+    def propose(self, here: Position, penalty: Penalty, tolerance: Floats) -> tuple[Position, Bools]:
+        """The optimum as the quadratic about this position has it, and the members for which it was found."""
+        theta, pull, found = minimise(self.hessian, penalty, here.theta, here.pull, tolerance)
         step = theta - here.theta
         own = here.own + here.own_step - self.hessian.own_fall(step)
         value = here.value + (row_dot(step, here.pull + pull) + here.own_violation**2) / 2
-        return Position(own, theta, value, pull, np.zeros_like(own), np.zeros_like(value))
+        return Position(own, theta, value, pull, np.zeros(own.shape), np.zeros(len(value))), found
 
     def climb(self, penalty: Penalty, goal: Position) -> Point:
         """Go to the goal, halving the steps that raise the objective."""

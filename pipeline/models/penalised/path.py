@@ -4,7 +4,7 @@ The objective is −loglik/n + λ[α Σ √df ‖a group's orthonormalised slope
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,13 +19,15 @@ from pipeline.models.sample import BLOCK_CELLS
 from pipeline.models.solver import Solution, maximise
 
 MIN_ALPHA = 1e-3
-# Bounds on the violation of the optimality conditions, in the response's SD.
-PATH_TOLERANCE = 1e-6
-FINAL_TOLERANCE = 1e-11
+# Bounds on the violation of the optimality conditions, per slope (of up to 100) and in the response's SD.
+# A fit that meets its bound takes one more step, which gains another digit or more.
+PATH_TOLERANCE = 1e-5
+FINAL_TOLERANCE = 1e-12
 # Past this many slopes, members are fitted one at a time, each on a working set of columns.
 _NARROW = 200
 _HESSIAN_CELLS = 500_000
 _SPARE_GROUPS = 30
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -104,12 +106,36 @@ class Walk:
 
     def along(self, strengths: Floats, last_tolerance: float = PATH_TOLERANCE) -> Path:
         """Fit at each of the (B, L) values of λ."""
+        scheme = self.problem.scheme
+        if not (scheme.alpha or self.problem.narrow) and (~scheme.exempt).sum() > np.count_nonzero(self.counts):
+            return self._in_row_space(strengths, last_tolerance)
         sd = np.sqrt(self.problem.family.unit)
-        tolerances = np.clip(1e-3 * strengths, FINAL_TOLERANCE * sd, PATH_TOLERANCE * sd)
+        tolerances = np.clip(strengths / 300, FINAL_TOLERANCE * sd, PATH_TOLERANCE * sd)
         tolerances[:, -1] = np.minimum(tolerances[:, -1], last_tolerance * sd)
+        tolerances *= np.sqrt(min(self.slopes[0].size, 100))
         with np.errstate(all="ignore"):
             stops = list(self._stops(strengths, tolerances))
         return Path(*(np.stack(part, axis=1) for part in zip(*stops, strict=True)))
+
+    def _in_row_space(self, strengths: Floats, last_tolerance: float) -> Path:
+        """One member's ridge path. Its slopes are combinations of its standardised rows, so few axes hold them."""
+        exempt, matrix, held = self.problem.scheme.exempt, self.problem.columns.matrix, self.counts[0] > 0
+        scale = self.coordinates.scale[0] * ~exempt
+        standard = matrix[held] * scale
+        squares, axes = np.linalg.eigh(standard @ standard.T)
+        squares = np.maximum(squares, 1e-300)
+        spanned = squares > _ROUNDING * squares[-1]
+        axes, lengths = axes[:, spanned], np.sqrt(squares[spanned])
+        scores = np.zeros((len(matrix), len(lengths)))
+        scores[held] = axes * lengths
+        few = np.column_stack([matrix[:, exempt], scores])
+        first = np.arange(few.shape[1]) < exempt.sum()
+        problem = Problem(self.problem.family, SharedColumns(few), Scheme(0, None, first, standardise=False))
+        path = Walk(problem, self.counts, self.own, self.slopes[:, :, exempt]).along(strengths, last_tolerance)
+        weights = (path.slopes[..., ~first] / lengths) @ axes.T
+        slopes = np.tensordot(weights, standard, 1) * scale
+        slopes[..., exempt] = path.slopes[..., first]
+        return replace(path, slopes=slopes)
 
     def _stops(self, strengths: Floats, tolerances: Floats) -> Iterator[tuple[Floats, Floats, Floats, Bools]]:
         alpha = self.problem.scheme.alpha

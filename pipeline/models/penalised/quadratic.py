@@ -19,8 +19,8 @@ _WORTH_SPLITTING = 1_500
 
 def minimise(
     hessian: Hessian, penalty: Penalty, theta: Floats, pull: Floats, tolerance: Floats
-) -> tuple[Floats, Floats]:
-    """The coordinates at which the optimality conditions hold to each member's tolerance, and the pull there."""
+) -> tuple[Floats, Floats, Bools]:
+    """The coordinates where the optimality conditions hold to each tolerance, the pull there, and who got there."""
     slow = np.zeros(len(theta), bool)
     return _descend(hessian, penalty, theta, pull, tolerance, np.ones(theta.shape, bool), slow, _MAX_STEPS)
 
@@ -34,12 +34,12 @@ def _descend(
     allowed: Bools,
     slow: Bools,
     steps: int,
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Bools]:
     last_active, last_violation = None, np.full(len(theta), np.inf)
     for left in range(steps, 0, -1):
         face = penalty.face(theta, pull)
         violation = face.violation
-        running = violation > tolerance
+        running, found = violation > tolerance, violation <= tolerance
         if not running.any():
             break
         if last_active is not None:
@@ -48,7 +48,7 @@ def _descend(
             which, theta, pull = np.flatnonzero(running), theta.copy(), pull.copy()
             part = hessian.take(which)
             state = (array[which] for array in (theta, pull, tolerance, allowed, slow))
-            theta[which], pull[which] = _descend(part, penalty.take(which), *state, left)
+            theta[which], pull[which], found[which] = _descend(part, penalty.take(which), *state, left)
             hessian.put(which, part)
             break
         if not allowed.all():
@@ -60,7 +60,7 @@ def _descend(
         cut = stopped.any(axis=1)
         allowed = (face.active & ~stopped) | ~cut[:, None]
         last_active, last_violation = face.active, np.where(cut, np.inf, violation)
-    return theta, pull
+    return theta, pull, found
 
 
 def _search(

@@ -12,6 +12,7 @@ from pipeline.models.penalised.path import Path, Problem
 from pipeline.models.sample import blocks
 
 GRID = 100
+_TEMPORARIES = 4
 # Held-out risks are kept within 1e-5 of 0 and 1, so that a single surprise cannot decide λ.
 _MAX_LOGIT = np.log(1e5 - 1)
 
@@ -90,15 +91,14 @@ def _held_out_deviance(
     if family.additive:
         rows = np.flatnonzero(counts - training)
         family, matrix, parts = family_of(family.outcome.take(rows)), matrix[rows], [(1, counts[None, rows])]
+    likelihoods = [(sign, family.saturated(held), family.on(held)) for sign, held in parts]
     columns, deviance = SharedColumns(matrix), np.zeros(len(own))
     with np.errstate(all="ignore"):
-        for block in blocks(len(own), len(matrix)):
+        for block in blocks(len(own), _TEMPORARIES * len(matrix)):
             some = slice(block.start, block.stop)
             eta = columns.times(slopes[some])
             if family.outcome.family == "binomial":
                 eta = np.clip(eta, -_MAX_LOGIT - own[some, None], _MAX_LOGIT - own[some, None])
-            for sign, held in parts:
-                deviance[some] += (
-                    2 * sign * (family.saturated(held) - family.on(held).at(own[some], eta, columns).value)
-                )
+            for sign, best, likelihood in likelihoods:
+                deviance[some] += 2 * sign * (best - likelihood.at(own[some], eta, columns).value)
     return np.where(path.converged[place] & np.isfinite(deviance), deviance, np.nan)
