@@ -1,5 +1,6 @@
 """What is reported of missing cells. It is all summaries, none of which describes a single row."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,15 @@ import pandas as pd
 
 from pipeline.data.cohort import Cohort
 from pipeline.errors import Caution, listing
+from pipeline.models.arrays import Ints
+from pipeline.models.information import pivots
 from pipeline.procedure.imputations import Imputing
+from pipeline.steps.imputation.scheme import Scheme
 
 MAX_PATTERNS = 12
 FEWEST_TO_DESCRIBE = 5
 _MOSTLY_MISSING = 0.5
+_EXACT = 1e-10
 _QUANTILES = {"p05": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
 
 
@@ -37,6 +42,33 @@ def patterns(cohort: Cohort, *, method: str) -> dict[str, Any]:
         text = f"Over half of {listing(sparse)} is missing, so what is said of it rests mostly on the imputation model."
         cautions.append(Caution("missing", text))
     return {"missing": found, "cautions": cautions}
+
+
+def broken_identities(scheme: Scheme) -> list[Caution]:
+    """Matching does not keep an exact relation, so a model would tell its columns apart by imputation's noise."""
+    table, count = scheme.table, len(scheme.predictors)
+    matrix = table.matrix[~table.holes[:count].any(axis=0), : table.spans[count - 1].stop]
+    if len(matrix) <= 2 * matrix.shape[1]:
+        return []
+    matrix = matrix - matrix.mean(axis=0)
+    gram = matrix.T @ matrix
+
+    def repeated(names: Collection[str]) -> int:
+        """How many of these predictors' columns follow from other predictors among them."""
+        blocks = [np.r_[span] for name, span in zip(scheme.predictors, table.spans, strict=False) if name in names]
+        return sum(map(rank, blocks)) - rank(np.concatenate(blocks)) if blocks else 0
+
+    def rank(columns: Ints) -> int:
+        block = gram[np.ix_(columns, columns)]
+        return int(np.count_nonzero(pivots(block[None], np.diag(block)[None], _EXACT)))
+
+    total = repeated(scheme.predictors)
+    tied = [name for name in scheme.incomplete if total and repeated(set(scheme.predictors) - {name}) < total]
+    text = (
+        f"In the complete rows, {listing(tied)} can be computed exactly from other predictors. Imputed values do not "
+        "keep that relation, so a model with all of them tells them apart by noise alone. Remove one of them."
+    )
+    return [Caution("missing", text)] if tied else []
 
 
 def imputed_values(imputing: Imputing) -> dict[str, Any]:

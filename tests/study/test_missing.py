@@ -163,6 +163,16 @@ def test_the_section(family, missing, share, says):
     assert "<b>Dose" not in page
 
 
+def test_an_exact_relation_that_imputation_breaks_is_flagged():
+    def flagged(frame):
+        return [one["text"] for one in run(frame, missing=FEW).results["cautions"] if one["topic"] == "missing"]
+
+    frame = holed()
+    assert not flagged(frame)
+    (text,) = flagged(frame.assign(c=frame.a + 2 * frame.b))
+    assert "a, b, c can be computed exactly" in text
+
+
 def test_a_resample_without_any_value_of_a_column_is_counted_as_failed():
     frame = simulate()
     frame.loc[2:, "b"] = np.nan

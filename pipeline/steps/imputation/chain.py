@@ -136,7 +136,7 @@ class Chain:
     def _redraw(
         self, matrix: Floats, gram: Floats, target: _Target, usable: Bools, closely: bool, random: np.random.Generator
     ) -> Ints:
-        """Impute one variable anew, in place. Early sweeps only move the chain along, so they need not match `closely`."""
+        """Impute one variable anew, in place. Early sweeps only move the chain, and need not match `closely`."""
         block, roots = matrix.take(target.recipients, 0), self.roots.take(target.recipients, 0)
         scaled = block * roots
         estimated, error = self._regress(gram, scaled, target, usable, MAX_DIMENSIONS if closely else 1, random)

@@ -16,7 +16,7 @@ from pipeline.procedure.procedure import Procedure
 from pipeline.spec.load import Source
 from pipeline.steps.imputation.scheme import Scheme
 from pipeline.study.dag import Node
-from pipeline.study.missingness import imputed_values, loss, patterns
+from pipeline.study.missingness import broken_identities, imputed_values, loss, patterns
 from pipeline.study.nodes.design import design_steps
 
 
@@ -34,6 +34,7 @@ def nodes(source: Source) -> Iterator[Node]:
         yield Node("blind_scheme", Scheme.of, ("predictors", "auxiliary"), side="plan", timed_as="impute")
         yield Node("scheme", scheme, ("blind_scheme", design_steps(spec)), side="plan", timed_as="impute")
         yield Node("imputations", imputation_count, ("scheme",), {"asked": missing.imputations}, side="plan")
+        yield Node("identities", broken_identities, ("blind_scheme",), publish=("cautions",), side="plan")
         inputs = ("scheme", "outcome", "imputations")
         yield Node("impute", impute, inputs, {"seed": spec.seed}, after=("approval",), store=True)
         yield Node("imputing", Imputing, ("scheme", "impute"), {"per_resample": missing.per_resample})
