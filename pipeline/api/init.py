@@ -181,7 +181,8 @@ def _predictor(table: Table, name: str) -> _Guess:
         return left_out(plain, f"{1 - len(values) / len(table):.0%} of it is missing")
     if not numeric and is_date(table.texts(name).categories[0]):
         return left_out("linear", "dates. Derive a number from them with days_between")
-    if _ID_NAME.fullmatch(name_key(name)) or (numbers_the_rows(values) if numeric else 2 * distinct > len(values)):
+    named_as_id = distinct > _MOST_LEVELS and _ID_NAME.fullmatch(name_key(name))
+    if named_as_id or (numbers_the_rows(values) if numeric else 2 * distinct > len(values)):
         return left_out(plain, "it looks like an identifier")
     if name == "Intercept" or len(name) > 200:
         return left_out(plain, "rename it, to use it")

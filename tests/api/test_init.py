@@ -44,13 +44,14 @@ def test_awkward_columns_are_quoted_or_left_out(tmp_path):
         note=[f"text {n}" for n in range(300)],
         seen=["2020-01-02", "2020-01-03"] * 150,
         same=1,
+        PID=np.arange(300) % 7,
         lab=["<5", *np.linspace(5, 9, 299)],
         gappy=["n/a", *np.linspace(5, 9, 299)],
         **{"*odd: #name": ["no", "010", "a, b"] * 100, "null": np.arange(300) % 2},
     )
     path = started(tmp_path, frame, "Y")
     spec = check_file(path).spec
-    assert list(spec.predictors) == ["a", "gappy", "*odd: #name", "null"]
+    assert list(spec.predictors) == ["a", "PID", "gappy", "*odd: #name", "null"]
     assert spec.predictors["*odd: #name"].levels == ("010", "a, b", "no")
     assert (spec.data.na, spec.imputes) == (("n/a",), True)
     assert path.read_text("utf-8").count("left out") == 6
