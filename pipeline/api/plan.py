@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.api.study import default_folder
 from pipeline.report.numbers import count
+from pipeline.report.terminal import plan_summary
 from pipeline.spec.load import Source, load_file
 from pipeline.study.dag import Graph
 from pipeline.study.execute import Run, Settings, execute
@@ -40,19 +41,13 @@ def write_plan(spec: Path, out: Path | None) -> str:
     """Write the plan's files, and return what to print."""
     run, folder = plan_study(load_file(spec)), out or default_folder(spec)
     write_outputs(folder, plan_files(run), kind="plan")
-    return "\n".join([*_summary(run.results), f"Wrote {folder}"])
+    return "\n".join([*plan_summary(run), *_steps_and_ways_out(run.results), f"Wrote {folder}"])
 
 
-def _summary(results: Mapping[str, Any]) -> Iterator[str]:
-    budget = results["budget"]
-    yield (
-        f"The plan spends {count(budget['parameters'], 'parameter')} of {budget['allowed']} allowed, on "
-        f"{count(results['data']['rows_used'], 'row')}: {'within' if budget['within'] else 'over'} budget."
-    )
+def _steps_and_ways_out(results: Mapping[str, Any]) -> Iterator[str]:
     for name, step in results.get("reduction", {}).items():
         if step["applied"]:
-            yield f"Step {name}: {count(step['parameters_before'], 'parameter')} to {step['parameters_after']}"
-    yield from (f"Caution: {caution['text']}" for caution in results["cautions"])
+            yield f"Step:    {name}: {count(step['parameters_before'], 'parameter')} to {step['parameters_after']}"
     for number, way in enumerate(results["suggestions"], 1):
         yield f"Way out {number}, which spends {count(way['parameters'], 'parameter')}: {way['summary']}"
         yield textwrap.indent(way["lines"], "    ")

@@ -121,10 +121,6 @@ class ReductionSpec(Part):
             refuse("The weights do not match `columns`.", "Give one for each column, or name them.", "weights")
 
     @property
-    def step_name(self) -> str:
-        return self.name or self.method
-
-    @property
     def scores_clusters(self) -> bool:
         return self.clusters is not None or self.cut is not None
 
