@@ -1,0 +1,225 @@
+"""Time `prespec` beside its peers, on the same table and one thread: compare.py [--seed N] [--peers-only] [JOB]...
+
+docs/performance.md has the set-up. PRESPEC, RSCRIPT and PEER_PYTHON name other commands to use.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from functools import reduce
+from pathlib import Path
+from typing import NamedTuple
+
+from make_data import table
+
+HERE = Path(__file__).resolve().parent
+PRESPEC, RSCRIPT = (shlex.split(os.environ.get(name.upper(), name)) for name in ("prespec", "Rscript"))
+ONE_THREAD = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")} | {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+class Job(NamedTuple):
+    table: str
+    spec: dict
+    step: str | None  # the entry of --timings to compare; None compares whole processes
+    answer: str | None  # where results.json holds the number that the peer prints; None if the methods differ
+    within: float
+    target: float  # times as fast as R
+    python_peer: bool = False  # if so, also twice as fast as peers.py
+
+
+RESPONSES = {
+    "y": {"type": "continuous"},
+    "yb": {"type": "binary"},
+    "yo": {"type": "ordinal"},
+    "yc": {"type": "categorical"},
+    "yp": {"type": "count", "distribution": "poisson"},
+    "yn": {"type": "count"},
+    "status": {"type": "survival", "time": "time"},
+}
+
+
+def study(column, predictors, model=None, bootstrap=0, folds=0, **more):
+    response = {"column": column} | RESPONSES[column]
+    validation = {"bootstrap": bootstrap, "folds": folds} if bootstrap or folds else "none"
+    return {
+        "response": response,
+        "predictors": predictors,
+        "models": {"full": model or {}},
+        "validation": validation,
+        "report": {"formats": []},
+    } | more
+
+
+def few(count):
+    return {f"x{j + 1}": "linear" for j in range(count)} | {"g1": "categorical", "g2": "categorical"}
+
+
+SPLINES, NUMERIC = few(20) | {f"x{j + 1}": {"knots": 4} for j in range(5)}, {"x*": "linear"}
+BOOT, FIT, MODEL = "bootstrap:full", "fit:full", "models/full/"
+C, LOGLIK, X1 = MODEL + "bootstrap/metrics/c/corrected", MODEL + "fit/loglik", MODEL + "coefficients/x1/estimate"
+LASSO = {"penalty": {"method": "lasso"}}
+BACKWARD = {"select": {"method": "backward", "criterion": "aic"}}
+SLOPE, CLUSTERED = MODEL + "bootstrap/metrics/slope/corrected", {"path": "table.csv", "cluster": "site"}
+SPARSE = {"method": "sparse_pca", "components": 4}
+JOBS = {
+    "whole_report": Job("small", study("yb", few(6), bootstrap=500, folds=10, report={}), None, LOGLIK, 1e-3, 4),
+    "bootstrap_logistic": Job("medium", study("yb", SPLINES, bootstrap=200), BOOT, C, 0.004, 40, True),
+    "bootstrap_logistic_small": Job("small", study("yb", few(6), bootstrap=1000), BOOT, C, 0.005, 40),
+    "bootstrap_least_squares": Job(
+        "medium", study("y", SPLINES, bootstrap=200), BOOT, MODEL + "bootstrap/metrics/r2/corrected", 0.005, 15
+    ),
+    "bootstrap_ordinal": Job(
+        "medium", study("yo", SPLINES, bootstrap=200), BOOT, MODEL + "bootstrap/metrics/slope/corrected", 0.015, 15
+    ),
+    "bootstrap_cox": Job("medium", study("status", SPLINES, bootstrap=200), BOOT, C, 0.003, 12),
+    "bootstrap_backward": Job(
+        "small", study("yb", few(10), {"select": {"method": "backward", "criterion": "aic"}}, 100), BOOT, C, 0.015, 60
+    ),
+    "cross_validate_logistic": Job(
+        "medium",
+        study("yb", SPLINES, folds=10),
+        "cross_validation:full",
+        MODEL + "cross_validation/metrics/c/estimate",
+        0.005,
+        30,
+    ),
+    "fit_logistic_large": Job("large", study("yb", SPLINES), FIT, LOGLIK, 0.05, 15, True),
+    "fit_cox_large": Job("large", study("status", SPLINES), FIT, LOGLIK, 0.05, 10, True),
+    "fit_ordinal_continuous": Job(
+        "medium", study("y", SPLINES, response={"column": "y", "type": "ordinal"}), FIT, LOGLIK, 0.05, 15
+    ),
+    "tests_logistic": Job("medium", study("yb", SPLINES), "tests:full", MODEL + "tests/g1/statistic", 0.01, 15),
+    "redundancy": Job(
+        "wide",
+        study("y", NUMERIC, reduction=[{"method": "redundancy"}]),
+        "reduction:redundancy",
+        "reduction/redundancy/r2/x17",
+        1e-5,
+        100,
+    ),
+    "hoeffding": Job(
+        "medium",
+        study("y", NUMERIC, reduction=[{"method": "cluster", "similarity": "hoeffding"}]),
+        "reduction:cluster",
+        "reduction/cluster/similarity/x1/x2",
+        1e-5,
+        100,
+    ),
+    "subsets_least_squares": Job(
+        "forty",
+        study("y", NUMERIC, {"select": {"method": "subsets", "criterion": "bic"}}),
+        FIT,
+        MODEL + "selection/best_by_size/12/deviance",
+        1e-3,
+        10,
+    ),
+    "subsets_logistic": Job(
+        "small",
+        study("yb", few(9), {"select": {"method": "subsets", "criterion": "aic"}}),
+        FIT,
+        MODEL + "fit/aic",
+        1e-3,
+        50,
+    ),
+    "lasso_least_squares": Job("wide", study("y", NUMERIC, LASSO), FIT, X1, 0.04, 2),
+    "lasso_logistic": Job("wide", study("yb", NUMERIC, LASSO), FIT, X1, 0.06, 2),
+    "lasso_cox": Job("wide", study("status", NUMERIC, LASSO), FIT, X1, 0.03, 2),
+    "impute": Job(
+        "missing", study("yb", few(20), missing={"method": "impute", "imputations": 20}), "impute", X1, 0.04, 25
+    ),
+    "bootstrap_poisson": Job("medium", study("yp", SPLINES, bootstrap=100), BOOT, SLOPE, 0.03, 10),
+    "bootstrap_negative_binomial": Job("medium", study("yn", SPLINES, bootstrap=40), BOOT, SLOPE, 0.04, 10),
+    "bootstrap_multinomial": Job("medium", study("yc", SPLINES, bootstrap=20), BOOT, LOGLIK, 0.05, 10),
+    "bootstrap_clustered": Job("medium", study("yb", SPLINES, bootstrap=100, data=CLUSTERED), BOOT, C, 0.004, 10),
+    "bootstrap_impute_backward": Job(
+        "missing", study("yb", few(10), BACKWARD, 10, missing="impute"), BOOT, None, 0, 10
+    ),
+    "mgv": Job(
+        "medium",
+        study("y", NUMERIC, reduction=[{"method": "transform", "criterion": "mgv"}]),
+        "reduction:transform",
+        None,
+        0,
+        10,
+    ),
+    "sparse_pca": Job("medium", study("y", NUMERIC, reduction=[SPARSE]), "reduction:sparse_pca", None, 0, 10),
+}
+
+
+def run(*words, cwd):
+    start = time.perf_counter()
+    done = subprocess.run(list(map(str, words)), cwd=cwd, env=ONE_THREAD, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{words[0]}: exit {done.returncode}: {done.stderr.strip()[-300:]}")
+    return time.perf_counter() - start, done.stdout
+
+
+def measure(name, job, seed, work, peers_only):
+    """Return whether the job meets its targets, and a line that says so."""
+    table(job.table, seed).to_csv(work / "table.csv", index=False)
+    r_process, said = run(*RSCRIPT, HERE / "peers.R", name, work / "table.csv", HERE / "study.Rmd", cwd=work)
+    r_step, answer = map(float, said.split()[-2:])
+    peers = {"R": (r_step if job.step else r_process, job.target)}
+    if job.python_peer:
+        _, said = run(os.environ.get("PEER_PYTHON", sys.executable), HERE / "peers.py", name, "table.csv", cwd=work)
+        peers["Python"] = (float(said.split()[0]), 2)
+    if peers_only:
+        return True, ", ".join(
+            f"{peer} {seconds:.3f} s" for peer, (seconds, _) in peers.items()
+        ) + f", answer {answer:.6g}"
+    (work / "study.yaml").write_text(
+        json.dumps({"title": name, "data": "table.csv", "budget": {"justification": "A benchmark."}} | job.spec)
+    )
+    tries = []
+    for _ in range(3):
+        process, _ = run(
+            *PRESPEC,
+            "run",
+            "study.yaml",
+            "--out",
+            "out",
+            "--no-cache",
+            "--jobs",
+            1,
+            "--timings",
+            "timings.json",
+            cwd=work,
+        )
+        tries.append((json.loads((work / "timings.json").read_text())[job.step] if job.step else process, process))
+    ours, process = sorted(tries)[1]
+    if job.answer:
+        got = reduce(dict.__getitem__, job.answer.split("/"), json.loads((work / "out/results.json").read_text()))
+        if abs(got - answer) > job.within:
+            return False, f"answer {got}, R's {answer}"
+    ratios = [f"{seconds / ours:.1f}x {peer} (target {target}x)" for peer, (seconds, target) in peers.items()]
+    met = all(seconds / ours >= target for seconds, target in peers.values())
+    return met, f"{ours:.3f} s, {', '.join(ratios)}; whole process {process:.2f} s, R's {r_process:.2f} s"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=list(JOBS), help=", ".join(JOBS))
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--peers-only", action="store_true")
+    args, short = parser.parse_args(), 0
+    for name in args.jobs:
+        with tempfile.TemporaryDirectory() as work:
+            try:
+                met, line = measure(name, JOBS[name], args.seed, Path(work), args.peers_only)
+            except (RuntimeError, OSError, KeyError) as error:
+                met, line = False, repr(error)
+        short += not met
+        print(f"{'ok   ' if met else 'SHORT'} {name}: {line}", flush=True)
+    return 1 if short else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

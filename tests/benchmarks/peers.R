@@ -1,0 +1,53 @@
+# Rscript peers.R JOB TABLE.csv: prints the seconds that the job's own work took, then its answer.
+suppressMessages({library(rms); library(survival)})
+args <- commandArgs(TRUE); d <- read.csv(args[2], stringsAsFactors = TRUE); set.seed(1)
+xs <- grep("^x", names(d), value = TRUE); X <- as.matrix(d[xs])
+splines <- function(y) reformulate(c(sprintf("rcs(x%d, 4)", 1:5), xs[6:20], "g1", "g2"), y)
+few <- function(y, k) reformulate(c(xs[1:k], "g1", "g2"), y)
+timed <- function(work, answer) { seconds <- system.time(out <- work)[["elapsed"]]; cat(seconds, format(answer(out), digits = 12), "\n") }
+c_index <- function(v) v["Dxy", "index.corrected"] / 2 + 0.5
+kept <- function(fitter, formula) fitter(formula, data = d, x = TRUE, y = TRUE)
+bootstrap <- function(f, B = 200, answer = c_index) { force(f); timed(validate(f, B = B), answer) }
+lasso <- function(y, family, ...) {
+  loadNamespace("glmnet")
+  timed(glmnet::cv.glmnet(X, y, family = family, ...), function(f) coef(f, "lambda.min")["x1", 1])
+}
+backward <- function(e) step(do.call(glm, list(few("yb", 10), binomial, e)), trace = 0)
+concordant <- function(f, e) somers2(predict(f, e), e$yb)[["C"]]
+resampled <- function(e) e[sample(nrow(e), replace = TRUE), ]
+count_slope <- function(fitter, y, B) timed(replicate(B, { lp <- predict(fitter(splines(y), data = resampled(d)), d)
+  coef(fitter(reformulate("lp", y), data = cbind(d, lp = lp)))[[2]] }), mean)
+switch(args[1],
+  bootstrap_poisson = count_slope(function(...) glm(..., family = poisson), "yp", 100),
+  bootstrap_negative_binomial = count_slope(MASS::glm.nb, "yn", 40),
+  bootstrap_multinomial = { fit <- function(e) nnet::multinom(splines("yc"), e, trace = FALSE, maxit = 1000)
+    timed(replicate(20, predict(fit(resampled(d)), d, "probs")), function(p) logLik(fit(d))) },
+  bootstrap_clustered = { f <- kept(lrm, splines("yb")); timed(validate(f, B = 100, cluster = d$site), c_index) },
+  bootstrap_impute_backward = { loadNamespace("mice"); used <- d[c("yb", xs[1:10], "g1", "g2")]
+    filled <- function(e) mice::complete(mice::mice(e, m = 1, printFlag = FALSE))
+    timed(replicate(10, { e <- filled(resampled(used)); f <- backward(e); concordant(f, e) - concordant(f, cbind(yb = d$yb, filled(used[-1]))) }), mean) },
+  mgv = timed(transcan(X, transformed = TRUE, pl = FALSE, pr = FALSE), function(t) t$rsq[[1]]),
+  sparse_pca = { loadNamespace("pcaPP"); timed(pcaPP::sPCAgrid(scale(X), k = 4, lambda = 1, method = "sd"), function(s) sum(s$sdev^2)) },
+  bootstrap_logistic = bootstrap(kept(lrm, splines("yb"))),
+  bootstrap_logistic_small = bootstrap(kept(lrm, few("yb", 6)), 1000),
+  bootstrap_least_squares = bootstrap(kept(ols, splines("y")), answer = function(v) v["R-square", "index.corrected"]),
+  bootstrap_ordinal = bootstrap(kept(lrm, splines("yo")), answer = function(v) v["Slope", "index.corrected"]),
+  bootstrap_cox = bootstrap(kept(cph, splines("Surv(time, status)"))),
+  bootstrap_backward = timed(replicate(100, { e <- d[sample(nrow(d), replace = TRUE), ]; f <- backward(e); concordant(f, e) - concordant(f, d) }),
+                             function(optimism) concordant(backward(d), d) - mean(optimism)),
+  cross_validate_logistic = { f <- kept(lrm, splines("yb")); timed(replicate(10, c_index(validate(f, "crossvalidation", B = 10))), mean) },
+  fit_logistic_large = timed(lrm(splines("yb"), d), logLik),
+  fit_cox_large = timed(cph(splines("Surv(time, status)"), d), logLik),
+  fit_ordinal_continuous = timed(orm(splines("y"), d), logLik),
+  tests_logistic = { f <- kept(lrm, splines("yb")); timed(anova(f, test = "LR"), function(a) a["g1", "Chi-Square"]) },
+  redundancy = timed(redun(reformulate(xs), d), function(r) r$rsq1[["x17"]]),
+  hoeffding = timed(varclus(X, similarity = "hoeffding"), function(v) v$sim["x1", "x2"]),
+  subsets_least_squares = timed(leaps::regsubsets(X, d$y, nvmax = 40, really.big = TRUE), function(s) summary(s)$rss[12]),
+  subsets_logistic = { options(na.action = "na.fail"); f <- glm(few("yb", 9), binomial, d); timed(suppressMessages(MuMIn::dredge(f, rank = "AIC")), function(s) s$AIC[1]) },
+  lasso_least_squares = lasso(d$y, "gaussian"),
+  lasso_logistic = lasso(d$yb, "binomial"),
+  lasso_cox = lasso(Surv(d$time, d$status), "cox", cox.ties = "efron"),
+  impute = { loadNamespace("mice"); timed(mice::mice(d[c("yb", xs, "g1", "g2")], m = 20, printFlag = FALSE),
+             function(sets) mean(sapply(mice::complete(sets, "all"), function(e) coef(glm(few("yb", 20), binomial, e))[["x1"]]))) },
+  whole_report = timed(rmarkdown::render(args[3], output_dir = dirname(args[2]), intermediates_dir = dirname(args[2]), quiet = TRUE),
+                       function(path) logLik(lrm(few("yb", 6), d))))
