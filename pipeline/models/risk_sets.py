@@ -36,7 +36,7 @@ class RiskSets:
         return self.accumulate(sums[:, : self.count] + events, backwards=True), events
 
     def accumulate(self, values: Floats, *, backwards: bool = False) -> Floats:
-        """Running sums of (B, G, …) within each stratum. No stratum's rounding reaches another's."""
+        """Running sums of (B, G, …) within each stratum, perhaps in place. No stratum's rounding reaches another's."""
         step = -1 if backwards else 1
         if len(self._runs) == 1 and len(self._runs[0]) == 1:
             return _running(values[:, ::step])[:, ::step]
@@ -53,13 +53,12 @@ class RiskSets:
 
 
 def _running(values: Floats) -> Floats:
-    """The cumulative sum along the second axis. NumPy's own is slow on many sums at once."""
+    """The cumulative sum along the second axis, perhaps in place. NumPy's own is slow on many sums at once."""
     if values.ndim < 3 or values[:, :1].size < 300:
         return values.cumsum(axis=1)
-    totals = values.swapaxes(0, 1).copy()
-    for before, after in pairwise(totals):
+    for before, after in pairwise(values.swapaxes(0, 1)):
         after += before
-    return totals.swapaxes(0, 1)
+    return values
 
 
 def censoring_weights(time: Floats, status: Floats, horizons: Floats) -> Iterator[Floats]:

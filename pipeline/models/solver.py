@@ -18,13 +18,17 @@ MAX_ITERATIONS = 100
 _ERROR = 1e-16
 _FLAT = 1e-9
 _SAFE = 1e-6
+_APPROACHED = 1e-3
 _QUICK_SHRINKAGE = 1e-4
 # Distances are the largest change in any row's linear predictor.
 _NEAR = 0.5
+_STRIDE = 3
 _LEAP = 10
 _RUNAWAY = 100
 # With this few slopes, a Hessian costs less than the further steps that an old one needs.
 _CHEAP_HESSIAN = 2
+# With this many, it costs several times as much as a step.
+_COSTLY_HESSIAN = 15
 # Shares of a column's information, under which it counts as a combination of earlier columns.
 ALIASED = 1e-11
 COLLAPSED = 1e-14
@@ -51,6 +55,11 @@ class Solution:
     drift: Floats
     """(B, P): the last step, which in a diverging fit points along the slopes at fault."""
 
+    @classmethod
+    def starting(cls, size: int, own: Floats, slopes: Floats, free: Bools) -> "Solution":
+        own, slopes, free = (np.repeat(part, size // len(part), axis=0) for part in (own, slopes, free))
+        return cls(own, slopes, free, np.full(size, np.nan), np.full(size, Status.RUNNING), np.zeros(free.shape))
+
     @property
     def converged(self) -> Bools:
         return self.status == Status.CONVERGED
@@ -72,7 +81,11 @@ def maximise(
     with np.errstate(all="ignore"):
         newton = _Newton(family, columns, counts)
         own = newton.likelihood.start() if own is None else newton.likelihood.admit(own)
-        fit = newton.run(own, slopes, free, None, MAX_ITERATIONS)
+        shared = start is not None and len(own) == len(slopes) == len(free) == 1
+        if shared and len(counts) > 1 and free.sum() > max(_COSTLY_HESSIAN, own.size) and not family.quadratic:
+            fit = newton.run(*newton.approach(own, slopes, free), free, None, MAX_ITERATIONS)
+        else:
+            fit = newton.run(own, slopes, None, free, None, MAX_ITERATIONS)
         if (stuck := fit.status == Status.STUCK).any():
             fit.status[stuck & (_largest(columns.times(fit.slopes)) > _RUNAWAY)] = Status.DIVERGED
         fit.own = newton.likelihood.settle(fit.own)
@@ -96,6 +109,11 @@ class _Step:
         own, slopes = np.where(taken[:, None], self.own, 0), np.where(taken[:, None, None], self.slopes, 0)
         return _Step(own, slopes, np.where(taken, self.size, 0))
 
+    def take(self, fit: Solution) -> "_Step":
+        fit.own += self.own
+        fit.slopes += self.slopes
+        return self
+
     def shorten(self, fit: Solution, share: Floats) -> "_Step":
         """Take back from the fit all but a (B,) share of this step."""
         own, slopes = self.own * share[:, None], self.slopes * share[:, None, None]
@@ -113,23 +131,38 @@ class _Newton:
         own, slopes, size = curvature.step(point.own_gradient, gradient.reshape(len(gradient), -1))
         return _Step(own, slopes.reshape(len(slopes), *gradient.shape[1:]), size / self.family.unit)
 
-    def run(self, own: Floats, slopes: Floats, free: Bools, previous: Floats | None, iterations: int) -> Solution:
+    def at(self, own: Floats, slopes: Floats) -> Point:
         self.eta = self.columns.times(slopes)
-        point = self.likelihood.at(own, self.eta, self.columns)
+        return self.likelihood.at(own, self.eta, self.columns)
+
+    def approach(self, own: Floats, slopes: Floats, free: Bools) -> tuple[Floats, Floats, Point]:
+        """A start for each member, from cheap steps on the Hessian of the block's average counts."""
+        average = _Newton(self.family, self.columns, self.counts.mean(axis=0, keepdims=True)).at(own, slopes)
+        curvature, point = Curvature(average.information(self.columns), free, ALIASED), self.at(own, slopes)
+        fit = Solution.starting(len(self.counts), own, slopes, free)
+        limit = np.full(len(self.counts), 10.0 * free.sum())
+        while True:
+            step = self.step(curvature, point, self.columns.sums(point.residual))
+            step = step.only(np.isfinite(step.size + point.value) & (step.size < limit))
+            if np.median(step.size) < _APPROACHED:
+                return fit.own, fit.slopes, point
+            limit = step.size / 5
+            fit.status[:] = np.where(step.size > 0, Status.RUNNING, Status.STUCK)
+            point, _ = self.climb(fit, point, step.take(fit), _STRIDE)
+
+    def run(
+        self, own: Floats, slopes: Floats, point: Point | None, free: Bools, previous: Floats | None, iterations: int
+    ) -> Solution:
+        point = point or self.at(own, slopes)
         curvature = Curvature(point.information(self.columns), free, ALIASED if previous is None else COLLAPSED)
         size = max(len(curvature.free), len(point.value))
-
-        def each(part: Floats) -> Floats:
-            return np.repeat(part, size // len(part), axis=0)
-
-        status, drift = np.full(size, Status.RUNNING), np.zeros((size, free.shape[1]))
-        fit = Solution(each(own), each(slopes), each(curvature.free), each(-2 * point.value), status, drift)
+        fit = Solution.starting(size, own, slopes, curvature.free)
         if previous is None:
-            fit.status[each(~self.likelihood.varies())] = Status.DIVERGED
+            fit.status[np.broadcast_to(~self.likelihood.varies(), size)] = Status.DIVERGED
             aliased = (free & ~fit.free).reshape(fit.slopes.shape)
             if fit.slopes[aliased].any():
                 # A level that this resample lacks must not keep the slope that other rows gave it.
-                return self.run(own, np.where(aliased, 0, fit.slopes), fit.free, None, iterations)
+                return self.run(own, np.where(aliased, 0, fit.slopes), None, fit.free, None, iterations)
         else:
             fit.free = free
         self.iterate(fit, point, curvature, np.zeros(size) if previous is None else previous, iterations)
@@ -152,12 +185,13 @@ class _Newton:
             fit.drift[running & ~broken] = step.slopes.reshape(fit.drift.shape)[running & ~broken]
             # The last step is too small to need checking, and the quadratic gives its gain.
             fit.deviance[running] = (-2 * point.value - step.size * self.family.unit)[running]
-            fit.own += step.own
-            fit.slopes += step.slopes
+            step.take(fit)
             previous, running = step.size, fit.status == Status.RUNNING
-            few = 3 * running.sum() <= len(running)
-            if running.any() and not (few and step.size.max() < _SAFE):
-                point, distance = self.climb(fit, point, step)
+            few = 5 * running.sum() <= len(running)
+            if running.any() and self.family.quadratic:
+                point = self.at(fit.own, fit.slopes)
+            elif running.any() and not (few and step.size.max() < _SAFE):
+                point, distance = self.climb(fit, point, step, _LEAP + _largest(self.eta))
                 moved += distance
             if few or not (fit.status == Status.RUNNING).any():
                 self.hand_over(fit, previous, left - iteration - 1)
@@ -183,8 +217,8 @@ class _Newton:
             status[flat & (movement > 0.3)] = Status.DIVERGED
         return status
 
-    def climb(self, fit: Solution, last: Point, step: _Step) -> tuple[Point, Floats]:
-        """Evaluate the steps just taken, shortening those that went too far or lowered the likelihood.
+    def climb(self, fit: Solution, last: Point, step: _Step, reach: Floats | float) -> tuple[Point, Floats]:
+        """Evaluate the steps just taken, shortening those that go beyond `reach` or lowered the likelihood.
 
         Also gives how far each member's linear predictor moved.
         """
@@ -192,11 +226,9 @@ class _Newton:
         running, before = fit.status == Status.RUNNING, self.eta
         for _ in range(60):
             self.eta = self.columns.times(fit.slopes)
-            if self.family.quadratic:
-                return self.likelihood.at(fit.own, self.eta, self.columns), np.zeros(1)
             distance = _largest(self.eta - before) + _largest(step.own)
             # One leap could land where the likelihood is flat to within rounding, and pass for a maximum.
-            if distance.max() > _LEAP and (over := distance / (_LEAP + _largest(before)))[running].max() > 1.001:
+            if ((over := distance / reach)[running] > 1.001).any():
                 step = step.shorten(fit, np.where(running, np.minimum(1 / over, 1), 1))
                 continue
             point = self.likelihood.at(fit.own, self.eta, self.columns)
@@ -214,7 +246,7 @@ class _Newton:
         if not len(which):
             return
         rest = _Newton(self.family, self.columns.take(which), members(self.counts, which))
-        done = rest.run(fit.own[which], fit.slopes[which], fit.free[which], previous[which], left)
+        done = rest.run(fit.own[which], fit.slopes[which], None, fit.free[which], previous[which], left)
         for field in fields(Solution):
             getattr(fit, field.name)[which] = getattr(done, field.name)
 

@@ -23,7 +23,7 @@ def solve(
     for basis in regression.full_bases if whole else regression.submodel_bases:
         begin = start
         if start:
-            slopes = start[1] if columns is None else start[1] * columns[:, None]
+            slopes = start[1] if columns is None or whole else start[1] * columns[:, None]
             begin = (start[0], basis.from_design(slopes))
         solved.append((basis, maximise(regression.family, basis.columns, counts, begin, free)))
     return solved

@@ -14,7 +14,6 @@ from pipeline.models.family import Target
 
 BINS = 100
 POINTS = 40
-SPAN = 0.75
 _TINY = 1e-12
 
 
@@ -24,6 +23,13 @@ def _to_line(values: Floats, scale: str) -> Floats:
         return values.copy()
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.log(values if scale == "positive" else values / (1 - values))
+
+
+def _span(target: Target) -> float:
+    """The share of the rows behind each point of a curve. More information can show narrower bends."""
+    observed = target.observed if target.weights is None else target.observed[target.weights > 0]
+    size = min(observed.sum(), (1 - observed).sum()) if target.scale == "probability" else len(observed)
+    return max(0.75 * max(size / 200, 1) ** -0.2, 0.25)
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,9 @@ class Smoother:
         low, width = spread[0] - margin, (np.ptp(spread) + 2 * margin) / BINS
         grid = np.linspace(quantiles[2], quantiles[-3], POINTS)
         points = _to_line(grid, target.scale)[:, None]
-        bandwidth = np.maximum(1.1 * np.quantile(np.abs(spread - points), SPAN, axis=1, keepdims=True), 4 * width)
+        bandwidth = np.maximum(
+            1.1 * np.quantile(np.abs(spread - points), _span(target), axis=1, keepdims=True), 4 * width
+        )
         return cls(target.scale, low, width, grid, (low + (np.arange(BINS) + 0.5) * width - points) / bandwidth)
 
     def tally(self, target: Target, predicted: Floats, weightings: Sequence[Floats]) -> list[Floats]:

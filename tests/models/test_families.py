@@ -236,7 +236,8 @@ def test_the_tridiagonal_solve_agrees_with_a_dense_one(size):
 def test_a_near_perfect_ordering_of_many_levels_still_converges():
     x = np.random.default_rng(0).normal(size=600)
     outcome = coded("ordinal", x + np.random.default_rng(1).logistic(0, 0.005, 600))
-    assert fit(outcome, x[:, None])[0].slopes.item() == pytest.approx(200, rel=0.15)
+    # The value is that of rms::orm.
+    assert fit(outcome, x[:, None])[0].slopes.item() == pytest.approx(243.9748144)
     assert len(family_of(outcome).tracked) == 3
     perfect = maximise(family_of(coded("ordinal", x)), SharedColumns(x[:, None]), np.ones((1, 600)))
     assert perfect.status[0] == Status.DIVERGED

@@ -5,6 +5,7 @@ sum exp(eta) over the risk set and over those events. Breslow's divides by S eac
 """
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,24 +23,24 @@ class _Divisors:
     """The partial likelihood's divisors for a block, in one flat list: member by member, time by time."""
 
     def __init__(self, events: Floats, *, efron: bool) -> None:
-        self.shape = events.shape
-        self.times = np.flatnonzero(events)
-        deaths = events.ravel()[self.times]
-        self.repeats = np.ceil(deaths - 1e-9).astype(np.intp) if efron else np.ones(len(deaths), np.intp)
-        self.starts = self.repeats.cumsum() - self.repeats
-        self.weight = deaths / self.repeats
-        owner = np.repeat(np.arange(len(deaths)), self.repeats)
-        self.share = (np.arange(len(owner)) - self.starts[owner]) / self.repeats[owner]
-        self.place = self.times[owner]
+        self.shape, deaths = events.shape, events.ravel()
+        repeats = np.ceil(deaths - 1e-9).astype(np.intp) if efron else (deaths > 0).astype(np.intp)
+        ends = np.append(0, repeats.cumsum())
+        self.place = np.repeat(np.arange(len(deaths)), repeats)
+        self.share = (np.arange(len(self.place)) - ends[self.place]) / repeats[self.place]
+        self.weight = (deaths / np.maximum(repeats, 1))[self.place]
+        self.members = [slice(*pair) for pair in pairwise(ends[np.arange(len(events) + 1) * events.shape[1]])]
 
     def of(self, at_risk: Floats, dying: Floats) -> Floats:
-        return at_risk.ravel()[self.place] - self.share * dying.ravel()[self.place]
+        return at_risk.take(self.place) - self.share * dying.take(self.place)
 
-    def sums(self, values: Floats) -> Floats:
-        """(B, G): the sum at each time of a value for each divisor."""
-        totals = np.zeros(self.shape)
-        totals.ravel()[self.times] = np.add.reduceat(values, self.starts) * self.weight
-        return totals
+    def sums(self, weighted: Floats) -> Floats:
+        """(B, G): the sum at each time of a value for each divisor, already times its `weight`."""
+        return np.bincount(self.place, weighted, self.shape[0] * self.shape[1]).reshape(self.shape)
+
+    def totals(self, values: Floats) -> Floats:
+        """(B,): each member's weighted sum."""
+        return np.array([self.weight[member] @ values[member] for member in self.members])
 
 
 class _Partial(Likelihood):
@@ -68,12 +69,12 @@ class _Partial(Likelihood):
     def cumulative_hazard(self, eta: Floats) -> Floats:
         """(B, G): at each event time, for a row whose eta is zero."""
         _, divisors, values = self._divide(_bounded(eta))
-        return self.sets.accumulate(divisors.sums(1 / values))
+        return self.sets.accumulate(divisors.sums(divisors.weight / values))
 
     def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
         sets, eta = self.sets, _bounded(eta)
         ratios, divisors, values = self._divide(eta)
-        size, inverse = len(ratios), 1 / values
+        size, inverse = len(ratios), divisors.weight / values
         spared = inverse * divisors.share
         hazard = sets.accumulate(divisors.sums(inverse))
         # Under Efron's rule a row that dies meets only part of its last time's hazard.
@@ -83,20 +84,21 @@ class _Partial(Likelihood):
 
         def information(columns: Columns) -> Information:
             at_risk, dying = sets.split(columns.segment_sums(ratios, sets.cells))
-            whole, mixed, part = (divisors.sums(v) for v in (inverse * inverse, inverse * spared, spared * spared))
+            squared = spared / values
+            whole, mixed, part = map(divisors.sums, (inverse / values, squared, squared * divisors.share))
             # Completing the square makes the sum of the risk sets' squared means two symmetric products.
             lean = mixed / np.where(whole > 0, whole, 1)
-            means = at_risk - lean[..., None] * dying
+            means = np.subtract(at_risk, lean[..., None] * dying, out=at_risk)
             means *= np.sqrt(whole)[..., None]
             gram = columns.gram(expected)
             slopes = gram - means.mT @ means
             if mixed.any():
-                rest = dying * np.sqrt(np.maximum(part - lean * mixed, 0))[..., None]
-                slopes -= rest.mT @ rest
+                dying *= np.sqrt(np.maximum(part - lean * mixed, 0))[..., None]
+                slopes -= dying.mT @ dying
             cross = np.zeros((len(slopes), 0, columns.width))
             return Information(DiagonalBlock(np.ones((1, 0))), cross, slopes, np.einsum("bjj->bj", gram))
 
-        value = row_dot(self.deaths, eta) - divisors.sums(np.log(values)).sum(axis=1)
+        value = row_dot(self.deaths, eta) - divisors.totals(np.log(values))
         return Point(value, (self.deaths - expected)[:, None], np.zeros((size, 0)), information)
 
 
@@ -159,7 +161,7 @@ class Cox(Family):
     def saturated(self, counts: Floats) -> Floats:
         events = self.on(counts).events
         divisors = _Divisors(events, efron=self.outcome.ties == "efron")
-        return -divisors.sums(np.log(divisors.of(events, events))).sum(axis=1)
+        return -divisors.totals(np.log(divisors.of(events, events)))
 
     def size(self, counts: Floats) -> Floats:
         return counts @ self.outcome.y

@@ -1,6 +1,8 @@
 """Negative binomial regression: Poisson's mean μ, with variance μ + αμ², where α = 1/θ.
 
-A row's log-likelihood is Σ_{j<y} log(1 + αj) + y·log μ − (y + 1/α)·log(1 + αμ) − log y!.
+With t = α / (1 + αy), and δ(1/z) for what Stirling's formula leaves of log Γ(z), a row's log-likelihood is
+    Poisson's at μ = y  −  ½·log(1 + αy)  +  δ(t) − δ(α)  +  y·log(μ/y) − log(1 + t·(μ − y)) / t,
+a form that keeps its digits for tiny α and for huge counts.
 The second own parameter is √α. Counts that vary no more than Poisson's then have an ordinary maximum at 0,
 where the model is Poisson's, instead of one at θ = ∞.
 """
@@ -8,7 +10,8 @@ where the model is Poisson's, instead of one at θ = ∞.
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial.polynomial import polyval
+from numpy.polynomial.polynomial import Polynomial, polyval
+from scipy.special import digamma, gammaln, polygamma
 
 from pipeline.models.arrays import Floats, Ints, row_dot
 from pipeline.models.columns import Columns
@@ -17,22 +20,39 @@ from pipeline.models.family import Likelihood, Point
 from pipeline.models.information import DiagonalBlock, Information
 from pipeline.models.segments import Segments
 
-# Past this many terms, the Euler–Maclaurin formula gives Σ log(1 + αj) to within rounding.
-_SUMMED = 1024
-_SERIES = (-1.0) ** np.arange(1, 7) * np.arange(1, 7) / np.arange(2, 8)
+# Power series, for arguments at which the closed forms would cancel.
+_LOG_RATIO = Polynomial((-1.0) ** np.arange(8) / np.arange(1, 9))
+_STIRLING = Polynomial([0, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188])
+_LOG_RATIOS, _STIRLINGS = ([series.deriv(order).coef for order in range(3)] for series in (_LOG_RATIO, _STIRLING))
 
 
-def _spread_term(alpha: Floats, y: Floats, mean: Floats) -> tuple[Floats, Floats, Floats]:
-    """(y + 1/α)·log(1 + α·mean) and its first two derivatives in α, all exact as α goes to 0."""
-    u = np.maximum(alpha * mean, 1e-300)
-    log, damping = np.log1p(u), 1 / (1 + u)
-    ratio = log / u
-    first = (damping - ratio) / u
-    second = -(damping * damping + 2 * first) / u
-    if (small := u < 1e-3).any():
-        first[small], second[small] = polyval(u[small], _SERIES), polyval(u[small], _SERIES[1:] * np.arange(1, 6))
-    damped, square = mean * damping, mean * mean
-    return y * log + mean * ratio, y * damped + square * first, square * mean * second - y * damped * damped
+def _log_ratio(v: Floats, one_more: Floats) -> list[Floats]:
+    """log(1 + v) / v and its first two derivatives. `one_more` is 1 + v, computed without cancellation."""
+    small = np.abs(v) < 1e-2
+    inverse = 1 / np.where(small, 1, v)
+    value = np.log(one_more) * inverse
+    first = (1 / one_more - value) * inverse
+    found = [value, first, -(1 / one_more**2 + 2 * first) * inverse]
+    for part, series in zip(found, _LOG_RATIOS, strict=True):
+        part[small] = polyval(v[small], series)
+    return found
+
+
+def _stirling_error(t: Floats) -> list[Floats]:
+    """δ(t) and its first two derivatives."""
+    found, large = [polyval(t, series) for series in _STIRLINGS], t > 1 / 15
+    z = 1 / t[large]
+    first, second = digamma(z) - np.log(z) + 0.5 / z, polygamma(1, z) - 1 / z - 0.5 / z**2
+    found[0][large] = gammaln(z) - (z - 0.5) * np.log(z) + z - np.log(2 * np.pi) / 2
+    found[1][large], found[2][large] = -(z**2) * first, z**3 * (2 * first + z * second)
+    return found
+
+
+def _in_alpha(in_t: list[Floats], y: Floats, damping: Floats) -> list[Floats]:
+    """From a value and its derivatives in t to those in α. `damping` is 1 / (1 + αy)."""
+    value, first, second = in_t
+    square = damping * damping
+    return [value, first * square, (second * damping - 2 * y * first) * damping * square]
 
 
 class _NegativeBinomial(PoissonLikelihood):
@@ -40,11 +60,8 @@ class _NegativeBinomial(PoissonLikelihood):
 
     def __init__(self, family: "NegativeBinomial", counts: Floats) -> None:
         super().__init__(family, counts)
-        self.exceeding = family.capped.sums(counts)[:, :0:-1].cumsum(axis=1)[:, ::-1]
-        """(B, J): the rows whose count is over each j."""
-        self.large = np.flatnonzero(self.y > _SUMMED)
-        log_y, saturated = family.perfect
-        self.constant = counts @ (saturated + self.y - self.y * log_y)
+        self.values, rows = family.distinct
+        self.sizes = rows.sums(counts)
         self.least = 0.3 / np.sqrt(1 + self.y.mean())
 
     def start(self) -> Floats:
@@ -61,28 +78,27 @@ class _NegativeBinomial(PoissonLikelihood):
         root = np.abs(own[:, 1])
         return np.column_stack([own[:, 0], np.where(root < 1e-5 * self.least, 0, root)])
 
-    def _rising(self, alpha: Floats) -> list[Floats]:
-        """Σ log(1 + αj) over all rows and j < y, and its first two derivatives in α."""
-        j = np.arange(self.exceeding.shape[1])
-        slope = j / (1 + alpha * j)
-        found = [row_dot(self.exceeding, part) for part in (np.log1p(alpha * j), slope, -slope * slope)]
-        if len(self.large):
-            ends = np.append(_SUMMED, self.y[self.large]) - 0.5
-            area, first, second = _spread_term(alpha, ends, ends)
-            damping = 1 / (1 + alpha * ends)
-            parts = (area - ends - alpha * damping / 24, first - damping**2 / 24, second + ends * damping**3 / 12)
-            held = self.counts[:, self.large]
-            found = [total + row_dot(held, p[:, 1:] - p[:, :1]) for total, p in zip(found, parts, strict=True)]
-        return found
+    def _perfect_fit(self, alpha: Floats) -> list[Floats]:
+        """(B,): what α adds to the log-likelihood where each mean is its count, and two derivatives."""
+        y = self.values
+        damping = 1 / (1 + alpha * y)
+        widths = [-np.log1p(alpha * y) / 2, -y * damping / 2, (y * damping) ** 2 / 2]
+        parts = zip(
+            widths, _in_alpha(_stirling_error(alpha * damping), y, damping), _stirling_error(alpha), strict=True
+        )
+        return [row_dot(self.sizes, width + at_t - at_alpha) for width, at_t, at_alpha in parts]
 
     def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
         y, counts, root = self.y, self.counts, own[:, 1]
         alpha, log_mean = root[:, None] ** 2, self.family.log_mean(own, eta)[:, 0]
-        mean = np.exp(log_mean)
-        pairs = zip(self._rising(alpha), _spread_term(alpha, y, mean), strict=True)
-        value, first, second = (rising - row_dot(counts, spread) for rising, spread in pairs)
+        mean, (log_y, saturated) = np.exp(log_mean), self.family.perfect
+        gap, at_y = mean - y, 1 / (1 + alpha * y)
+        ratio, slope, bend = _log_ratio(alpha * at_y * gap, (1 + alpha * mean) * at_y)
+        misfit = _in_alpha([gap * ratio - y * (log_mean - log_y), gap * gap * slope, gap * gap * gap * bend], y, at_y)
+        pairs = zip(self._perfect_fit(alpha), misfit, strict=True)
+        value, first, second = (perfect - row_dot(counts, lost) for perfect, lost in pairs)
         damping = 1 / (1 + alpha * mean)
-        residual = counts * (y - mean) * damping
+        residual = -counts * gap * damping
         # The sizes equal the true curvature at a maximum, and keep the step uphill elsewhere.
         curvature = 4 * root**2 * np.abs(second) + 2 * np.abs(first)
 
@@ -93,7 +109,7 @@ class _NegativeBinomial(PoissonLikelihood):
             return Information(block, cross, columns.gram(weight))
 
         return Point(
-            value + row_dot(counts * y, log_mean) + self.constant,
+            value + counts @ saturated,
             residual[:, None],
             np.column_stack([residual.sum(axis=1), 2 * root * first]),
             lambda columns: information(counts * mean * (1 + alpha * y) * damping * damping, columns),
@@ -109,9 +125,10 @@ class NegativeBinomial(Poisson):
         return _NegativeBinomial(self, counts)
 
     @cached_property
-    def capped(self) -> Segments:
-        capped = np.minimum(self.outcome.y, _SUMMED).astype(np.intp)
-        return Segments(capped, int(capped.max()) + 1)
+    def distinct(self) -> tuple[Floats, Segments]:
+        """The counts that occur, and the rows that have each."""
+        values, labels = np.unique(self.outcome.y, return_inverse=True)
+        return values, Segments(labels, len(values))
 
     @property
     def own_names(self) -> tuple[str, ...]:
