@@ -8,9 +8,10 @@ from pipeline.errors import listing
 from pipeline.report.numbers import count
 from pipeline.spec.load import Source, load_file
 from pipeline.study.execute import Settings, checks, execute
+from pipeline.study.keys import file_read_by
 from pipeline.study.lock import Entry, differences, entry_text, lock_path, read_lock, standing, unrecorded
 from pipeline.study.nodes import study_graph
-from pipeline.study.nodes.lock import as_entry, is_table, resamples_file, sources, table_file
+from pipeline.study.nodes.lock import as_entry, is_table, resamples_file, sources
 from pipeline.study.outputs import exclusive, write_durably
 
 
@@ -35,7 +36,7 @@ def lock_plan(spec: Path) -> str:
 def _learn(source: Source) -> tuple[dict[str, Any], dict[str, Any] | None, list[str]]:
     """The data that exist, what the plan learns if the study's own table does, and the files that do not."""
     graph, resamples = study_graph(source), resamples_file(source)
-    files = {name: table_file(node) for name, node in graph.nodes.items() if is_table(name)}
+    files = {name: file_read_by(node) for name, node in graph.nodes.items() if is_table(name)}
     absent = {name: file for name, file in (files | {"resamples": resamples}).items() if file and not file.exists()}
     wanted = [*checks(graph), *files, "spending"]
     able = [name for name in wanted if not any(node.name in absent for node in graph.order([name], ["sources"]))]

@@ -43,8 +43,8 @@ def first_unlike_line(saved: str, fresh: str, leeway: Leeway) -> int | None:
 
 def same_figure(saved: str, fresh: str) -> bool:
     """The same words, and the same marks to within half a point."""
-    texts = ["\n".join(re.findall(r">([^<]*)</text>", svg)) for svg in (saved, fresh)]
-    return _alike(*texts, None) and _alike(_GEOMETRY_HASH.sub("", saved), _GEOMETRY_HASH.sub("", fresh), _POINTS)
+    old, new = ("\n".join(re.findall(r">([^<]*)</text>", svg)) for svg in (saved, fresh))
+    return _alike(old, new, None) and _alike(_GEOMETRY_HASH.sub("", saved), _GEOMETRY_HASH.sub("", fresh), _POINTS)
 
 
 def _decoded(text: str) -> str:

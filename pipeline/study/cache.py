@@ -5,14 +5,16 @@ import json
 import os
 import re
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pipeline.errors import InputError
 from pipeline.study.codec import decode, encode
 from pipeline.study.formats import refuse_newer
 
+T = TypeVar("T")
 CACHE_VERSION = 1
 FOLDER = ".prespec-cache"
 DEFAULT_MEGABYTES = 500
@@ -68,6 +70,15 @@ class Cache:
             draft = self.folder / f"{key}.entry.{secrets.token_hex(8)}"
             draft.write_bytes(_seal(key, body) + body)
             draft.replace(self.folder / f"{key}.entry")
+
+    def fetch(self, key: str, make: Callable[[], T], still_holds: Callable[[], bool] = lambda: True) -> T:
+        """What is under the key, or else what `make` gives, which is kept if the key still describes it."""
+        with suppress(MissingEntryError):
+            return self.load(key)
+        made = make()
+        if still_holds():
+            self.save(key, made)
+        return made
 
     def prune(self) -> None:
         """Drop the entries that have gone longest without use, until the rest are within the limit."""

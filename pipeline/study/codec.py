@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from pipeline.data.column import Cells
 from pipeline.spec.base import Part
-from pipeline.study.plan import LABELS, settled
+from pipeline.study.plan import settled, wording_keys
 
 _OWN_CLASS = re.compile(r"(pipeline(?:\.[a-z]\w*)+):(\w+)")
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
@@ -42,7 +42,7 @@ class _Writer:
             return ["scalar", self._array(np.asarray(value))]
         if isinstance(value, BaseModel):
             return self.model(value)
-        if is_dataclass(value):
+        if is_dataclass(kind):
             return [
                 "record",
                 _name(kind),
@@ -66,6 +66,8 @@ class _Writer:
                 return ["range", value.start, value.stop, value.step]
             case pd.Categorical():
                 return ["factor", self.tree(value.codes), self.tree(value.categories.tolist()), value.ordered]
+            case pd.api.extensions.ExtensionArray():
+                return ["cells", str(value.dtype), self.tree(value.to_numpy(object, na_value=None))]
             case pd.Series():
                 return ["series", self.tree(value.values), self.tree(value.index), self.tree(value.name)]
             case pd.DataFrame():
@@ -84,7 +86,7 @@ class _Writer:
         if array.dtype.hasobject:
             return ["objects", array.shape, self.tree(array.ravel().tolist())]
         # The order in memory is kept, since it decides the order of a later sum and so its last digit.
-        axes = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+        axes = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]) if array.shape[axis] > 1 else 0)
         laid = array.transpose(axes)
         return ["array", array.dtype.str, laid.shape, axes, self._set_aside(laid.ravel().view(np.uint8).data)]
 
@@ -94,7 +96,7 @@ class _Writer:
 
 
 class _Hasher(_Writer):
-    """As `_Writer`, but blind to labels and units, and able to name what no entry holds."""
+    """As `_Writer`, but blind to wording, and able to name what no entry holds."""
 
     def tree(self, value: Any) -> Any:
         # How parsed cells were spelt is fetched from their file, whose hash is in the table.
@@ -103,7 +105,7 @@ class _Hasher(_Writer):
     def model(self, value: BaseModel) -> Any:
         if not isinstance(value, Part):
             return super().model(value)
-        held = {name: item for name, item in settled(value).items() if name not in LABELS}
+        held = {name: item for name, item in settled(value).items() if name not in wording_keys(value)}
         return ["part", type(value).__name__, self.tree(held)]
 
     def other(self, value: Any) -> Any:
@@ -119,7 +121,7 @@ def _name(definition: Any) -> str:
 
 
 def fingerprint(value: Any) -> str:
-    """The same text for values that are the same but for labels and units."""
+    """The same text for values that are the same but for the wording and paths in their parts of the spec."""
     hasher = _Hasher()
     total = hashlib.sha256(json.dumps([hasher.tree(value), [*map(len, hasher.buffers)]]).encode())
     for buffer in hasher.buffers:
@@ -162,6 +164,8 @@ def decode(content: bytes) -> Any:
                 return range(*ends)
             case ["factor", codes, levels, ordered]:
                 return pd.Categorical.from_codes(read(codes), read(levels), ordered)
+            case ["cells", dtype, cells]:
+                return pd.array(read(cells), dtype)
             case ["series", cells, index, name]:
                 return pd.Series(read(cells), read(index), name=read(name))
             case ["frame", columns, index]:

@@ -8,7 +8,10 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Node:
-    """A step. It is called as `run(*inputs, **options)`, and may depend on nothing else."""
+    """A step. It is called as `run(*inputs, **options)`, and may depend on nothing else.
+
+    `run` is a named function or class, since its name is part of the step's key in the cache.
+    """
 
     name: str
     run: Callable[..., Any]

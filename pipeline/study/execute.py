@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
-from pipeline.errors import PrespecError
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
-from pipeline.study.cache import Cache, MissingEntryError
+from pipeline.study.cache import Cache
 from pipeline.study.codec import fingerprint
 from pipeline.study.dag import Graph
-from pipeline.study.keys import reads_files
-from pipeline.study.nodes import study_graph
+from pipeline.study.keys import file_hashes, file_read_by, file_stamps
 from pipeline.study.results import assemble
 from pipeline.study.software import code_version
 from pipeline.study.values import Values
 
 T = TypeVar("T")
+Targets = Callable[[Graph], Collection[str]]
 _CHECKS = ("row_flow", "lock", "approval", "resamples", "folds", "cautions")
 
 
@@ -31,40 +32,70 @@ class Settings:
 @dataclass
 class Run:
     source: Source
-    graph: Graph
-    values: Values
-    """Each step's value, by its name."""
-    cache: Cache | None = None
-    key: str | None = None
-    """Stands for all that the run was made from, wording included, if the cache is in use."""
+    settings: Settings
+    targets: Targets | None
+    given: Mapping[str, Any]
     results: dict[str, Any] = field(default_factory=dict)
     """What results.json holds."""
     timings: dict[str, float] = field(default_factory=dict)
+    reruns: dict[str, str] = field(default_factory=dict)
+    """Why each step that the cache could have held was computed."""
 
     @property
     def spec(self) -> StudySpec:
         return self.source.spec
 
-    @property
-    def reruns(self) -> dict[str, str]:
-        """Why each step that the cache could have held was computed."""
-        return self.values.reruns
+    @cached_property
+    def graph(self) -> Graph:
+        # Importing every step would be most of the time of a run that the cache holds whole.
+        from pipeline.study.nodes import study_graph
+
+        return study_graph(self.source)
+
+    @cached_property
+    def values(self) -> Values:
+        """Each step's value, by its name."""
+        planned = [node.name for node in self.graph.order(self.targets and self.targets(self.graph), self.given)]
+        return Values(self.graph, planned, self.given, self.cache, self.source.document.name, self.settings.on_step)
+
+    @cached_property
+    def cache(self) -> Cache | None:
+        return Cache(self.source.home) if self.settings.cache else None
 
     def remembered(self, what: str, make: Callable[[], T]) -> T:
-        """What `make` gives, or gave in a run that was the same in everything."""
-        if self.cache is None or self.key is None:
+        """What `make` gives, or gave in a run that was the same in everything, wording included."""
+        if self.cache is None:
             return make()
-        key = fingerprint([self.key, what])
         try:
-            return self.cache.load(key)
-        except MissingEntryError:
-            pass
-        try:
-            made = make()
-            self.cache.save(key, made)
-            return made
+            if self.targets or self.given:
+                return make()
+            key, stamps = self._whole
+            return self.cache.fetch(fingerprint([key, what]), make, lambda: stamps == file_stamps(stamps))
         finally:
             self.cache.prune()
+
+    @cached_property
+    def _whole(self) -> tuple[str, dict[Path, Any]]:
+        """A key for the code, the spec and the files that it reads, and how those files stood."""
+        assert self.cache
+        home, spec = self.source.home, self.spec
+        written = [self.source.document.name, spec.model_dump_json(), spec.model_dump_json(exclude_unset=True)]
+        key = fingerprint([code_version(), written, str(home), str(self.source.path)])
+
+        def listed() -> list[str]:
+            return [str(file) for node in self.graph.nodes.values() if (file := file_read_by(node))]
+
+        stamps = file_stamps([*map(Path, self.cache.fetch(key, listed))])
+        return fingerprint([key, file_hashes(stamps)]), stamps
+
+    def compute(self) -> dict[str, Any]:
+        graph, values = self.graph, self.values
+        early = graph.order([name for name in checks(graph) if name in values], self.given)
+        values.require([node.name for node in early], gather=True)
+        ends = graph.ends([graph.nodes[name] for name in values if name not in self.given])
+        values.require([name for name in values if name in ends])
+        self.timings, self.reruns = values.timings(), values.reruns
+        return assemble(graph, values)
 
 
 def checks(graph: Graph) -> list[str]:
@@ -73,40 +104,10 @@ def checks(graph: Graph) -> list[str]:
 
 
 def execute(
-    source: Source,
-    settings: Settings,
-    targets: Callable[[Graph], Collection[str]] | None = None,
-    given: Mapping[str, Any] | None = None,
+    source: Source, settings: Settings, targets: Targets | None = None, given: Mapping[str, Any] | None = None
 ) -> Run:
     """Run every step, or the targets and what they need. `given` values take the place of their steps."""
-    graph, given = study_graph(source), given or {}
-    wanted = list(targets(graph)) if targets else graph.routine
-    planned = graph.order(wanted, given)
-    cache = Cache(source.home) if settings.cache else None
-    values = Values(graph, [node.name for node in planned], given, cache, source.document.name, settings.on_step)
-    run = Run(source, graph, values, cache)
-
-    def compute() -> dict[str, Any]:
-        early = graph.order([name for name in checks(graph) if name in values], given)
-        ends = graph.ends(planned) | set(wanted if targets else ())
-        values.require([node.name for node in early], gather=True)
-        values.require([node.name for node in planned if node.name in ends])
-        return assemble(graph, values)
-
+    run = Run(source, settings, targets, given or {})
     with source.locating():
-        if cache:
-            run.key = _run_key(run, wanted, [n.name for n in planned if n.name in given or reads_files(n)])
-        run.results = run.remembered("results", compute)
-    run.timings = values.timings()
+        run.results = run.remembered("results", run.compute)
     return run
-
-
-def _run_key(run: Run, wanted: list[str], read: list[str]) -> str | None:
-    try:
-        run.values.require(read)
-    except PrespecError:
-        # The checks raise it again, along with any other mistakes.
-        return None
-    inputs = {name: run.values.cache_keys.key(name) for name in read}
-    written = [run.source.document.name, run.spec.model_dump_json(), run.spec.model_dump_json(exclude_unset=True)]
-    return fingerprint([code_version(), written, wanted, inputs])

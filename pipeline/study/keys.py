@@ -1,21 +1,53 @@
 """What each step's value rests on: its key in the cache, and why that key is new."""
 
-from collections.abc import Callable, Collection, Mapping
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pipeline.data.table import Table
 from pipeline.errors import listing
+from pipeline.spec.data import DataSpec
 from pipeline.spec.study import StudySpec
 from pipeline.study.codec import fingerprint
 from pipeline.study.dag import Graph, Node
 from pipeline.study.software import code_version
 
 _CODE = "Prespec or a library"
+_IN_WORDS = {
+    **dict.fromkeys(("`cohort`", "`rows`", "`predictors`"), "the analysed rows or a predictor's form"),
+    "`outcome`": "the response",
+    "`resamples`": "the resamples",
+    "`folds`": "the folds",
+}
 
 
-def reads_files(node: Node) -> bool:
-    return any(isinstance(option, Path) for option in node.options.values())
+def file_read_by(node: Node) -> Path | None:
+    """A step names its file by a path, or by a block like `data` and the folder that this is relative to."""
+    path = next((option for option in node.options.values() if isinstance(option, Path)), None)
+    block = next((option for option in node.options.values() if isinstance(option, DataSpec)), None)
+    return path / block.path if path and block else path
+
+
+def file_stamps(files: Iterable[Path]) -> dict[Path, tuple[int, int] | None]:
+    """Enough to tell that a file changed during a run, whose results then belong to neither version."""
+    stamps: dict[Path, tuple[int, int] | None] = dict.fromkeys(files)
+    for file in stamps:
+        with suppress(OSError, ValueError):
+            stamps[file] = file.stat().st_mtime_ns, file.stat().st_size
+    return stamps
+
+
+def file_hashes(files: Iterable[Path]) -> list[str | None]:
+    """None for a file that cannot be read. The step that needs it says why."""
+    hashes: dict[Path, str | None] = dict.fromkeys(files)
+    for file in hashes:
+        with suppress(OSError, ValueError):
+            if file.is_file():
+                with file.open("rb") as content:
+                    hashes[file] = hashlib.file_digest(content, "sha256").hexdigest()
+    return list(hashes.values())
 
 
 class Keys:
@@ -31,7 +63,7 @@ class Keys:
         than the part that a step takes from it.
         """
         node = self._graph.nodes[name]
-        if name in self._given or reads_files(node):
+        if name in self._given or file_read_by(node):
             return True
         takes_spec = any(isinstance(option, StudySpec) for option in node.options.values())
         takes_cohort = any(other.rpartition("/")[2] == "cohort" for other in node.input_names)
@@ -42,7 +74,7 @@ class Keys:
             node = self._graph.nodes[name]
             if self.by_content(name):
                 self._keys[name] = fingerprint(self._content(node))
-                self._grounds[name] = {f"the data in `{name}`": self._keys[name]}
+                self._grounds[name] = {f"`{name}`": self._keys[name]}
                 return self._keys[name]
             own = {f"`{option}` of `{name}`": fingerprint(value) for option, value in node.options.items()}
             own[_CODE] = code_version()
@@ -70,5 +102,5 @@ def why_rerun(last: Mapping[str, str], now: Mapping[str, str]) -> str:
     if _CODE in changed:
         return f"{_CODE} changed"
     if changed:
-        return f"{listing(changed, 3)} changed"
+        return f"{listing(dict.fromkeys(_IN_WORDS.get(what, what) for what in changed), 3)} changed"
     return "its entry had left the cache" if last == now else "the steps before it changed"

@@ -15,7 +15,7 @@ def provenance(run: Run) -> dict[str, Any]:
     """The part of the manifest that the report prints."""
     return {
         "format": MANIFEST_VERSION,
-        "spec": {"file": run.source.document.name, "sha256": digest(json_bytes(plain(run.spec, None)))},
+        "spec": {"file": run.source.document.name, "sha256": digest(json_bytes(split(run.spec)))},
         "data": plain(run.values["table"].provenance),
         "seed": run.spec.seed,
         "versions": versions(),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from itertools import combinations
+from pathlib import PureWindowsPath
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,17 +12,25 @@ from pipeline.spec.base import Part, name_key
 from pipeline.spec.data import DataSpec
 from pipeline.spec.predictors import Form
 from pipeline.spec.reduction import ReductionSpec
+from pipeline.spec.response import ResponseSpec
 from pipeline.spec.sensitivity import DataOverride, ResponseOverride, given_keys
 from pipeline.spec.study import StudySpec
+from pipeline.steps.reduction.chain import step_names
 from pipeline.study.results import plain
 
-LABELS = frozenset({"label", "unit"})
 # Data are known by their hash, so where they are kept is no part of the plan.
 _WORDING: dict[type[Part], frozenset[str]] = {
     StudySpec: frozenset({"title", "question", "authors", "notes", "amendments", "report"}),
     DataSpec: frozenset({"path"}),
+    Form: frozenset({"label", "unit"}),
+    ResponseSpec: frozenset({"label", "unit"}),
     ReductionSpec: frozenset({"reason"}),
 }
+_PATH_KEYS = (".path", ".bootstrap", ".templates")
+
+
+def wording_keys(part: Part) -> frozenset[str]:
+    return next((keys for kind, keys in _WORDING.items() if isinstance(part, kind)), frozenset())
 
 
 def settled(part: Part) -> dict[str, Any]:
@@ -33,8 +42,6 @@ def settled(part: Part) -> dict[str, Any]:
         shaped = part.knots or (part.degree or 1) > 1
         fields["type"] = "categorical" if part.categorical else None if shaped else "linear"
         fields["degree"] = None if part.degree == 1 else part.degree
-    if isinstance(part, ReductionSpec):
-        fields["name"] = part.step_name
     if isinstance(part, StudySpec):
         fields["primary"] = part.primary_model
     # In an override, a form's key that is written with no value takes away what the predictor had.
@@ -53,29 +60,41 @@ def split(spec: StudySpec) -> tuple[dict[str, Any], dict[str, Any]]:
             return [resolve(item, (*path, str(number))) for number, item in enumerate(value, 1)]
         if not isinstance(value, Part):
             return value
-        words = LABELS.union(*(names for kind, names in _WORDING.items() if isinstance(value, kind)))
         block = {}
         for name, item in settled(value).items():
             key = type(value).model_fields[name].alias or name
-            if name in words:
+            if name in wording_keys(value):
                 wording[".".join((*path, key))] = plain(item, None)
             elif _applies(value, name):
                 block[key] = "none" if item is None else resolve(item, (*path, key))
         return block
 
     plan = resolve(spec, ())
+    for step, name in zip(plan.get("reduction", ()), step_names(spec.reduction), strict=True):
+        step["name"] = name
+    for name, block in spec.validation.external.items():
+        # Without `na` of its own, an external table takes the study's.
+        if "na" in block.model_fields_set:
+            plan["validation"]["external"][name]["na"] = list(block.na)
     if isinstance(spec.validation.bootstrap, str):
         wording["validation.bootstrap"] = spec.validation.bootstrap
         plan["validation"]["bootstrap"] = "from a file"
     if contested := _contested_globs(plan["predictors"]):
         plan["overlapping_globs"] = contested
-    return plan, wording
+    wording |= {f"report.{key}": value for key, value in wording.pop("report").items()}
+    return plan, {key: _portable(text) if key.endswith(_PATH_KEYS) else text for key, text in wording.items()}
+
+
+def _portable(path: str) -> str:
+    """An absolute path is cut to its file's name, which is the same on every machine."""
+    written = PureWindowsPath(path)
+    return written.name if written.anchor else path
 
 
 def _applies(part: Part, name: str) -> bool:
     """Whether a default means anything here, as `ties` does only for survival: the block would accept it."""
     value = getattr(part, name)
-    if name in part.model_fields_set or value is None or isinstance(part, StudySpec):
+    if name in part.model_fields_set or isinstance(part, StudySpec):
         return True
     try:
         type(part).model_validate(part.model_copy(update={name: value}))

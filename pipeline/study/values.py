@@ -31,7 +31,7 @@ class Values(Mapping[str, Any]):
         self._seconds: dict[str, float] = {}
         self._loaded: set[str] = set()
         self._busy = False
-        self.cache_keys = Keys(graph, self.__getitem__, given.keys())
+        self._keys = Keys(graph, self.__getitem__, given.keys())
         self.reruns: dict[str, str] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -93,7 +93,7 @@ class Values(Mapping[str, Any]):
         try:
             for name in node.after:
                 self[name]
-            if self._cache and node.store and not self.cache_keys.by_content(node.name):
+            if self._cache and node.store and not self._keys.by_content(node.name):
                 self._held[node.name] = self._through(self._cache, node)
             else:
                 self._held[node.name] = self._compute(node)
@@ -102,7 +102,7 @@ class Values(Mapping[str, Any]):
             raise
 
     def _through(self, cache: Cache, node: Node) -> Any:
-        key, grounds = self.cache_keys.key(node.name), self.cache_keys.grounds(node.name)
+        key, grounds = self._keys.key(node.name), self._keys.grounds(node.name)
         last_key, last = fingerprint(["last run", self._study, node.name]), None
         with suppress(MissingEntryError):
             last = cache.load(last_key)

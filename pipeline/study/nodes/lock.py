@@ -11,7 +11,6 @@ import pandas as pd
 
 from pipeline.data.table import Table
 from pipeline.errors import InputError
-from pipeline.spec.data import DataSpec
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
 from pipeline.study.budget import spending, spent_earlier
@@ -28,13 +27,6 @@ _MOST_COLUMNS = 200
 
 def is_table(step: str) -> bool:
     return bool(_TABLE.fullmatch(step))
-
-
-def table_file(node: Node) -> Path | None:
-    """The file that a table's step reads, if it reads one."""
-    home = next((option for option in node.options.values() if isinstance(option, Path)), None)
-    block = next((option for option in node.options.values() if isinstance(option, DataSpec)), None)
-    return home / block.path if home and block else None
 
 
 def resamples_file(source: Source) -> Path | None:
