@@ -6,9 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from pipeline.data.table import Table
 from pipeline.errors import InputError
 from pipeline.spec.load import Source
@@ -87,7 +84,5 @@ def _facts(table: Table) -> dict[str, Any]:
 
 def _checksum(cells: Any) -> str:
     """Only to say which columns of a changed file differ. The file's hash decides whether it changed."""
-    if cells.dtype.kind == "f":
-        return f"{zlib.crc32(np.ascontiguousarray(cells).data):08x}"
-    codes, distinct = pd.factorize(cells)
-    return f"{zlib.crc32(codes.data, zlib.crc32(repr(distinct.tolist()).encode())):08x}"
+    numeric = cells.dtype.kind == "f"
+    return f"{zlib.crc32(cells.tobytes() if numeric else repr(cells.tolist()).encode()):08x}"
