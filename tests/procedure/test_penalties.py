@@ -9,6 +9,8 @@ from pipeline.errors import EstimationError, InputError
 from pipeline.models.sample import Sample
 from pipeline.procedure.penalise import penalise
 from pipeline.procedure.regression import Regression
+from pipeline.report.numbers import num
+from pipeline.report.render import render
 from pipeline.spec.penalty import PenaltySpec
 from tests.support import PREDICTORS, RESPONSES, model, run, simulate
 
@@ -72,7 +74,8 @@ def wide_table(rows, width):
 @pytest.mark.parametrize("response", RESPONSES)
 def test_fits_meet_their_optimality_conditions(response, kind):
     predictors = PREDICTORS | {"s": "categorical", "b": {"role": "exposure"}}
-    fit, regression = fitted(simulate(200), response, PENALTIES[kind] | {"lambda": 0.15}, predictors=predictors)
+    strength = {"lambda": 0.15 / PENALTIES[kind].get("alpha", 1)}
+    fit, regression = fitted(simulate(200), response, PENALTIES[kind] | strength, predictors=predictors)
     assert violation(fit, regression) < 1e-9
     assert fit.estimated.all() == (kind == "ridge")
     assert fit.record["penalty"]["unpenalised"] == ["b"]
@@ -162,6 +165,33 @@ def test_identical_imputations_stack_to_the_same_fit(response):
     assert stacked.deviance == pytest.approx(single.deviance)
     assert stacked.record["penalty"]["cv_min"] == pytest.approx(single.record["penalty"]["cv_min"], rel=1e-5)
     assert fit.slopes.any()
+
+
+def test_cox_folds_are_scored_by_breslows_grouped_partial_likelihood():
+    frame = simulate(90).assign(fold=np.arange(90) % 3)
+    fit, _ = fitted(frame, "survival", {"method": "ridge", "folds": "fold"}, predictors=LINEAR)
+    curve = fit.detail["penalty"]
+
+    def deviance(rows, slopes):
+        eta, time, died = rows[list(LINEAR)].to_numpy() @ slopes, rows.time.to_numpy(), rows.status.to_numpy() == 1
+        at_risk, tied = (time >= time[died, None]) @ np.exp(eta), (time[died] == time[died, None]).sum(axis=1)
+        return -2 * (eta[died] - np.log(at_risk / tied)).sum()
+
+    total = 0
+    for fold in range(3):
+        train = frame[frame.fold != fold]
+        refit, _ = fitted(train, "survival", {"method": "ridge", "lambda": curve["lambda"][70]}, predictors=LINEAR)
+        total += deviance(frame, refit.slopes[0]) - deviance(train, refit.slopes[0])
+    assert curve["deviance"][70] == pytest.approx(total / 90, rel=1e-6)
+
+
+def test_the_report_draws_the_curve_and_the_paths():
+    models = {"tuned": {"penalty": {"method": "lasso", "folds": 3}}}
+    done = run(simulate(100), "continuous", models=models, report={"formats": ["markdown"]})
+    files = render(done, sections=["penalty"])
+    assert f"λ = {num(done.results['models']['tuned']['penalty']['lambda'])}" in files["report.md"].decode()
+    assert b"Within one SE" in files["figures/penalty-tuning-tuned.svg"]
+    assert b"g=mid" in files["figures/penalty-paths-tuned.svg"]
 
 
 def test_copies_of_a_row_share_a_fold():

@@ -100,5 +100,5 @@ def _held_out_deviance(
             if family.outcome.family == "binomial":
                 eta = np.clip(eta, -_MAX_LOGIT - own[some, None], _MAX_LOGIT - own[some, None])
             for sign, best, likelihood in likelihoods:
-                deviance[some] += 2 * sign * (best - likelihood.at(own[some], eta, columns).value)
+                deviance[some] += 2 * sign * (best - likelihood.value(own[some], eta, columns))
     return np.where(path.converged[place] & np.isfinite(deviance), deviance, np.nan)

@@ -48,7 +48,7 @@ def tuning(run: Run, labels: Labels, model: str) -> Figure:
 
 
 def paths(run: Run, labels: Labels, model: str) -> Figure:
-    figure, panel, drawn = _against_lambda(run, model, 3.6)
+    figure, panel, drawn = _against_lambda(run, model, 4.0)
     panel.axhline(0, color=GREY, linewidth=0.8)
     design, shown = run.values[f"fit:{model}"].only.design, drawn["paths"]
     if run.spec.purpose == "effect":
@@ -59,9 +59,9 @@ def paths(run: Run, labels: Labels, model: str) -> Figure:
             design.encodings[name].column_names[index].replace(name, labels.name(name), 1)
             for name, index in design.columns[path["column"]].parts
         )
-        named = line_style(rank) | {"label": wrap(path["equation"] + title, 26), "zorder": 3}
+        named = line_style(rank) | {"label": wrap(path["equation"] + title, 30), "zorder": 3}
         style = named if rank < len(PALETTE) else {"color": GREY, "linewidth": 0.6, "alpha": 0.7}
         panel.plot(drawn["lambda"], np.array(path["slopes"], float), **style)
     panel.set_ylabel("Slope per SD")
-    figure.legend(loc="outside right center")
+    figure.legend(loc="outside lower center", ncols=3)
     return figure
