@@ -15,16 +15,22 @@ _SECTIONS = "sections/"
 _BUILT_IN = "default/"
 
 
+def _spaced(section: str) -> str:
+    """A section is prose, in which a line's end is a space even after a tag. The `ui` macros need it trimmed."""
+    return section.replace("%}\n", "%} \n")
+
+
 def loader(replaced: dict[str, Path]) -> BaseLoader:
     def load(name: str) -> tuple[str, str, None]:
         if name.startswith(_SECTIONS) and (own := replaced.get(name.removeprefix(_SECTIONS))):
-            return own.read_text("utf-8-sig"), str(own), None
+            return _spaced(own.read_text("utf-8-sig")), str(own), None
         # An override can include the section that it replaces, as "default/<section>.j2".
         parts = name.replace(_BUILT_IN, _SECTIONS, 1).split("/")
         path = files("pipeline.templates").joinpath(*parts)
         if len(parts) != 2 or not all(part.replace(".", "", 1).isidentifier() for part in parts) or not path.is_file():
             raise TemplateNotFound(name)
-        return path.read_text("utf-8"), name, None
+        text = path.read_text("utf-8")
+        return _spaced(text) if parts[0] == "sections" else text, name, None
 
     return FunctionLoader(load)
 
