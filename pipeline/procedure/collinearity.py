@@ -27,11 +27,11 @@ class Inflation:
     verdict: str
 
     @classmethod
-    def of(cls, log_vif: float, se: float, df: int) -> "Inflation":
+    def of(cls, log_vif: float, se: float, bias: float, df: int) -> "Inflation":
         # The root of log VIF is about a correlation, and far nearer to normal than log VIF is.
         root = np.sqrt(max(log_vif, 0))
         margin = 1.96 * se / (2 * root) if root > 1e-7 else 0
-        logs = np.array([root, max(root - margin, 0), root + margin]) ** 2
+        logs = np.array([root, max(np.sqrt(max(log_vif - bias, 0)) - margin, 0), root + margin]) ** 2
         tolerance, high, low = np.exp(-logs / df).tolist()
         verdict = "extreme" if tolerance < EXTREME else "problem" if tolerance < PROBLEM else "fine"
         with np.errstate(over="ignore"):
@@ -57,5 +57,8 @@ def variance_inflation(design: Design, matrix: Floats, used: Bools, clusters: In
         alone, left = (orthonormal @ span for span, _ in spans)
         # A row moves log VIF by the difference of its leverages in the two.
         influence = cluster_sums((row_dot(alone, alone) - row_dot(left, left))[:, None], clusters)
-        found[design.term_names[term]] = Inflation.of(log_vif, float(np.linalg.norm(influence)), alone.shape[1])
+        df = alone.shape[1]
+        # Unrelated columns correlate by chance, which the interval's lower end allows for.
+        bias = df * (len(terms) - df) / len(matrix)
+        found[design.term_names[term]] = Inflation.of(log_vif, float(np.linalg.norm(influence)), bias, df)
     return found

@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 
 from pipeline.models.families import family_of
+from pipeline.procedure.collinearity import variance_inflation
 from pipeline.procedure.profile import Profile
 from pipeline.procedure.uncertainty import submodel_sampling
 from tests.support import RESPONSES, run, simulate
@@ -84,3 +85,19 @@ def test_firths_profile_intervals_in_small_samples():
         (found,) = Profile(sampling, np.ones(5, bool), matrix, outcome.y).contrasts(np.eye(5)[1:2])
         covered.append(found.low < 3 * SLOPES[0] < found.high)
     assert 0.91 < np.mean(covered) < 0.99
+
+
+def test_intervals_of_variance_inflation():
+    random = np.random.default_rng(0)
+    design = regression_on(table(200, 1, random), "continuous").design
+    correlations = np.array([[1, 0.9, 0.3, 0], [0.9, 1, 0.3, 0], [0.3, 0.3, 1, 0], [0, 0, 0, 1]])
+    covered = [
+        found.vif.low <= true <= found.vif.high
+        for matrix in random.multivariate_normal(np.zeros(4), correlations, (REPEATS, 200))
+        for found, true in zip(
+            variance_inflation(design, matrix, np.ones(4, bool), None).values(),
+            np.diag(np.linalg.inv(correlations)),
+            strict=True,
+        )
+    ]
+    assert 0.925 < np.mean(covered) < 0.975

@@ -34,6 +34,12 @@ def test_proportional_hazards_agree_with_rs_cox_zph(response, expected):
     assert [test["statistic"] for test in found.values()] == pytest.approx(expected, rel=1e-6)
 
 
+def test_proportional_hazards_of_an_interaction_agree_with_rs_cox_zph():
+    found = model(FRAME, "survival", predictors=LINEAR, models={"m": {"terms": ["a*g"]}})["proportional_hazards"]
+    expected = [0.2824604026, 1.098549886, 0.6398516897, 6.061636877]
+    assert [test["statistic"] for test in found.values()] == pytest.approx(expected, rel=1e-6)
+
+
 def test_least_squares_checks_agree_with_statsmodels():
     found, fit = checks(FRAME, "continuous"), smf.ols("y ~ a + b + g", FRAME).fit()
     influence = fit.get_influence()

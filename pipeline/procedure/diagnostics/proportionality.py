@@ -13,7 +13,6 @@ from pipeline.procedure.sampling import Test
 
 GLOBAL = "GLOBAL"
 MAX_CUTS = 5
-_PANELS = 3
 _PERIODS = 8
 _NEGLIGIBLE = 1e-9
 
@@ -30,8 +29,12 @@ def proportional_hazards(subject: Subject) -> Check | None:
     score = g @ events.schoenfeld - mixed @ covariance @ events.schoenfeld.sum(axis=0)
     variance = squared - mixed @ covariance @ mixed
 
-    def test(columns: Ints) -> Test | None:
-        return _wald(score[columns], variance[np.ix_(columns, columns)], np.diag(squared)[columns])
+    def test(term: str, columns: Ints) -> Test | None:
+        if term not in subject.products:
+            return _wald(score[columns], variance[np.ix_(columns, columns)], np.diag(squared)[columns])
+        # Only the product changes with time, and not its factors, so their origin matters. R's is the data's own.
+        along = subject.products[term]
+        return _wald(score @ along, along.T @ variance @ along, np.diag(along.T @ squared @ along))
 
     def panel(term: str | None, weights: Floats) -> Panel:
         count = len(events.rows)
@@ -40,7 +43,7 @@ def proportional_hazards(subject: Subject) -> Check | None:
         margin = 1.96 * np.sqrt(weights @ covariance @ weights * count / sizes)
         return _effect_panel("hazards", term, times, effect, margin)
 
-    return _by_term(subject, test, panel)
+    return _by_term(subject, test, panel, drawn=3)
 
 
 def _failed_before(subject: Subject) -> Floats:
@@ -75,7 +78,7 @@ def proportional_odds(subject: Subject) -> Check | None:
         covariance[lower, :, upper] = block = breads[lower] @ gram(lower, upper) @ breads[upper].T
         covariance[upper, :, lower] = block.T
 
-    def test(columns: Ints) -> Test | None:
+    def test(_term: str, columns: Ints) -> Test | None:
         differences = np.diff(np.diff(covariance[:, columns][..., columns], axis=0), axis=2)
         variance = differences.reshape(-1, (len(cuts) - 1) * len(columns))
         return _wald(np.diff(steps[:, columns], axis=0).ravel(), variance, np.diag(variance))
@@ -85,7 +88,7 @@ def proportional_odds(subject: Subject) -> Check | None:
         margin = 1.96 * np.sqrt(np.diag(centring @ (np.tensordot(weights, covariance, (0, 1)) @ weights) @ centring))
         return _effect_panel("odds", term, cuts.astype(float), centring @ steps @ weights, margin)
 
-    return _by_term(subject, test, panel)
+    return _by_term(subject, test, panel, drawn=2)
 
 
 def _cut_points(subject: Subject) -> Ints:
@@ -112,14 +115,14 @@ def _wald(values: Floats, variance: Floats, scale: Floats) -> Test | None:
 
 
 def _by_term(
-    subject: Subject, test: Callable[[Ints], Test | None], panel: Callable[[str | None, Floats], Panel]
+    subject: Subject, test: Callable[[str, Ints], Test | None], panel: Callable[[str | None, Floats], Panel], drawn: int
 ) -> Check | None:
     """Test each term and all together, and draw the terms that fare worst."""
     everything = np.arange(subject.matrix.shape[1])
-    if not (overall := test(everything)):
+    if not (overall := test(GLOBAL, everything)):
         return None
-    tests = {term: found for term, columns in subject.terms.items() if (found := test(columns))}
-    worst = sorted(tests, key=lambda term: (tests[term].p, -tests[term].statistic))[:_PANELS]
+    tests = {term: found for term, columns in subject.terms.items() if (found := test(term, columns))}
+    worst = sorted(tests, key=lambda term: (tests[term].p, -tests[term].statistic))[:drawn]
     panels = [panel(term, _per_sd(subject, subject.terms[term])) for term in worst]
     return Check.tested(
         overall,

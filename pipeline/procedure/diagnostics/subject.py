@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.models.arrays import Floats, Ints
+from pipeline.design.matrix import Design
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.basis import Basis
 from pipeline.models.columns import SharedColumns
 from pipeline.models.events import Events
 from pipeline.models.families.firth import unpenalised
@@ -61,6 +63,8 @@ class Subject:
     terms: dict[str, Ints]
     """Each term's columns. It is empty if the columns are a penalised or shrunk model's linear predictor."""
     seed: int
+    products: dict[str, Floats]
+    """For each interaction, the (p, q) combinations of the columns that give its products in the data's units."""
 
     @property
     def rows(self) -> int:
@@ -120,29 +124,35 @@ class Subject:
 def subject_of(regression: Regression, fit: Fit, seed: int) -> Subject | None:
     """The model on the first imputation. A penalty biases the slopes on purpose, and the checks would find only
     that, so a penalised or shrunk model is checked through a regression on its linear predictor."""
-    family = regression.family
+    family, counts = regression.family, np.ones((1, len(regression.family.outcome)))
     if fit.maximum_likelihood:
-        basis, used = regression.submodel_bases[0], fit.kept_columns & ~fit.aliased
-        matrix = basis.columns.matrix if used.all() else basis.columns.matrix[:, used]
-        owners = fit.design.column_terms[used]
-        terms = {fit.design.term_names[term]: np.flatnonzero(owners == term) for term in dict.fromkeys(owners)}
-        start = fit.own[None], basis.from_design(fit.slopes[None])[..., used]
+        basis = regression.submodel_bases[0]
+        used, matrix, slopes = fit.kept_columns & ~fit.aliased, basis.columns.matrix, basis.from_design(fit.slopes)
     else:
-        eta = regression.columns[0].times(fit.slopes[None])[0]
-        varying = eta.std(axis=1) > 0
-        matrix, terms = eta[varying].T, {}
-        start = fit.own[None], np.eye(family.equations)[None][..., varying]
-    solution = maximise(family, SharedColumns(matrix), np.ones((1, len(matrix))), start)
-    if not solution.converged[0]:
-        return None
-    free = np.asarray(solution.free.reshape(solution.slopes.shape[1:]).any(axis=0))
-    if not free.all():
+        matrix, slopes = regression.columns[0].times(fit.slopes[None])[0].T, np.eye(family.equations)
+        used = matrix.std(axis=0) > 0
+    while True:
+        columns = SharedColumns(matrix if used.all() else matrix[:, used])
+        solution = maximise(family, columns, counts, (fit.own[None], slopes[None][..., used]))
+        free = np.asarray(solution.free.reshape(solution.slopes.shape[1:]).any(axis=0))
+        if not solution.converged[0]:
+            return None
+        if free.all():
+            break
         # This imputation aliases a column that another does not.
-        matrix, places = matrix[:, free], np.cumsum(free) - 1
-        terms = {name: places[own[free[own]]] for name, own in terms.items() if free[own].any()}
-        start = solution.own, solution.slopes[..., free]
-        solution = maximise(family, SharedColumns(matrix), np.ones((1, len(matrix))), start)
-    return Subject(unpenalised(family), matrix, solution, terms, seed)
+        used[used] = free
+    terms, products = _terms(fit.design, basis, used) if fit.maximum_likelihood else ({}, {})
+    return Subject(unpenalised(family), columns.matrix, solution, terms, seed, products)
+
+
+def _terms(design: Design, basis: Basis, used: Bools) -> tuple[dict[str, Ints], dict[str, Floats]]:
+    owners = design.column_terms[used]
+    places = {term: np.flatnonzero(owners == term) for term in dict.fromkeys(owners)}
+    products = {}
+    if interactions := [term for term in places if len(design.terms[term]) > 1]:
+        raw = basis.from_design(np.linalg.inv(design.to_raw(np.eye(len(used)))[1]))[np.ix_(used, used)]
+        products = {design.term_names[term]: np.linalg.qr(raw[places[term]].T)[0] for term in interactions}
+    return {design.term_names[term]: columns for term, columns in places.items()}, products
 
 
 def thinned(x: Floats, y: Floats) -> Floats:
