@@ -72,4 +72,4 @@ class Imputing:
         return tables, self.as_new(self.scheme.imputer(draws))
 
     def as_new(self, imputer: Imputer) -> pd.DataFrame:
-        return imputer.fill(self.scheme.table)[list(self.scheme.predictors)]
+        return imputer.fill(self.scheme.predictor_table)

@@ -44,10 +44,10 @@ class Input(Frozen):
     """False if it only helps to impute the others."""
 
     @classmethod
-    def of(cls, values: pd.Series, form: Form | None, *, required: bool) -> Self:
+    def of(cls, values: pd.Series, form: Form, *, required: bool) -> Self:
         if isinstance(values.dtype, pd.CategoricalDtype):
             return cls(levels=tuple(values.cat.remove_unused_categories().cat.categories), required=required)
-        return cls(observed=(values.min(), values.max()), range=form and form.range, required=required)
+        return cls(observed=(values.min(), values.max()), range=form.range, required=required)
 
 
 class SavedResponse(Frozen):
@@ -126,7 +126,6 @@ def save(
     inference: Inference,
     spread: Spread | None,
     predictors: Predictors,
-    auxiliary: pd.DataFrame,
     *,
     name: str,
     response: ResponseSpec,
@@ -135,11 +134,7 @@ def save(
 ) -> SavedModel:
     needed = fit.reduction.inputs_of(fit.predictors)
     inputs = {
-        column: Input.of(
-            (predictors.frame if column in predictors.forms else auxiliary)[column],
-            predictors.forms.get(column),
-            required=column in needed,
-        )
+        column: Input.of(predictors.frame[column], predictors.forms[column], required=column in needed)
         for column in dict.fromkeys([*needed, *(fit.imputer.columns if fit.imputer else ())])
     }
     setting = [*response.strata, *filter(None, [response.person_time])]

@@ -81,7 +81,7 @@ def imputed_values(imputing: Imputing) -> dict[str, Any]:
     return {
         "imputations": len(imputing.whole.donors) if imputing.scheme.incomplete else 0,
         "per_resample": imputing.per_resample,
-        "auxiliary": imputing.whole.imputer.auxiliary,
+        "auxiliary": imputing.scheme.auxiliary,
         "values": values,
     }
 

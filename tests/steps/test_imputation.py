@@ -170,5 +170,5 @@ def test_new_rows_are_imputed_alone_in_range_and_alike_after_json(study):
     again = Imputer.model_validate_json(imputer.model_dump_json())
     pd.testing.assert_frame_equal(pd.concat([again.complete(new.loc[[row]]) for row in new.index]), filled, rtol=1e-11)
     assert imputer.complete(new.head(0)).shape == (0, 4)
-    assert imputer.columns == {"a": (), "b": (), "dose": (), "g": ("low", "mid", "top"), "s": ("f", "m")}
+    assert imputer.columns == {"a": (), "b": (), "dose": (), "g": ("low", "mid", "top")}
     assert len(imputer.model_dump_json()) < 4000

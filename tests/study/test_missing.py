@@ -194,3 +194,14 @@ def test_a_resample_without_any_value_of_a_column_is_counted_as_failed():
 def test_columns_that_cannot_serve_are_refused(columns, auxiliary, says):
     with pytest.raises(InputError, match=says):
         run(holed().assign(**columns), missing=FEW | {"auxiliary": auxiliary})
+
+
+def test_an_auxiliary_column_that_echoes_the_response_does_not_flatter_validation():
+    random = np.random.default_rng(0)
+    frame = simulate(400).assign(y=random.normal(size=400))
+    frame["later"] = frame.y + 0.1 * random.normal(size=400)
+    frame["a"] = (frame.y + random.normal(size=400)).mask(random.random(400) < 0.7)
+    keys = {"predictors": {"a": "linear"}, "validation": {"bootstrap": 0, "repeats": 1}}
+    found = run(frame, "continuous", missing=FEW | {"auxiliary": ["later"]}, **keys).results["models"]["full"]
+    # The predictor explains half of the variance, on the three rows in ten that have it.
+    assert found["cross_validation"]["metrics"]["r2"]["estimate"] == pytest.approx(0.15, abs=0.07)

@@ -1,6 +1,5 @@
 """Imputation for rows that come without their response: held-out, external and new ones."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,44 +15,42 @@ _RIDGE = 1e-8
 
 
 class Imputer(Frozen):
-    """Fills each hole with its best linear prediction from the columns that its own row has."""
+    """Fills each hole with its best linear prediction from the other predictors that its own row has.
+
+    It reads no auxiliary column: one may be measured after the time of prediction, and so stand in for the response.
+    """
 
     variables: tuple[Variable, ...]
-    auxiliary: tuple[str, ...]
-    """The variables that are no predictors."""
     means: tuple[float, ...]
     precision: tuple[tuple[float, ...], ...]
     """The inverse covariance of the variables' columns, which holds the regression for every pattern of holes."""
 
     @classmethod
-    def learn(cls, table: Encoded, auxiliary: Sequence[str], moments: Floats) -> "Imputer":
-        """`moments` are the cross-products of the completed columns and, after them, a constant."""
-        rows, width = moments[-1, -1], len(moments) - 1
-        means = moments[-1, :-1] / rows
-        covariance = moments[:-1, :-1] / rows - np.outer(means, means)
+    def learn(cls, table: Encoded, moments: Floats) -> "Imputer":
+        """`moments` are the cross-products of completed columns: the table's first, and a constant last."""
+        rows, width = moments[-1, -1], table.spans[-1].stop
+        means = moments[-1, :width] / rows
+        covariance = moments[:width, :width] / rows - np.outer(means, means)
         # Covariances between variables shrink as columns grow many, which keeps a wide table's regressions sane.
         shrunk = covariance * rows / (rows + width)
         for span in table.spans:
             shrunk[span, span] = covariance[span, span]
         precision = np.linalg.inv(shrunk + _RIDGE * np.eye(width))
-        return cls(
-            variables=table.variables, auxiliary=tuple(auxiliary), means=means.tolist(), precision=precision.tolist()
-        )
+        return cls(variables=table.variables, means=means.tolist(), precision=precision.tolist())
 
     @property
     def columns(self) -> dict[str, tuple[str, ...]]:
-        """The predictors and auxiliary columns that it reads, each with its levels; a number has none."""
+        """The predictors that it reads, each with its levels; a number has none."""
         return {variable.name: variable.encoding.levels for variable in self.variables}
 
     def complete(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The frame without holes in `columns`. An auxiliary column that it lacks counts as all holes."""
+        """The frame without holes in `columns`."""
         read = {}
         for name, levels in self.columns.items():
-            values = np.full(len(frame), np.nan) if name in self.auxiliary and name not in frame else frame[name]
-            read[name] = _factor(values, levels) if levels else np.asarray(values, float)
+            read[name] = _factor(frame[name], levels) if levels else np.asarray(frame[name], float)
         filled = self.fill(Encoded(frame_of(read, len(frame)), self.variables))
         others = {name: frame[name].array for name in frame.columns}
-        kept = {name: filled[name].array for name in read if name in frame}
+        kept = {name: filled[name].array for name in read}
         return frame_of(others | kept, len(frame)).set_axis(frame.index)
 
     def fill(self, table: Encoded) -> pd.DataFrame:

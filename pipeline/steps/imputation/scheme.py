@@ -79,8 +79,17 @@ class Scheme:
         return Chain(self.table, rows, counts[rows], response, self._products, self._interacting)
 
     def imputer(self, draws: Sequence[Draw]) -> Imputer:
-        auxiliary = self.table.frame.columns[len(self.predictors) :]
-        return Imputer.learn(self.table, auxiliary, np.mean([draw.moments for draw in draws], axis=0))
+        return Imputer.learn(self.predictor_table, np.mean([draw.moments for draw in draws], axis=0))
+
+    @property
+    def auxiliary(self) -> list[str]:
+        return list(self.table.frame.columns[len(self.predictors) :])
+
+    @cached_property
+    def predictor_table(self) -> Encoded:
+        if not self.auxiliary:
+            return self.table
+        return Encoded(self.table.frame[list(self.predictors)], self.table.variables[: len(self.predictors)])
 
     def completed(self, donors: Mapping[str, Ints], rows: Ints | None = None) -> pd.DataFrame:
         """The predictors with the donors' values in the holes of the given rows, or of all.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.data.cohort import Cohort
 from pipeline.data.levels import factor
+from pipeline.data.predictors import Predictors
 from pipeline.data.read import read_table
 from pipeline.data.response import require_variation, typed_response
 from pipeline.data.rows import Exclusion, derive, eligible
@@ -35,7 +35,7 @@ def nodes(source: Source) -> Iterator[Node]:
     spec = source.spec
     models = {name: f"model:{name}" for name in spec.models}
     for name, step in models.items():
-        inputs = (f"procedure:{name}", f"fit:{name}", f"inference:{name}", f"spread:{name}", "cohort")
+        inputs = (f"procedure:{name}", f"fit:{name}", f"inference:{name}", f"spread:{name}", "predictors")
         options = {"name": name, "response": spec.response, "derive": spec.data.derive, "na": spec.data.na}
         yield Node(step, saved_model, inputs, options, store=True)
         yield Node(f"file:models/{name}.json", model_file, (step,), timed_as=step, store=True)
@@ -57,9 +57,9 @@ def nodes(source: Source) -> Iterator[Node]:
 
 
 def saved_model(
-    procedure: Procedure, final: Fits, inference: Inference, spread: Spread | None, cohort: Cohort, **spec: Any
+    procedure: Procedure, final: Fits, inference: Inference, spread: Spread | None, predictors: Predictors, **spec: Any
 ) -> SavedModel:
-    return save(procedure.family, final.only, inference, spread, cohort.predictors, cohort.auxiliary, **spec)
+    return save(procedure.family, final.only, inference, spread, predictors, **spec)
 
 
 def model_file(model: SavedModel) -> bytes:
