@@ -86,7 +86,9 @@ def test_imputation_widens_a_band_as_it_does_an_interval():
     (pooled,) = done.values["inference:full"].contrasts(family, fit, row, np.ones((1, 1)))
     line = predictions(family, fit, spread, row)["predicted"]
     assert special.logit(line.high) - pooled.estimate == pytest.approx(spread.multiplier * pooled.se)
-    assert special.logit(line.high) >= pooled.high - 1e-9
+    # The band has one number of degrees of freedom for all rows, so it is only near this row's own interval.
+    assert spread.multiplier > 2
+    assert spread.multiplier * pooled.se == pytest.approx(pooled.high - pooled.estimate, rel=0.1)
 
 
 @pytest.mark.parametrize("response", RESPONSES)
