@@ -103,9 +103,10 @@ class _Search:
             paths = walk(self.submodels, judge, self.spec.method)
             self._note_ranks(np.array([max(visit.rank for visit in path) for path in paths]))
             chosen, account = [path[-1] for path in paths], self._steps(judge, paths[0]) if record else {}
+        untested = judge.failures if isinstance(judge, WaldTests) else {}
         failures = [
-            _SATURATED if saturated else _LOST if lost else None
-            for saturated, lost in zip(self.saturated, self.submodels.lost, strict=True)
+            _SATURATED if saturated else _LOST if lost else untested.get(member)
+            for member, (saturated, lost) in enumerate(zip(self.saturated, self.submodels.lost, strict=True))
         ]
         forced = self._names(self.terms.forced)
         heading = {"method": self.spec.method, "criterion": self.spec.criterion, "forced": forced}

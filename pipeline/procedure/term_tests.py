@@ -1,12 +1,15 @@
 """Wald tests that steer a search by p where the likelihood ratio does not hold: under clusters or imputation."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.families import family_of
 from pipeline.models.information import pivots
+from pipeline.procedure.fits import Failure
+from pipeline.procedure.likelihood import maximum_likelihood
 from pipeline.procedure.regression import Regression
 from pipeline.procedure.sampling import Sampling, Test
 from pipeline.procedure.uncertainty import submodel_sampling
@@ -17,23 +20,31 @@ _SINGULAR = 1e-11
 
 class WaldTests:
     def __init__(self, regression: Regression, counts: Floats, alpha: float) -> None:
-        self.regression, self.counts, self.alpha = regression, counts, alpha
+        self.regressions, self.alpha = [_written_out(regression, row) for row in counts], alpha
+        self.failures: dict[int, Failure] = {}
+        """By member. Under separation a Wald test means nothing, so the search cannot go on."""
 
     def __call__(self, member: int, kept: Bools, moving: Bools) -> Floats:
         """log(alpha / p) for each moving term, in the larger of the two models; NaN if it cannot be tested."""
-        regression = _written_out(self.regression, self.counts[member])
+        regression, worth = self.regressions[member], np.full(len(kept), -np.inf)
         terms, owned = regression.design.column_terms, len(regression.family.tracked)
+        entering = moving & ~kept
+        models = np.vstack([kept, kept | np.eye(len(kept), dtype=bool)[entering]])
+        fits = maximum_likelihood(regression, np.ones((1, len(regression.family.outcome))), models)
+        if failure := next(filter(None, fits.failures), None):
+            self.failures[member] = failure
+            return np.full(len(kept), np.nan)
 
-        def fitted(model: Bools) -> tuple[Sampling, Bools]:
-            sampling = submodel_sampling(regression, model[terms])
-            return sampling, (np.einsum("mjj->mj", sampling.covariances)[:, owned:] > 0).all(axis=0)
+        @cache
+        def sampling(model: int) -> Sampling:
+            return submodel_sampling(regression, models[model, terms], (fits.own[[model]], fits.slopes[[model]]))
 
-        current, worth = fitted(kept), np.full(len(kept), -np.inf)
+        ranks = fits.estimated.sum(axis=1)
         for term in np.flatnonzero(moving):
-            sampling, estimated = current if kept[term] else fitted(kept | (np.arange(len(kept)) == term))
-            tested = np.flatnonzero(estimated & regression.slope_mask(terms == term))
-            if len(tested) and (kept[term] or estimated.sum() > current[1].sum()):
-                test = wald_test(sampling, owned + tested)
+            model = 0 if kept[term] else int(entering[: term + 1].sum())
+            tested = np.flatnonzero(fits.estimated[model] & regression.slope_mask(terms == term))
+            if len(tested) and (kept[term] or ranks[model] > ranks[0]):
+                test = wald_test(sampling(model), owned + tested)
                 worth[term] = np.log(self.alpha) - _log_p(test) if test else np.nan
         return worth
 

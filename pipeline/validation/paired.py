@@ -4,16 +4,17 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
 from pipeline.validation.bootstrap import Attempts, Replicates
 from pipeline.validation.cross_validation import HeldOut
-from pipeline.validation.metrics import Tallies, metric_values
+from pipeline.validation.metrics import Tallies, mean_of_defined, metric_values
 from pipeline.validation.scoring import pooled
-from pipeline.validation.summary import correct, fold_margins
+from pipeline.validation.summary import MIN_FOR_INTERVAL, fold_margins
 
-Differences = dict[str, dict[str, Floats | float | None]]
+Differences = dict[str, dict[str, float]]
 
 _SECOND = "second "
 
@@ -38,22 +39,27 @@ def _differences(family: Family, tallies: Tallies) -> dict[str, Floats]:
 def corrected_differences(
     family: Family, apparent: tuple[Tallies, Tallies], first: Replicates, second: Replicates
 ) -> Differences | None:
-    """First less second, corrected for the difference in their optimism."""
+    """First less second, corrected for the difference in their optimism.
+
+    The interval is symmetric: percentiles of this skewed difference miss too often where one model is nested.
+    """
     attempts, *places = _shared(first.attempts, second.attempts)
     if not attempts.trusted:
         return None
-    seen = _side_by_side(*apparent, slice(None), slice(None))
-    train, test = _side_by_side(first.train, second.train, *places), _side_by_side(first.test, second.test, *places)
-    both = replace(first, attempts=attempts, train=train, test=test)
-    found: Differences = {}
-    for name in _differences(family, seen):
-        one = correct(partial(_difference, family, name), seen, both)
-        found[name] = {"estimate": one.corrected, "low": one.low, "high": one.high}
+    train = _differences(family, _side_by_side(first.train, second.train, *places))
+    test = _differences(family, _side_by_side(first.test, second.test, *places))
+    found = {}
+    for name, (seen,) in _differences(family, _side_by_side(*apparent, slice(None), slice(None))).items():
+        optimisms = train[name] - test[name]
+        optimism = mean_of_defined(optimisms)
+        spread = np.sqrt(mean_of_defined((optimisms - optimism) ** 2)) if len(optimisms) >= MIN_FOR_INTERVAL else np.nan
+        found[name] = _around(seen - optimism, special.ndtri(0.975) * spread)
     return found
 
 
-def _difference(family: Family, name: str, tallies: Tallies) -> Floats:
-    return _differences(family, tallies)[name]
+def _around(estimate: float, margin: float) -> dict[str, float]:
+    ends = {"low": estimate - margin, "high": estimate + margin} if np.isfinite(margin) else {}
+    return {"estimate": estimate} | ends
 
 
 def held_out_differences(family: Family, first: HeldOut, second: HeldOut) -> Differences | None:
@@ -63,6 +69,5 @@ def held_out_differences(family: Family, first: HeldOut, second: HeldOut) -> Dif
     both = replace(first, attempts=attempts, tallies=_side_by_side(first.tallies, second.tallies, *places))
     margins = fold_margins(partial(_differences, family), both)
     return {
-        name: {"estimate": value, "low": value - margins[name], "high": value + margins[name]}
-        for name, (value,) in _differences(family, pooled(both.tallies)).items()
+        name: _around(value, margins[name]) for name, (value,) in _differences(family, pooled(both.tallies)).items()
     }

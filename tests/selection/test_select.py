@@ -135,3 +135,10 @@ def test_a_choice_is_its_best_candidate_and_is_made_again_in_each_resample():
     assert found["best"]["coefficients"]["b"]["estimate"] == found[winner]["coefficients"]["b"]["estimate"]
     assert "p" not in found["best"]["coefficients"]["b"]
     assert 0 < found["best"]["stability"]["chosen"]["large"] == found["best"]["bootstrap"]["inclusion"]["c"] < 1
+
+
+def test_a_wald_search_does_not_pass_over_a_term_that_separates():
+    frame = simulate().assign(sure=lambda d: d.yb * (d.index < 60), b=lambda d: d.b.mask(d.index % 5 == 0))
+    keys = {"predictors": {"b": "linear", "sure": "linear"}, "missing": {"method": "impute", "imputations": 3}}
+    with pytest.raises(EstimationError, match="separation in sure"):
+        model(frame, models=searching("forward", criterion="p"), **keys)
