@@ -155,11 +155,16 @@ def _terms(design: Design, basis: Basis, used: Bools) -> tuple[dict[str, Ints], 
     return {design.term_names[term]: columns for term, columns in places.items()}, products
 
 
+def _key(values: Floats) -> Floats:
+    """For sorting and grouping: values that differ only by a processor's rounding are tied."""
+    return np.round((values - values.min()) / (np.ptp(values) or 1), 9)
+
+
 def thinned(x: Floats, y: Floats) -> Floats:
     """(2, m): all points if they are few; else the most extreme, and others evenly spread along x."""
-    order = np.argsort(x, kind="stable")
+    order = np.argsort(_key(x), kind="stable")
     if len(x) > MAX_POINTS:
-        by_y = np.argsort(y, kind="stable")
+        by_y = np.argsort(_key(y), kind="stable")
         even = order[np.linspace(0, len(x) - 1, MAX_POINTS - 2 * _EXTREMES).astype(np.intp)]
         order = np.unique(np.concatenate([even, by_y[:_EXTREMES], by_y[-_EXTREMES:]]))
     return np.array([x[order], y[order]])
@@ -167,8 +172,8 @@ def thinned(x: Floats, y: Floats) -> Floats:
 
 def binned(x: Floats, count: int, *values: Floats) -> Floats:
     """(2 + len(values), m): the size and means of about `count` equal groups along x. Ties stay together."""
-    edges = np.quantile(x, np.arange(1, count) / count, method="lower")
-    groups = np.searchsorted(edges, x)
+    key = _key(x)
+    groups = np.searchsorted(np.quantile(key, np.arange(1, count) / count, method="lower"), key)
     sizes = np.bincount(groups)
     held = sizes > 0
     return np.array([sizes[held], *(np.bincount(groups, one)[held] / sizes[held] for one in (x, *values))])
