@@ -49,7 +49,7 @@ def penalise(name: str, penalty: PenaltySpec, regression: Regression, sample: Sa
         largest[which] = np.where(walk.largest > 0, walk.largest, 1)
 
     curves: dict[int, Curve | None] = {}
-    strengths, traced = grid(largest, sample.counts.sum(axis=1), problem.columns.width), None
+    strengths, traced = grid(problem, largest, sample.counts.sum(axis=1), sample.counts.shape[1]), None
     chosen = largest.copy() if isinstance(penalty.strength, str) else np.full(len(sample), penalty.strength)
     if isinstance(penalty.strength, str) and walks:
         live = np.flatnonzero(start.converged)

@@ -98,7 +98,7 @@ def test_more_columns_than_rows(response, penalty):
     assert {"x2"} < set(fit.terms)
     if "folds" in penalty:
         strengths = fit.detail["penalty"]["lambda"]
-        assert strengths[-1] / strengths[0] == pytest.approx(0.01)
+        assert strengths[99] / strengths[0] == pytest.approx(0.01)
 
 
 @pytest.mark.parametrize(
@@ -224,6 +224,17 @@ def test_a_group_lasso_does_not_depend_on_origin_or_unit():
         fitted(f, "continuous", penalty, **keys)[0] for f in (frame, frame.assign(a=frame.a + 2000, b=frame.b * 1e6))
     )
     assert far.deviance == pytest.approx(near.deviance, rel=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["group lasso", "group net", "ridge"])
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_tuning_finds_a_good_fit_in_any_unit_of_the_response(kind, unit):
+    frame, penalty = simulate(100), PENALTIES[kind] | {"folds": 3}
+    plain, scaled = (
+        fitted(f, "continuous", penalty)[0].record["penalty"] for f in (frame, frame.assign(y=frame.y * unit))
+    )
+    within = 0.03 if kind == "group net" else 1e-3
+    assert scaled["cv_min"]["deviance"] / unit**2 == pytest.approx(plain["cv_min"]["deviance"], rel=within)
 
 
 def test_a_duplicated_column_shares_the_slope_of_the_original():

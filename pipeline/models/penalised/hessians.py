@@ -63,13 +63,16 @@ class DenseHessian:
     inverted: Bools
     amendable: Bools
     """(B,)"""
+    stiffness: Floats
+    """(B, 1): the size of the diagonal, if that is over 1 as it is with large counts."""
 
     @classmethod
     def at(cls, point: Point, columns: SharedColumns, coordinates: Coordinates, rows: Floats) -> Self:
         matrix, shares = profiled(point, columns, rows)
         matrix = np.ascontiguousarray(coordinates.derivatives(coordinates.derivatives(matrix).mT).mT)
         inverted, amendable = np.zeros(matrix.shape[:2], bool), np.zeros(len(matrix), bool)
-        return cls(matrix, coordinates.derivatives(shares), np.zeros(matrix.shape), inverted, amendable)
+        stiffness = np.einsum("bjj->bj", matrix).max(axis=1, keepdims=True, initial=1)
+        return cls(matrix, coordinates.derivatives(shares), np.zeros(matrix.shape), inverted, amendable, stiffness)
 
     def times(self, step: Floats) -> Floats:
         return apply(self.matrix, step)
@@ -84,9 +87,10 @@ class DenseHessian:
         changed = (face.active != self.inverted).any(axis=1)
         afresh = slow | (changed & ~self.amendable)
         if (amended := changed & ~afresh).any():
+            diagonal = penalty.ridge + _DAMPING * self.stiffness
             for member in np.flatnonzero(amended).tolist():
-                self._amend(member, face.active[member], penalty.ridge[member])
-            variances = np.einsum("bjj->bj", self.inverse)
+                self._amend(member, face.active[member], diagonal[member])
+            variances = np.einsum("bjj->bj", self.inverse) * self.stiffness
             afresh |= amended & ~((variances >= 0) & (variances < _AMEND_BELOW)).all(axis=1)
         if afresh.any():
             self._invert(np.flatnonzero(afresh), penalty, face)
@@ -95,9 +99,9 @@ class DenseHessian:
 
     def _invert(self, which: Ints, penalty: Penalty, face: Face) -> None:
         groups, active = penalty.groups, face.active[which]
-        system, diagonal = self.matrix[which], penalty.ridge[which] + _DAMPING
+        system, diagonal = self.matrix[which], penalty.ridge[which] + _DAMPING * self.stiffness[which]
         if groups.any:
-            bend, heading = penalty.bend(face)[which], face.heading[which]
+            bend, heading = penalty.bend(face, self.stiffness)[which], face.heading[which]
             system -= (bend * heading)[:, :, None] * heading[:, None] * groups.together
             diagonal += bend
         used = active[:, :, None] & active[:, None]
@@ -112,9 +116,9 @@ class DenseHessian:
         system *= used
         self.inverse[which] = system
         if active.shape[1] >= _AMEND_FROM and not groups.any:
-            self.amendable[which] = np.einsum("bjj->bj", system).max(axis=1) < _AMEND_BELOW
+            self.amendable[which] = (np.einsum("bjj->bj", system) < _AMEND_BELOW / self.stiffness[which]).all(axis=1)
 
-    def _amend(self, member: int, active: Bools, ridge: Floats) -> None:
+    def _amend(self, member: int, active: Bools, diagonal: Floats) -> None:
         """Change one inverse by a matrix of low rank."""
         inverse, inverted = self.inverse[member], self.inverted[member]
         (leaving,), (entering,) = (inverted > active).nonzero(), (inverted < active).nonzero()
@@ -126,7 +130,7 @@ class DenseHessian:
             border = self.matrix[member].take(entering, axis=0)
             rows = border.dot(inverse)
             for row, place in enumerate(entering.tolist()):
-                border[row, place] += ridge[place] + _DAMPING
+                border[row, place] += diagonal[place]
                 rows[row, place] = -1
             inverse -= rows.T.dot(_solve(rows.dot(border.T), rows))
 
@@ -173,7 +177,8 @@ class RowHessian:
 
     def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
         """Conjugate gradients, far enough for the next step to have a thousandth as much left to do."""
-        bend = penalty.bend(face)
+        stiffness = np.maximum(np.einsum("bjj->b", self.matrix), 1)[:, None]
+        bend, diagonal = penalty.bend(face, stiffness), penalty.ridge + _DAMPING * stiffness
 
         def across(vector: Floats) -> Floats:
             return vector - face.heading * penalty.groups.sums(face.heading * vector)
@@ -187,7 +192,7 @@ class RowHessian:
             eased = left - across(left) * bend / (1 + bend)
             size = row_dot(left, eased)
             direction, last = eased + np.where(running, size / last, 0)[:, None] * direction, size
-            image = self.times(direction) + (penalty.ridge + _DAMPING) * direction + bend * across(direction)
+            image = self.times(direction) + diagonal * direction + bend * across(direction)
             length = np.where(running, size / row_dot(direction, image), 0)[:, None]
             step, left = step + length * direction, left - length * image * face.active
         return step

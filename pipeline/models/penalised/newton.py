@@ -25,7 +25,7 @@ _QUICK, _SLOW = 0.1, 0.3
 # Orthonormalising by more than this leaves a Hessian too few digits to stand for a quadratic likelihood.
 _MAX_STRETCH = 1e3
 _WORTH_SPLITTING = 10_000
-# A violation this small, in the response's SD, that a fresh Hessian cannot lower is rounding.
+# A violation this small, beside the terms of the gradient, that a fresh Hessian cannot lower is rounding.
 _ROUNDING = 1e-7
 _MIN_ROW_HESSIAN = 500
 
@@ -127,7 +127,9 @@ class Descent:
             point = self.climb(penalty, goal)
             last, violation = violation, self.violation(penalty)
             stalled = violation > last / 2
-            rounding = (renewed | done) & stalled & (violation < _ROUNDING * np.sqrt(self.family.unit))
+            if (rounding := (renewed | done) & stalled & (violation > tolerance)).any():
+                terms = np.abs(point.residual).sum(axis=(1, 2)) / self.rows
+                rounding &= violation < _ROUNDING * np.maximum(np.sqrt(self.family.unit), terms)
             done = (violation <= tolerance) | rounding
             running = ~done & np.isfinite(violation)
             if not running.any() or not left:

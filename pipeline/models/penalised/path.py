@@ -19,8 +19,8 @@ from pipeline.models.sample import BLOCK_CELLS
 from pipeline.models.solver import Solution, maximise
 
 MIN_ALPHA = 1e-3
-# Bounds on the violation of the optimality conditions, per slope (of up to 100) and in the response's SD.
-# A fit that meets its bound takes one more step, which gains another digit or more.
+# Bounds on the violation of the optimality conditions, per slope (of up to 100) and in the response's SD,
+# or in the largest gradient if that is more. A fit that meets its bound takes one more step, for another digit.
 PATH_TOLERANCE = 1e-5
 FINAL_TOLERANCE = 1e-12
 # Past this many slopes, members are fitted one at a time, each on a working set of columns.
@@ -109,9 +109,10 @@ class Walk:
         scheme = self.problem.scheme
         if not (scheme.alpha or self.problem.narrow) and (~scheme.exempt).sum() > np.count_nonzero(self.counts):
             return self._in_row_space(strengths, last_tolerance)
-        sd = np.sqrt(self.problem.family.unit)
+        with np.errstate(all="ignore"):
+            sd = np.maximum(np.sqrt(self.problem.family.unit), self._first_pulls.max(axis=1, keepdims=True))
         tolerances = np.clip(strengths / 300, FINAL_TOLERANCE * sd, PATH_TOLERANCE * sd)
-        tolerances[:, -1] = np.minimum(tolerances[:, -1], last_tolerance * sd)
+        tolerances[:, -1] = np.minimum(tolerances[:, -1], last_tolerance * sd[:, 0])
         tolerances *= np.sqrt(min(self.slopes[0].size, 100))
         with np.errstate(all="ignore"):
             stops = list(self._stops(strengths, tolerances))

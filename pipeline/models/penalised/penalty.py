@@ -87,13 +87,15 @@ class Penalty:
         heading = leading / np.maximum(length, 1e-300)
         return Face(active, size, heading, (force - self.lasso * heading) * active)
 
-    def bend(self, face: Face) -> Floats:
-        """(B, Q): the curvature of each group's norm across its heading."""
-        bend = np.where(face.size > 0, np.minimum(self.lasso / face.size, _ENTERING**2), _ENTERING)
+    def bend(self, face: Face, stiffness: Floats) -> Floats:
+        """(B, Q): the curvature of each group's norm across its heading. `stiffness` sizes the likelihood's."""
+        entering = _ENTERING * (stiffness + self.ridge)
+        bend = np.where(face.size > 0, np.minimum(self.lasso / face.size, _ENTERING * entering), entering)
         return bend * (self.groups.shared & (self.lasso > 0))
 
     def rise(self, theta: Floats, step: Floats) -> Floats:
         """(B,): what a step adds to the penalty, without the cancellation that would hide a small one."""
         moved = theta + step
         sizes = np.maximum(self.groups.norms(theta) + self.groups.norms(moved), 1e-300)
-        return row_dot(step * (theta + moved), self.lasso / sizes + self.ridge / 2)
+        squares = step * (theta + moved)
+        return row_dot(squares / sizes, self.lasso) + row_dot(squares, self.ridge) / 2

@@ -8,7 +8,7 @@ from pipeline.models.arrays import Floats, Ints
 from pipeline.models.columns import SharedColumns
 from pipeline.models.families import family_of
 from pipeline.models.family import Family
-from pipeline.models.penalised.path import Path, Problem
+from pipeline.models.penalised.path import MIN_ALPHA, Path, Problem
 from pipeline.models.sample import blocks
 
 GRID = 100
@@ -17,10 +17,20 @@ _TEMPORARIES = 4
 _MAX_LOGIT = np.log(1e5 - 1)
 
 
-def grid(largest: Floats, rows: Floats, width: int) -> Floats:
-    """(B, L): log-spaced, from each member's λmax down."""
-    decades = np.where(width >= rows, 2, 4)
-    return largest[:, None] * 10 ** (-decades[:, None] * np.linspace(0, 1, GRID))
+def grid(problem: Problem, largest: Floats, rows: Floats, table_rows: int) -> Floats:
+    """(B, L): log-spaced, from each member's λmax down.
+
+    λmax is in a continuous response's unit, but the λ that a ridge term needs has none. So that the unit cannot put
+    that λ out of reach, the grid goes on at the same spacing until it covers the standardised response's too.
+    """
+    width, alpha = problem.columns.width, problem.scheme.alpha
+
+    def spacing(rows: Floats | int) -> Floats:
+        return np.where(width >= rows, 2, 4) / (GRID - 1)
+
+    extra = round(float(np.log10(problem.family.unit) / 2 / spacing(table_rows))) if alpha < 1 else 0
+    places = np.arange(min(extra, 0) if alpha < MIN_ALPHA else 0, GRID + max(extra, 0))
+    return largest[:, None] * 10 ** (-spacing(rows)[:, None] * places)
 
 
 @dataclass(frozen=True)
