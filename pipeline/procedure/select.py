@@ -71,7 +71,9 @@ def select(spec: SelectSpec, regression: Regression, sample: Sample, place: Spec
         parts = blocks(len(sample), len(terms.slope_terms) ** 2 // 8 + 1)
         searches = [_Search(spec, regression, terms, sample.counts[part]) for part in parts]
         found = [search.run(record=sample.is_whole) for search in searches]
-    refit = maximum_likelihood(regression, sample.counts, np.array([v.kept for one in found for v in one.chosen]))
+    kept, starts = np.array([v.kept for one in found for v in one.chosen]), [one.start for one in found if one.start]
+    start = (np.concatenate([own for own, _ in starts]), np.concatenate([s for _, s in starts])) if starts else None
+    refit = maximum_likelihood(regression, sample.counts, kept, start)
     failures = [failure for one in found for failure in one.failures]
     return replace(
         refit,
@@ -83,6 +85,7 @@ def select(spec: SelectSpec, regression: Regression, sample: Sample, place: Spec
 @dataclass(frozen=True)
 class _Found:
     chosen: list[Visit]
+    start: tuple[Floats, Floats] | None
     failures: list[Failure | None]
     record: dict[str, Any]
 
@@ -96,11 +99,14 @@ class _Search:
         self.saturated = np.zeros(len(counts), bool)
 
     def run(self, *, record: bool) -> _Found:
-        judge = self._judge()
+        judge, start = self._judge(), None
         if isinstance(judge, Score) and self.spec.method == "subsets":
             chosen, account = self._subsets(judge, record=record)
         else:
-            paths = walk(self.submodels, judge, self.spec.method)
+            paths, last = walk(self.submodels, judge, self.spec.method)
+            if not self.submodels.quadratic:
+                slopes = last.slopes.reshape(len(paths), self.family.equations, -1)
+                start = last.own, self.regression.submodel_bases[0].to_design(slopes)
             self._note_ranks(np.array([max(visit.rank for visit in path) for path in paths]))
             chosen, account = [path[-1] for path in paths], self._steps(judge, paths[0]) if record else {}
         untested = judge.failures if isinstance(judge, WaldTests) else {}
@@ -110,7 +116,7 @@ class _Search:
         ]
         forced = self._names(self.terms.forced)
         heading = {"method": self.spec.method, "criterion": self.spec.criterion, "forced": forced}
-        return _Found(chosen, failures, heading | {"offered": list(self.regression.design.term_names)} | account)
+        return _Found(chosen, start, failures, heading | {"offered": list(self.regression.design.term_names)} | account)
 
     def _judge(self) -> Criterion | Tester:
         spec, rows = self.spec, self.counts.sum(axis=1)

@@ -123,8 +123,10 @@ class Neighbourhood:
     def entering(self) -> tuple[Floats, Floats]:
         """Each absent term's score statistic, and the most that it can take off the deviance."""
         shape, terms = self.shape, self.terms
-        residual = np.eye(shape.gradient.shape[1]) - shape.profile @ shape.inverse
-        left = residual @ shape.profile
+        used = np.flatnonzero(self.solved.free.any(axis=0))
+        explained = shape.profile[..., used] @ shape.inverse[:, used]
+        residual = np.eye(shape.gradient.shape[1]) - explained
+        left = shape.profile - explained[..., used] @ shape.profile[:, used]
         own = np.einsum("bjj->bj", left) > _DEPENDENT * np.einsum("bjj->bj", shape.profile)
         white = _Whitening(terms, left, own & ~self.wanted & (np.einsum("bjj->bj", left) > 0))
         score = np.nan_to_num(terms.total(white.apply(residual @ shape.gradient[..., None])[..., 0] ** 2))

@@ -1,7 +1,7 @@
 """Fit many submodels of one matrix at once, and describe the likelihood around each fit."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -105,13 +105,25 @@ class Iterated(Fitter):
         return max(self.counts.shape[1] * self.family.equations, (self.family.equations * self.columns.width) ** 2 // 2)
 
     def solve(self, who: Ints, free: Bools, guess: Guess | None) -> Solved:
+        used = self._by_equation(free).any(axis=(0, 1))
+        if 2 * used.sum() >= self.columns.width:
+            return self._solve(self.columns, who, free, guess)
+        # Early in a forward search, most columns are in no model.
+        slopes, places = np.zeros(free.shape), np.tile(used, self.family.equations)
+        narrow = guess and (guess[0], guess[1][:, places])
+        found = self._solve(SharedColumns(self.columns.matrix[:, used]), who, free[:, places], narrow)
+        free = free.copy()
+        slopes[:, places], free[:, places] = found.slopes, found.free
+        return replace(found, slopes=slopes, free=free)
+
+    def _solve(self, columns: SharedColumns, who: Ints, free: Bools, guess: Guess | None) -> Solved:
         counts = members(self.counts, who)
         start = guess and (guess[0], self._by_equation(np.where(free, guess[1], 0)))
-        found = maximise(self.family, self.columns, counts, start, free)
+        found = maximise(self.family, columns, counts, start, free)
         lost = np.flatnonzero(~found.converged)
         if guess and len(lost):
             # A poor start must not decide the result.
-            again = maximise(self.family, self.columns, members(counts, lost), None, free[lost])
+            again = maximise(self.family, columns, members(counts, lost), None, free[lost])
             for field in fields(Solution):
                 getattr(found, field.name)[lost] = getattr(again, field.name)
             lost = np.flatnonzero(~found.converged)
@@ -133,7 +145,7 @@ class Iterated(Fitter):
         return Shape(curvature.profile, curvature.inverse, curvature.shares, gradient, variance)
 
     def _by_equation(self, slopes: Floats) -> Floats:
-        return slopes.reshape(len(slopes), self.family.equations, self.columns.width)
+        return slopes.reshape(len(slopes), self.family.equations, slopes.shape[1] // self.family.equations)
 
 
 class Quadratic(Fitter):
@@ -151,13 +163,14 @@ class Quadratic(Fitter):
 
     def solve(self, who: Ints, free: Bools, guess: Guess | None) -> Solved:
         full, profiles = self._full
-        profile, best = members(profiles, who), full.slopes[who, 0]
+        profile, best, used = members(profiles, who), full.slopes[who, 0], np.flatnonzero(free.any(axis=0))
+        system, free = np.repeat(profile[:, used[:, None], used], len(who) // len(profile), axis=0), free.copy()
         if not full.free[who].all():
-            scale = members(self._scale, who)
-            free = pivots(np.broadcast_to(profile, (len(who), *profile.shape[1:])), scale * free, ALIASED) > 0
-        system = profile * (free[:, :, None] & free[:, None])
-        np.einsum("bjj->bj", system)[:] += ~free
-        slopes = np.linalg.solve(system, (profile @ best[..., None]) * free[..., None])[..., 0]
+            free[:, used] = pivots(system, (members(self._scale, who) * free)[:, used], ALIASED) > 0
+        system *= free[:, used, None] & free[:, None, used]
+        np.einsum("bjj->bj", system)[:] += ~free[:, used]
+        slopes = np.zeros(free.shape)
+        slopes[:, used] = np.linalg.solve(system, ((profile @ best[..., None]) * free[..., None])[:, used])[..., 0]
         error = best - slopes
         deviance = full.deviance[who] + row_dot(error, (profile @ error[..., None])[..., 0])
         deviance = np.maximum(deviance, _PERFECT * self.family.unit * self.counts.shape[1])
@@ -172,7 +185,9 @@ class Quadratic(Fitter):
         profile = np.broadcast_to(members(profiles, who), (len(who), *profiles.shape[1:]))
         gradient = (profile @ (full.slopes[who, 0] - solved.slopes)[..., None])[..., 0]
         nothing = np.zeros((len(who), 0, self.columns.width))
-        return Shape(profile, masked_inverse(profile, solved.free), nothing, gradient, solved.own)
+        used, inverse = np.flatnonzero(solved.free.any(axis=0)), np.zeros(profile.shape)
+        inverse[:, used[:, None], used] = masked_inverse(profile[:, used[:, None], used], solved.free[:, used])
+        return Shape(profile, inverse, nothing, gradient, solved.own)
 
 
 def fitter_for(family: Family, columns: SharedColumns, counts: Floats) -> Fitter:

@@ -7,6 +7,7 @@ import numpy as np
 from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.selection.bounds import Neighbourhood, least_rise
 from pipeline.selection.criteria import Criterion
+from pipeline.selection.fitters import Solved
 from pipeline.selection.submodels import Batch, Submodels, Visit
 
 # Gains this close are tied, as those of two copies of a column are.
@@ -16,16 +17,21 @@ Tester = Callable[[int, Bools, Bools], Floats]
 """From a member, its (T,) terms and those that may move, to each one's worth by a test other than the deviance's."""
 
 
-def walk(submodels: Submodels, judge: Criterion | Tester, method: str) -> list[list[Visit]]:
-    """For each member, the models that it passed through. The last is the one chosen."""
+def walk(submodels: Submodels, judge: Criterion | Tester, method: str) -> tuple[list[list[Visit]], Solved]:
+    """For each member, the models that it passed through, and the last one's fit to the first imputation."""
     terms = submodels.terms
     batch = submodels.everyone(terms.forced | (method == "backward"))
     paths: list[list[Visit]] = [[] for _ in range(submodels.members)]
     # A model fits no better than any that contains it, so what a drop once cost is a floor until a term enters.
     floors = np.full((submodels.members, len(terms)), -np.inf)
+    last = batch.solved[0].take(batch.who)
     while len(batch := _visit(batch, paths, submodels.lost)):
+        last.own[batch.who], last.slopes[batch.who] = batch.solved[0].own, batch.solved[0].slopes
         allowed = terms.droppable(batch.kept) & (method != "forward")
         allowed |= terms.addable(batch.kept) & (method != "backward")
+        if method == "forward":
+            # Separation stays in every larger model, so the search has already failed.
+            allowed &= batch.solved[0].converged[:, None]
         if not allowed.any():
             break
         moves = _Moves(submodels, batch, floors)
@@ -36,15 +42,16 @@ def walk(submodels: Submodels, judge: Criterion | Tester, method: str) -> list[l
         term = _best(gains[which], batch.kept[which])
         floors[batch.who[which[~batch.kept[which, term]]]] = -np.inf
         batch = moves.fitted(which, term)
-    return paths
+    return paths, last
 
 
 def _visit(batch: Batch, paths: list[list[Visit]], lost: Bools) -> Batch:
     """Record each member's new model. One that has come back to an earlier model stops, as tests can cycle."""
-    fresh = []
-    for index, (member, kept) in enumerate(zip(batch.who, batch.kept, strict=True)):
-        if all(kept.tobytes() != visit.kept.tobytes() for visit in paths[member]):
-            paths[member].append(batch.tried.visit(index))
+    fresh, tried = [], batch.tried
+    for index, member in enumerate(batch.who.tolist()):
+        visit = tried.visit(index)
+        if all(visit.rank != old.rank or (visit.kept != old.kept).any() for old in paths[member]):
+            paths[member].append(visit)
             fresh += [] if lost[member] else [index]
     return batch.take(np.array(fresh, np.intp))
 

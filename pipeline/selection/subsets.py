@@ -35,9 +35,9 @@ class _Tree:
         self.submodels, self.terms, self.goals = submodels, submodels.terms, goals
         self.pools: dict[int, list[Nodes]] = {}
         self.waiting = 0
-        profiles = submodels.around(full)[0].shape.profile
-        self.information = np.zeros((submodels.members, *profiles.shape[1:]))
-        self.information[full.who] = profiles
+        self.root = submodels.around(full)[0].shape
+        self.information = np.zeros((submodels.members, *self.root.profile.shape[1:]))
+        self.information[full.who] = self.root.profile
 
     def offer(self, tried: Tried) -> None:
         if len(self.terms.nested):
@@ -45,15 +45,27 @@ class _Tree:
         for goal in self.goals:
             goal.offer(tried)
 
-    def descend(self, batch: Batch) -> None:
-        """Drop the weakest term again and again, so that the goals start with good models to beat."""
-        everyone = np.arange(len(batch))
-        self.offer(batch.tried)
-        while (droppable := self.terms.droppable(batch.kept)).any():
-            around = self.submodels.around(batch)
-            wald = np.where(droppable, sum(one.wald for one in around) / self.terms.widths, np.inf)
-            batch = self.submodels.moved(batch, around, everyone, len(self.terms) - 1 - wald[:, ::-1].argmin(axis=1))
-            self.offer(batch.tried)
+    def descend(self, full: Batch) -> None:
+        """Give the goals good models to beat: those that backward elimination would meet were the likelihood
+        quadratic. They are only a start, so a term's weakness is judged roughly."""
+        self.offer(full.tried)
+        terms, (solved, *_), everyone = self.terms, full.solved, np.arange(len(full))
+        kept, slopes, covariance = full.kept.copy(), solved.slopes.copy(), self.root.inverse.copy()
+        path = []
+        while (droppable := terms.droppable(kept)).any():
+            wald = terms.total(np.nan_to_num(slopes**2 / np.einsum("bjj->bj", covariance), posinf=0)) / terms.widths
+            weakest = len(terms) - 1 - np.where(droppable, np.clip(wald, 0, 1e300), np.inf)[:, ::-1].argmin(axis=1)
+            kept[everyone, weakest] = False
+            for member, slope in np.argwhere(terms.slope_terms == weakest[:, None]):
+                if (row := covariance[member, slope].copy())[slope] > 0:
+                    slopes[member] -= row * slopes[member, slope] / row[slope]
+                    covariance[member] -= np.outer(row, row / row[slope])
+            path.append((full.who, kept.copy(), solved.own, slopes.copy()))
+        if path:
+            who, kept, own, slopes = map(np.concatenate, zip(*path, strict=True))
+            for part in self.submodels.chunks(len(who)):
+                guesses = [(own[part], slopes[part])] * len(full.solved)
+                self.offer(self.submodels.fit(who[part], kept[part], guesses).tried)
 
     def explore(self) -> None:
         """Try the neighbours of the goals' leads. Where fits are cheap, the tighter ceilings more than repay it."""
