@@ -36,7 +36,8 @@ def verify_report(spec: Path, out: Path | None) -> tuple[bool, str]:
         changes = input_changes(before, now)
     releases = {name: str(before["versions"].get(name)) for name in now["versions"]} if changes else now["versions"]
     moved = {old: now["versions"][name] for name, old in releases.items() if old != now["versions"][name]}
-    leeway = Leeway(moved, saved[RESULTS] != fresh[RESULTS], releases["matplotlib"] != now["versions"]["matplotlib"])
+    inexact = [name for name in fresh if name.endswith(".json") and name != MANIFEST and saved.get(name) != fresh[name]]
+    leeway = Leeway(moved, RESULTS in inexact, bool(inexact) or releases["matplotlib"] != now["versions"]["matplotlib"])
 
     edited = [name for name, mark in before["outputs"].items() if digest(saved[name] or b"") != mark]
     faults = {}
@@ -94,14 +95,17 @@ def _within_rounding(
     leeway: Leeway,
 ) -> str:
     unlike = sum(saved[name] != content for name, content in fresh.items())
-    cause = "other versions of the software" if changes.get("Software") else "another machine"
+    cause = "with other versions of the software" if changes.get("Software") else "on another machine"
     lines = [
         f"Equal within rounding: the bytes of {count(unlike, 'file')} in {folder} differ, and the numbers agree.",
-        f"Likely cause: it was made with {cause}.",
+        f"Likely cause: it was made {cause}.",
         *by_topic(changes),
     ]
     if leeway.drawing:
-        lines.append("Another Matplotlib draws differently, so the figures were checked only against their hashes.")
+        lines.append("Figures can be drawn differently there, so they were held only to their hashes in the manifest.")
+        drawn = {name: (saved[name] or b"").decode(errors="replace") for name in fresh if name.endswith(".svg")}
+        redrawn = [name for name, svg in drawn.items() if not same_figure(svg, fresh[name].decode())]
+        lines += by_topic({"Drawn differently here": redrawn})
     return "\n".join(lines)
 
 

@@ -22,7 +22,7 @@ class Leeway:
     rounding: bool
     """Whether the results differ at all. If they do not, neither can a number that is printed from them."""
     drawing: bool
-    """Whether Matplotlib differs, so that figures cannot be compared."""
+    """Whether figures may differ: Matplotlib is another, or the last digits are, which decide how ties are binned."""
 
 
 def first_unlike_line(saved: str, fresh: str, leeway: Leeway) -> int | None:

@@ -53,6 +53,10 @@ def scaled(factor):
     return lambda text: json.dumps(json.loads(text, parse_float=lambda number: float(number) * factor), indent=2)
 
 
+def nudged(svg):
+    return re.sub(r"\nL (\d+)", lambda found: f"\nL {int(found[1]) + 9}", svg)
+
+
 def test_a_checkout_with_other_line_endings_is_identical(report, tmp_path):
     for path in tmp_path.rglob("*.*"):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
@@ -78,7 +82,7 @@ def test_an_edited_file_is_named(report, tmp_path, pattern):
         ("report.md", lambda text: text.replace("200", "201")),
         ("report.html", lambda text: text.replace("A test", "A best")),
         ("models/*", scaled(1.001)),
-        ("figures/*", lambda text: re.sub(r"\nL (\d+)", lambda found: f"\nL {int(found[1]) + 9}", text)),
+        ("figures/*", nudged),
     ],
 )
 def test_an_edit_is_found_though_its_hash_was_mended(report, tmp_path, pattern, change):
@@ -90,7 +94,11 @@ def test_another_machine_is_equal_within_rounding(report, tmp_path):
     manifest = tmp_path / "manifest.json"
     for path in tmp_path / "results.json", *tmp_path.glob("models/*"):
         rewrite(path, scaled(1 + 1e-9), manifest)
-    assert report()[1].startswith("Equal within rounding")
+    figure = min(tmp_path.glob("figures/*"))
+    rewrite(figure, nudged, manifest)
+    text = report()[1]
+    assert text.startswith("Equal within rounding")
+    assert text.endswith(f"Drawn differently here:\n  figures/{figure.name}")
 
     numpy = json.loads(manifest.read_text("utf-8"))["versions"]["numpy"]
     rewrite(manifest, lambda text: text.replace(f'"{numpy}"', '"1.99.0"'))
