@@ -106,13 +106,21 @@ def require_variation(response: pd.DataFrame, spec: ResponseSpec) -> None:
         cause = "Each row is alone in its stratum, so no two rows can be compared."
         raise InputError.at(("response", "strata"), cause, "Stratify by a column with few values.")
     if spec.horizons:
-        _require_followed(response["time"], y, spec.horizons)
+        _require_followed(response, spec.horizons)
 
 
-def _require_followed(time: pd.Series, status: pd.Series, horizons: tuple[float, ...]) -> None:
+def _require_followed(response: pd.DataFrame, horizons: tuple[float, ...]) -> None:
+    time, status = response["time"], response["y"]
     place, fix = ("response", "horizons"), "Give horizons in the unit of `time`, within follow-up."
     if max(horizons) > (last := time.max()):
         raise InputError.at(place, f"The horizon {max(horizons):g} is beyond the longest follow-up, {last:g}.", fix)
+    if "strata" in response:
+        ends = time.groupby(response["strata"], observed=True).max()
+        if max(horizons) > ends.min():
+            cause = (
+                f"The horizon {max(horizons):g} is beyond follow-up in the stratum {ends.idxmin()!r}, {ends.min():g}."
+            )
+            raise InputError.at(place, cause, "Give an earlier horizon, or merge strata.")
     if min(horizons) < (first := time[status == 1].min()):
         cause = f"The horizon {min(horizons):g} is before the first event, at {first:g}, so every risk would be 0."
         raise InputError.at(place, cause, fix)

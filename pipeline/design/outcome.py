@@ -30,7 +30,7 @@ def outcome_of(response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         strata=None if strata is None else strata.cat.codes.to_numpy(np.intp),
         levels=tuple(y.cat.categories) if has_levels else (),
         strata_names=() if strata is None else tuple(strata.cat.categories),
-        horizons=spec.horizons or (() if time is None else _default_horizon(time, y.to_numpy(float))),
+        horizons=spec.horizons or (() if time is None else _default_horizon(response)),
         ties=spec.ties,
         transform=spec.transform,
     )
@@ -47,9 +47,12 @@ def _merge_near_ties(time: Floats) -> Floats:
     return np.where(np.isnan(time), time, kept[np.searchsorted(kept, time, side="right") - 1])
 
 
-def _default_horizon(time: Floats, status: Floats) -> tuple[float, ...]:
-    """The median follow-up, or the median time of the events if that is later, to three digits."""
-    if not (status == 1).any():
+def _default_horizon(response: pd.DataFrame) -> tuple[float, ...]:
+    """The median follow-up, or the events' median time if that is later, but within every stratum's follow-up."""
+    time = response["time"]
+    events = time[response["y"] == 1]
+    if events.empty:
         return ()
-    middle = max(np.nanmedian(time), np.nanmedian(time[status == 1]))
-    return (min(float(f"{middle:.3g}"), float(np.nanmax(time))),)
+    middle = float(f"{max(time.median(), events.median()):.3g}")
+    followed = time.groupby(response["strata"], observed=True).max().min() if "strata" in response else time.max()
+    return (float(max(min(middle, followed), events.min())),)

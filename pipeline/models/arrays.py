@@ -27,6 +27,10 @@ Floats = Annotated[NDArray[Any], _as_lists(float)]
 Ints = Annotated[NDArray[np.intp], _as_lists(np.intp)]
 Bools = Annotated[NDArray[np.bool_], _as_lists(bool)]
 
+# glibc hands freed memory back to the system, to fault it in again at the next iteration, until it has seen a
+# block this large freed. The block is never touched, so it costs nothing.
+np.empty(4_000_000)
+
 
 def members(array: NDArray[Any], which: NDArray[Any]) -> NDArray[Any]:
     """Some members of a block, from an array whose leading axis may stand for all of them."""

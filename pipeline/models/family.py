@@ -22,8 +22,8 @@ from pipeline.models.outcome import Outcome
 class Point:
     """A likelihood at one value of the parameters."""
 
-    value: Floats
-    """(B,): minus half the deviance. That is the log-likelihood, or −RSS/2 for least squares."""
+    measure: Floats | Callable[[], Floats]
+    """`value`, or where that is worth putting off, the way to it."""
     residual: Floats
     """(B, E, n): the derivative of `value` in `eta`."""
     own_gradient: Floats
@@ -32,6 +32,12 @@ class Point:
     """Costs far more than the rest, so it is computed on demand, for any columns."""
     expected_information: Callable[[Columns], Information] | None = None
     """Where standard errors come from this instead."""
+
+    @cached_property
+    def value(self) -> Floats:
+        """(B,): minus half the deviance. That is the log-likelihood, or −RSS/2 for least squares."""
+        with np.errstate(all="ignore"):
+            return self.measure() if callable(self.measure) else self.measure
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,10 @@ class Likelihood(ABC):
 
     @abstractmethod
     def at(self, own: Floats, eta: Floats, columns: Columns) -> Point: ...
+
+    def value(self, own: Floats, eta: Floats, columns: Columns) -> Floats:
+        """A point's value, for callers that need none of its derivatives."""
+        return self.at(own, eta, columns).value
 
     def varies(self) -> Bools:
         """(B,): whether a member's response varies enough to fit anything."""
@@ -168,7 +178,9 @@ class Family(ABC):
         return cost * self.parameters(slopes, counts) - 2 * self.loglik(deviance, counts)
 
 
-def single_intercept_point(value: Floats, residual: Floats, weights: Callable[[], Floats]) -> Point:
+def single_intercept_point(
+    value: Floats | Callable[[], Floats], residual: Floats, weights: Callable[[], Floats]
+) -> Point:
     """The point of a model with one intercept, from each row's first and minus second derivative, (B, n)."""
 
     def information(columns: Columns) -> Information:

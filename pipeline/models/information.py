@@ -59,11 +59,16 @@ class Curvature:
         """(B, k, P): how far the own parameters fall when a slope rises by one."""
         self.profile = information.slopes - information.cross.mT @ self.shares
         """(B, P, P): the information about the slopes once the own parameters are estimated."""
-        scale = _diagonal(information.slopes) if information.scale is None else information.scale
-        self.free = pivots(self.profile, np.where(free, scale, 0), tolerance) > 0
+        self.scale = _diagonal(information.slopes) if information.scale is None else information.scale
+        self.free = pivots(self.profile, np.where(free, self.scale, 0), tolerance) > 0
         """(B, P): the free slopes that are not combinations of earlier ones."""
         self.inverse = masked_inverse(self.profile, self.free)
         """(B, P, P): the slopes' covariance, but for a dispersion; zero for those that are held."""
+
+    @property
+    def rounding(self) -> Floats:
+        """(B,): about how much of a step's length rounding can get wrong."""
+        return 1e-15 * (1 + row_dot(_diagonal(self.inverse), self.scale))
 
     def step(self, own_gradient: Floats, gradient: Floats) -> tuple[Floats, Floats, Floats]:
         """Newton's step in the own parameters and the slopes, and its squared length in standard errors."""

@@ -10,17 +10,14 @@ import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, Ints, members
 from pipeline.models.columns import Columns
+from pipeline.models.convergence import SAFE, Step, largest
 from pipeline.models.family import Family, Likelihood, Point
 from pipeline.models.information import Curvature
 
 MAX_ITERATIONS = 100
-# Sizes of steps and errors are squared lengths, in standard errors.
-_ERROR = 1e-16
-_FLAT = 1e-9
-_SAFE = 1e-6
+# The size of step at which a member needs a Hessian of its own.
 _APPROACHED = 1e-3
-_QUICK_SHRINKAGE = 1e-4
-# Distances are the largest change in any row's linear predictor.
+# Distances: within which a Hessian may be reused, of a step on a shared one, of any step, and of no sane fit.
 _NEAR = 0.5
 _STRIDE = 3
 _LEAP = 10
@@ -60,6 +57,16 @@ class Solution:
         own, slopes, free = (np.repeat(part, size // len(part), axis=0) for part in (own, slopes, free))
         return cls(own, slopes, free, np.full(size, np.nan), np.full(size, Status.RUNNING), np.zeros(free.shape))
 
+    def advance(self, step: Step) -> Step:
+        self.own += step.own
+        self.slopes += step.slopes
+        return step
+
+    def shorten(self, step: Step, share: Floats) -> Step:
+        """Take back all but a (B,) share of the step just taken."""
+        self.advance(step.part(share - 1))
+        return step.part(share)
+
     @property
     def converged(self) -> Bools:
         return self.status == Status.CONVERGED
@@ -87,7 +94,7 @@ def maximise(
         else:
             fit = newton.run(own, slopes, None, free, None, MAX_ITERATIONS)
         if (stuck := fit.status == Status.STUCK).any():
-            fit.status[stuck & (_largest(columns.times(fit.slopes)) > _RUNAWAY)] = Status.DIVERGED
+            fit.status[stuck & (largest(columns.times(fit.slopes)) > _RUNAWAY)] = Status.DIVERGED
         fit.own = newton.likelihood.settle(fit.own)
         return fit
 
@@ -98,38 +105,14 @@ def curvature_at(family: Family, columns: Columns, counts: Floats, solution: Sol
         return Curvature((point.expected_information or point.information)(columns), solution.free, COLLAPSED)
 
 
-@dataclass(frozen=True)
-class _Step:
-    own: Floats
-    slopes: Floats
-    size: Floats
-
-    def only(self, taken: Bools) -> "_Step":
-        """A step for every member, which is zero unless it is `taken`."""
-        own, slopes = np.where(taken[:, None], self.own, 0), np.where(taken[:, None, None], self.slopes, 0)
-        return _Step(own, slopes, np.where(taken, self.size, 0))
-
-    def take(self, fit: Solution) -> "_Step":
-        fit.own += self.own
-        fit.slopes += self.slopes
-        return self
-
-    def shorten(self, fit: Solution, share: Floats) -> "_Step":
-        """Take back from the fit all but a (B,) share of this step."""
-        own, slopes = self.own * share[:, None], self.slopes * share[:, None, None]
-        fit.own -= self.own - own
-        fit.slopes -= self.slopes - slopes
-        return _Step(own, slopes, self.size)
-
-
 class _Newton:
     def __init__(self, family: Family, columns: Columns, counts: Floats) -> None:
         self.family, self.columns, self.counts = family, columns, counts
         self.likelihood: Likelihood = family.on(counts)
 
-    def step(self, curvature: Curvature, point: Point, gradient: Floats) -> _Step:
+    def step(self, curvature: Curvature, point: Point, gradient: Floats) -> Step:
         own, slopes, size = curvature.step(point.own_gradient, gradient.reshape(len(gradient), -1))
-        return _Step(own, slopes.reshape(len(slopes), *gradient.shape[1:]), size / self.family.unit)
+        return Step(own, slopes.reshape(len(slopes), *gradient.shape[1:]), size / self.family.unit)
 
     def at(self, own: Floats, slopes: Floats) -> Point:
         self.eta = self.columns.times(slopes)
@@ -141,21 +124,23 @@ class _Newton:
         curvature, point = Curvature(average.information(self.columns), free, ALIASED), self.at(own, slopes)
         fit = Solution.starting(len(self.counts), own, slopes, free)
         limit = np.full(len(self.counts), 10.0 * free.sum())
+        # A start need not be an ascent, but where a likelihood has edges it must stay within them.
+        trusted = np.inf if np.isfinite(self.family.curvature_rate) else 0
         while True:
             step = self.step(curvature, point, self.columns.sums(point.residual))
-            step = step.only(np.isfinite(step.size + point.value) & (step.size < limit))
+            step = step.only(step.size < limit)
             if np.median(step.size) < _APPROACHED:
                 return fit.own, fit.slopes, point
             limit = step.size / 5
             fit.status[:] = np.where(step.size > 0, Status.RUNNING, Status.STUCK)
-            point, _ = self.climb(fit, point, step.take(fit), _STRIDE)
+            point, _ = self.climb(fit, point, fit.advance(step), stride=_STRIDE, trusted=trusted)
 
     def run(
         self, own: Floats, slopes: Floats, point: Point | None, free: Bools, previous: Floats | None, iterations: int
     ) -> Solution:
         point = point or self.at(own, slopes)
         curvature = Curvature(point.information(self.columns), free, ALIASED if previous is None else COLLAPSED)
-        size = max(len(curvature.free), len(point.value))
+        size = max(len(curvature.free), len(point.residual))
         fit = Solution.starting(size, own, slopes, curvature.free)
         if previous is None:
             fit.status[np.broadcast_to(~self.likelihood.varies(), size)] = Status.DIVERGED
@@ -169,74 +154,70 @@ class _Newton:
         return fit
 
     def iterate(self, fit: Solution, point: Point, curvature: Curvature, previous: Floats, left: int) -> None:
-        moved = np.zeros(len(previous))  # since the Hessian was computed
+        quadratic, width = self.family.quadratic, fit.free.shape[1]
+        patience = 3 if width > _COSTLY_HESSIAN else 2
+        # How far each member has come since its Hessian was computed, and in its last step.
+        moved, distance = np.zeros(len(previous)), np.full(len(previous), np.inf)
         for iteration in range(left):
             running, gradient = fit.status == Status.RUNNING, self.columns.sums(point.residual)
             step = None
-            if not iteration or (moved[running].max(initial=0) < _NEAR and gradient[0].size > _CHEAP_HESSIAN):
+            if not iteration or (moved[running].max(initial=0) < _NEAR and width > _CHEAP_HESSIAN):
                 step = self.step(curvature, point, gradient)
-            if step is None or (iteration and not self.family.quadratic and _slow(step, previous)[running].any()):
+            if step is None or (iteration and not quadratic and step.slow(previous, patience)[running].any()):
                 curvature, moved[:] = Curvature(point.information(self.columns), fit.free, COLLAPSED), 0
                 step = self.step(curvature, point, gradient)
             broken = (fit.free & ~curvature.free).any(axis=1) | ~np.isfinite(step.size)
-            step = step.only(running & ~broken)
-            status = np.where(broken, Status.DIVERGED, self.judge(step, previous, running, fresh=not moved.any()))
-            fit.status[running] = status[running]
+            step = fit.advance(step.only(running & ~broken))
+            if quadratic:
+                converged = step.ends_quadratic(previous, -2 * point.value / self.family.unit, curvature.rounding)
+            else:
+                exact = self.likelihood.exact_hessian and not moved.any()
+                converged, runaway = step.verdict(previous, np.where(running, distance, 0), self.columns, exact=exact)
+                fit.status[running & runaway] = Status.DIVERGED
+            fit.status[running & converged] = Status.CONVERGED
+            fit.status[running & broken] = Status.DIVERGED
             fit.drift[running & ~broken] = step.slopes.reshape(fit.drift.shape)[running & ~broken]
-            # The last step is too small to need checking, and the quadratic gives its gain.
-            fit.deviance[running] = (-2 * point.value - step.size * self.family.unit)[running]
-            step.take(fit)
+            if (done := running & (fit.status != Status.RUNNING)).any():
+                # The last step is too small to need checking, and the quadratic gives its gain.
+                fit.deviance[done] = (-2 * point.value - step.size * self.family.unit)[done]
             previous, running = step.size, fit.status == Status.RUNNING
             few = 5 * running.sum() <= len(running)
-            if running.any() and self.family.quadratic:
+            if running.any() and quadratic:
                 point = self.at(fit.own, fit.slopes)
-            elif running.any() and not (few and step.size.max() < _SAFE):
-                point, distance = self.climb(fit, point, step, _LEAP + _largest(self.eta))
+            elif running.any() and not (few and step.size.max() < SAFE):
+                # Until the curvature can have doubled, Newton's step is certain to go uphill.
+                trusted = self.likelihood.exact_hessian * np.log(2) / self.family.curvature_rate - moved
+                point, distance = self.climb(fit, point, step, trusted=trusted)
                 moved += distance
             if few or not (fit.status == Status.RUNNING).any():
                 self.hand_over(fit, previous, left - iteration - 1)
                 return
         fit.status[fit.status == Status.RUNNING] = Status.STUCK
 
-    def judge(self, step: _Step, previous: Floats, running: Bools, *, fresh: bool) -> Ints:
-        shrinkage = np.where(step.size < previous, step.size / previous, 1)
-        stalled = (shrinkage > 0.05) & (previous > 0)
-        error = step.size * shrinkage
-        if self.family.quadratic:
-            # Later steps only mend the first one's rounding.
-            return np.where((error < _ERROR) | stalled, Status.CONVERGED, Status.RUNNING)
-        if fresh and self.likelihood.exact_hessian:
-            error = np.where(step.size < _SAFE, error * shrinkage, error)
-        status = np.full(len(error), Status.RUNNING)
-        close, flat = error < _ERROR, stalled & (step.size < _FLAT)
-        if ((close | flat) & running).any():
-            # The likelihood has stopped rising. Either the fit has stopped too, or it is running away.
-            # Where the response varies, no own parameter can run away without a slope.
-            movement = _largest(self.columns.times(step.slopes))
-            status[(close & (movement < 1e-3)) | (flat & (movement + _largest(step.own) < 1e-6))] = Status.CONVERGED
-            status[flat & (movement > 0.3)] = Status.DIVERGED
-        return status
+    def climb(
+        self, fit: Solution, last: Point, step: Step, *, trusted: Floats | float, stride: float | None = None
+    ) -> tuple[Point, Floats]:
+        """Evaluate the steps just taken, and give the distance that each went.
 
-    def climb(self, fit: Solution, last: Point, step: _Step, reach: Floats | float) -> tuple[Point, Floats]:
-        """Evaluate the steps just taken, shortening those that go beyond `reach` or lowered the likelihood.
-
-        Also gives how far each member's linear predictor moved.
+        A step is cut to the `stride`, and halved while it is longer than `trusted` and lowers the likelihood.
         """
-        floor = last.value - 1e-11 * (np.abs(last.value) + self.family.unit)
         running, before = fit.status == Status.RUNNING, self.eta
         for _ in range(60):
             self.eta = self.columns.times(fit.slopes)
-            distance = _largest(self.eta - before) + _largest(step.own)
+            distance = largest(self.eta - before) + largest(step.own)
             # One leap could land where the likelihood is flat to within rounding, and pass for a maximum.
-            if ((over := distance / reach)[running] > 1.001).any():
-                step = step.shorten(fit, np.where(running, np.minimum(1 / over, 1), 1))
+            reach = stride or _LEAP + (largest(before) if distance.max() > _LEAP else 0)
+            if (running & (distance > 1.001 * reach)).any():
+                step = fit.shorten(step, np.where(running, np.minimum(reach / distance, 1), 1))
                 continue
             point = self.likelihood.at(fit.own, self.eta, self.columns)
             # What a very short step gains can be less than the value's rounding.
-            fell = running & ~(point.value >= floor) & ((step.size > 1e-3) | ~(distance < 1e-2))
+            fell = running & ~(distance < trusted) & ~((step.size < 1e-3) & (distance < 1e-2))
+            if fell.any():
+                fell &= ~(point.value >= last.value - 1e-11 * (np.abs(last.value) + 1))
             if not fell.any():
                 return point, distance
-            step = step.shorten(fit, np.where(fell, 0.5, 1))
+            step = fit.shorten(step, np.where(fell, 0.5, 1))
         fit.status[fell] = Status.STUCK
         return point, distance
 
@@ -249,13 +230,3 @@ class _Newton:
         done = rest.run(fit.own[which], fit.slopes[which], None, fit.free[which], previous[which], left)
         for field in fields(Solution):
             getattr(fit, field.name)[which] = getattr(done, field.name)
-
-
-def _slow(step: _Step, previous: Floats) -> Bools:
-    return (step.size > _QUICK_SHRINKAGE * previous) & (step.size > _ERROR)
-
-
-def _largest(values: Floats) -> Floats:
-    """(B,): each member's largest absolute value."""
-    axes = tuple(range(1, values.ndim))
-    return np.maximum(values.max(axis=axes, initial=0), -values.min(axis=axes, initial=0))

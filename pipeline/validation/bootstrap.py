@@ -7,11 +7,12 @@ import numpy as np
 
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.sample import blocks
+from pipeline.models.slope import calibration_slope
 from pipeline.procedure.fits import Failure, Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.procedure.workers import spread
 from pipeline.validation.draws import Resamples
-from pipeline.validation.metrics import Tallies, calibration_slope
+from pipeline.validation.metrics import Tallies
 from pipeline.validation.scoring import Scoring, stacked
 from pipeline.validation.stability import Trace, traces
 

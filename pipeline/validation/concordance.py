@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints, row_dot
+from pipeline.models.risk_sets import RiskSets
 from pipeline.models.segments import Segments
 
 # Predictions this close differ only by rounding.
@@ -22,7 +23,7 @@ class Ranking:
 
     ranks: Segments
     """They run on from one stratum to the next."""
-    leads: Floats | None = None
+    leads: Ints | None = None
     """(K,): 1 for the ranks whose rows can lead; None if all can."""
     strata: Ints | None = None
     """(K,): each rank's stratum."""
@@ -38,16 +39,13 @@ class Ranking:
         return cls(Segments((y == 0).astype(np.intp), 2))
 
     @classmethod
-    def of_times(cls, time: Floats, status: Floats, strata: Ints | None) -> "Ranking":
+    def of_risk_sets(cls, sets: RiskSets) -> "Ranking":
         """An earlier event should have a higher prediction. A row censored at an event's time outlived it."""
-        times, when = np.unique(time, return_inverse=True)
-        keys = 2 * (when if strata is None else strata * len(times) + when) + (status == 0)
-        keys, places = np.unique(keys, return_inverse=True)
-        stratum, events = keys // (2 * len(times)), keys % 2 == 0
-        # Censored rows with no event between them can share a rank.
-        fresh = np.append(True, events[1:] | events[:-1] | (np.diff(stratum) > 0))
-        ranks = Segments((fresh.cumsum() - 1)[places], int(fresh.sum()))
-        return cls(ranks, events[fresh].astype(float), None if strata is None else stratum[fresh])
+        times = np.arange(sets.count)
+        # Rank 0 is for the rows that leave before any event. Then each time has its events, and its censored.
+        ranks = np.concatenate([2 * times + 2, [0], 2 * times + 1])[sets.cells.labels]
+        strata = np.append(0, np.repeat(sets.stratum, 2)) if len(np.unique(sets.stratum)) > 1 else None
+        return cls(Segments(ranks, sets.cells.count), np.arange(sets.cells.count) % 2, strata)
 
     def count(self, scores: Floats, weightings: Sequence[Floats]) -> list[tuple[Floats, Floats]]:
         """For each (B, n) weighting of the rows: the concordant pairs, and all comparable pairs."""

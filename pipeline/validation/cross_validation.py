@@ -6,12 +6,13 @@ import numpy as np
 
 from pipeline.models.arrays import Floats
 from pipeline.models.sample import blocks
+from pipeline.models.slope import calibration_slope
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.procedure.workers import spread
 from pipeline.validation.bootstrap import Attempts
 from pipeline.validation.draws import Folds
-from pipeline.validation.metrics import Tallies, calibration_slope
+from pipeline.validation.metrics import Tallies
 from pipeline.validation.scoring import Scoring, stacked
 
 

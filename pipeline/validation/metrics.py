@@ -7,9 +7,9 @@ import numpy as np
 
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.columns import OwnColumn
+from pipeline.models.families.cox import Cox
 from pipeline.models.families.firth import unpenalised
 from pipeline.models.family import Family
-from pipeline.models.slope import calibration_slope as calibration_slope
 from pipeline.models.solver import maximise
 from pipeline.validation.concordance import Ranking
 
@@ -48,8 +48,8 @@ def _rankings(family: Family) -> list[Ranking]:
     """One; or for a categorical response, one for each level against the rest."""
     if family not in _RANKINGS:
         outcome = family.outcome
-        if outcome.time is not None:
-            _RANKINGS[family] = [Ranking.of_times(outcome.time, outcome.y, outcome.strata)]
+        if isinstance(family, Cox):
+            _RANKINGS[family] = [Ranking.of_risk_sets(family.risk_sets)]
         elif outcome.family in ("binomial", "firth", "multinomial"):
             _RANKINGS[family] = [Ranking.of_events(target.observed) for target in family.targets]
         else:

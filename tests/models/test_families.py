@@ -241,3 +241,15 @@ def test_a_near_perfect_ordering_of_many_levels_still_converges():
     assert len(family_of(outcome).tracked) == 3
     perfect = maximise(family_of(coded("ordinal", x)), SharedColumns(x[:, None]), np.ones((1, 600)))
     assert perfect.status[0] == Status.DIVERGED
+
+
+@each_outcome
+def test_a_shared_start_on_many_columns_changes_no_fit(outcome):
+    rare = np.isin(np.arange(ROWS), [np.argsort(outcome.y)[[20, 75, 130]]])
+    x = np.column_stack([X, np.random.default_rng(0).normal(size=(ROWS, 13)), rare])
+    family, columns, counts = family_of(outcome), SharedColumns(x - x.mean(axis=0)), resamples(30)
+    whole = maximise(family, columns, ONES)
+    warm, cold = maximise(family, columns, counts, (whole.own, whole.slopes)), maximise(family, columns, counts)
+    assert cold.converged.sum() > 3
+    assert (warm.status == cold.status).all()
+    assert warm.slopes[cold.converged] == pytest.approx(cold.slopes[cold.converged], abs=1e-6)

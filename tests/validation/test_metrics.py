@@ -6,7 +6,7 @@ import statsmodels.api as sm
 
 from pipeline.models.families import family_of
 from pipeline.models.outcome import Outcome
-from pipeline.models.risk_sets import censoring_weights
+from pipeline.models.risk_sets import RiskSets, censoring_weights
 from pipeline.validation.concordance import Ranking
 from pipeline.validation.draws import Resamples
 from pipeline.validation.metrics import calibration_intercept, metric_values, tally
@@ -28,8 +28,8 @@ def test_concordance_agrees_with_counting_every_pair(seed):
     weightings = [random.poisson(1, (3, rows)).astype(float), np.ones((1, rows)), random.random((3, rows))]
     outlived = (status[:, None] == 1) & ((time[:, None] < time) | ((time[:, None] == time) & (status == 0)))
     for ranking, comparable in [
-        (Ranking.of_times(time, status, None), outlived),
-        (Ranking.of_times(time, status, strata), outlived & (strata[:, None] == strata)),
+        (Ranking.of_risk_sets(RiskSets(time, status, None)), outlived),
+        (Ranking.of_risk_sets(RiskSets(time, status, strata)), outlived & (strata[:, None] == strata)),
         (Ranking.of_values(time), time[:, None] > time),
         (Ranking.of_events(status), status[:, None] > status),
     ]:

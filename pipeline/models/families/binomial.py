@@ -42,8 +42,8 @@ class _Bernoulli(Likelihood):
         total = against + 1
         against /= total
         missed = self.counts * against
-        value = -row_dot(self.counts, np.log(total))
-        return single_intercept_point(value, missed * -sign, lambda: missed / total)
+        residual = missed * -sign
+        return single_intercept_point(lambda: -row_dot(self.counts, np.log(total)), residual, lambda: missed / total)
 
 
 class Binomial(Family):

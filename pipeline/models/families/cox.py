@@ -4,7 +4,7 @@ With d events at one time, Efron's partial likelihood divides by S − (l/d)·D 
 sum exp(eta) over the risk set and over those events. Breslow's divides by S each time.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -56,7 +56,7 @@ class _Partial(Likelihood):
         return np.zeros((len(self.counts), 0))
 
     def varies(self) -> Bools:
-        return self.events.any(axis=1)
+        return self.events.sum(axis=1) > 0
 
     def _divide(self, eta: Floats) -> tuple[Floats, _Divisors, Floats]:
         """Each row's counted hazard ratio, the list of divisors, and their values."""
@@ -70,6 +70,13 @@ class _Partial(Likelihood):
         """(B, G): at each event time, for a row whose eta is zero."""
         _, divisors, values = self._divide(_bounded(eta))
         return self.sets.accumulate(divisors.sums(divisors.weight / values))
+
+    def _value(self, eta: Floats, divisors: _Divisors, values: Floats) -> Floats:
+        return row_dot(self.deaths, eta) - divisors.totals(np.log(values))
+
+    def value(self, own: Floats, eta: Floats, columns: Columns) -> Floats:
+        eta = _bounded(eta)
+        return self._value(eta, *self._divide(eta)[1:])
 
     def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
         sets, eta = self.sets, _bounded(eta)
@@ -98,7 +105,7 @@ class _Partial(Likelihood):
             cross = np.zeros((len(slopes), 0, columns.width))
             return Information(DiagonalBlock(np.ones((1, 0))), cross, slopes, np.einsum("bjj->bj", gram))
 
-        value = row_dot(self.deaths, eta) - divisors.totals(np.log(values))
+        value = partial(self._value, eta, divisors, values)
         return Point(value, (self.deaths - expected)[:, None], np.zeros((size, 0)), information)
 
 

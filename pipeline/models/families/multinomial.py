@@ -27,7 +27,7 @@ class _Categorical(Likelihood):
         return np.log(self.sizes[:, 1:] / self.sizes[:, :1])
 
     def varies(self) -> Bools:
-        return self.sizes.all(axis=1)
+        return self.sizes.min(axis=1) > 0
 
     def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
         logits, counts = _log_odds(own, eta), self.counts

@@ -55,7 +55,7 @@ class _Cumulative(Likelihood):
         return np.where(self.active, np.log((under[:, -1:] - under[:, :-1]) / under[:, :-1]), 0)
 
     def varies(self) -> Bools:
-        return self.active.any(axis=1)
+        return self.held.sum(axis=1) > 1
 
     def settle(self, own: Floats) -> Floats:
         """Absent levels get intercepts between their neighbours', so that the fit can start a fit to other rows."""
