@@ -86,7 +86,7 @@ def test_fits_meet_their_optimality_conditions(response, kind):
     [
         ("continuous", {"method": "lasso", "folds": 3}),
         ("binary", {"method": "lasso", "lambda": 0.002}),
-        ("survival", {"method": "elastic_net", "alpha": 0.02, "lambda": 0.05}),
+        ("survival", {"method": "elastic_net", "alpha": 0.02, "lambda": 0.1}),
         ("binary", {"method": "ridge", "lambda": 0.5}),
         ("continuous", {"method": "ridge", "folds": 3}),
     ],

@@ -79,7 +79,7 @@ class Coordinates:
 
         def triangle(block: Ints) -> Floats:
             standard = (matrix.T[block] - mean[:, block, None]) * scale[:, block, None]
-            return np.linalg.qr((standard * np.sqrt(shares)[:, None, None]).mT, mode="r")
+            return np.asarray(np.linalg.qr((standard * np.sqrt(shares)[:, None, None]).mT, mode="r"))
 
         lasso, ridge = np.ones_like(scale), np.ones_like(scale)
         blocks = list(scheme.blocks)

@@ -149,7 +149,7 @@ class Walk:
             while True:
                 if descent is None or (pulls[~working] > alpha * strength.min()).any():
                     if screened:
-                        working = self._working_set(theta.any(axis=(0, 1)), pulls, alpha * strength.min())
+                        working = self._working_set(np.abs(theta).sum(axis=(0, 1)) > 0, pulls, alpha * strength.min())
                     descent = self._descent(working).start(own, theta[:, :, working].reshape(len(theta), -1))
                 converged = descent.solve(strength, tolerance, last=left == 1)
                 here = descent.position

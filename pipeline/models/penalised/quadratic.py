@@ -47,7 +47,7 @@ def _descend(
         if 2 * running.sum() <= len(running) and theta.size > _WORTH_SPLITTING:
             which, theta, pull = np.flatnonzero(running), theta.copy(), pull.copy()
             part = hessian.take(which)
-            state = (array[which] for array in (theta, pull, tolerance, allowed, slow))
+            state = theta[which], pull[which], tolerance[which], allowed[which], slow[which]
             theta[which], pull[which], found[which] = _descend(part, penalty.take(which), *state, left)
             hessian.put(which, part)
             break
@@ -57,9 +57,9 @@ def _descend(
         step, change, stopped, slow = _search(hessian, penalty, theta, pull, face, newton)
         theta, pull = theta + step, pull - change
         # None may enter until a step has run its full length on what is left, or groups could take turns for ever.
-        cut = stopped.any(axis=1)
-        allowed = (face.active & ~stopped) | ~cut[:, None]
-        last_active, last_violation = face.active, np.where(cut, np.inf, violation)
+        cut = np.asarray(stopped.any(axis=1, keepdims=True))
+        allowed = (face.active & ~stopped) | ~cut
+        last_active, last_violation = face.active, np.where(cut[:, 0], np.inf, violation)
     return theta, pull, found
 
 

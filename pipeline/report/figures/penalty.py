@@ -60,7 +60,7 @@ def paths(run: Run, labels: Labels, model: str) -> Figure:
             for name, index in design.columns[path["column"]].parts
         )
         named = line_style(rank) | {"label": wrap(path["equation"] + title, 30), "zorder": 3}
-        style = named if rank < len(PALETTE) else {"color": GREY, "linewidth": 0.6, "alpha": 0.7}
+        style: dict[str, Any] = named if rank < len(PALETTE) else {"color": GREY, "linewidth": 0.6, "alpha": 0.7}
         panel.plot(drawn["lambda"], np.array(path["slopes"], float), **style)
     panel.set_ylabel("Slope per SD")
     figure.legend(loc="outside lower center", ncols=3)
