@@ -244,6 +244,13 @@ def test_a_duplicated_column_shares_the_slope_of_the_original():
     assert double.get("b", 0) + 2 * double.get("twin", 0) == pytest.approx(single["b"], abs=1e-7)
 
 
+def test_duplicated_groups_can_enter_together():
+    frame = simulate(30, 54).assign(twin=lambda rows: rows.b, triplet=lambda rows: -rows.b)
+    predictors = PREDICTORS | {"twin": "linear", "triplet": "linear"}
+    fit, regression = fitted(frame, "categorical", {"method": "lasso", "lambda": 0.01}, predictors=predictors)
+    assert violation(fit, regression) < 1e-9
+
+
 def test_an_exposure_is_not_split_with_its_duplicate():
     frame, penalty = simulate(200).assign(twin=lambda rows: 2 * rows.b), {"method": "ridge", "lambda": 0.1}
     predictors = {"b": {"role": "exposure"}, "c": "linear"}

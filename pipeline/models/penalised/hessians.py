@@ -103,7 +103,8 @@ class DenseHessian:
         if groups.any:
             bend, heading = penalty.bend(face, self.stiffness)[which], face.heading[which]
             system -= (bend * heading)[:, :, None] * heading[:, None] * groups.together
-            diagonal += bend
+            # Along a heading the two bends cancel, and what rounding leaves of them must not undo the damping.
+            diagonal += bend * (1 + 1e-13)
         used = active[:, :, None] & active[:, None]
         system *= used
         np.einsum("bjj->bj", system)[:] += np.where(active, diagonal, 1)

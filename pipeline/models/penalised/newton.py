@@ -106,9 +106,10 @@ class Descent:
         ratio = (strength / last)[:, None]
         # Without groups, the path of a quadratic's lasso is straight between its corners.
         bend = 0 if self.exact and not (penalty.groups.any or penalty.ridge.any()) else ratio**2
+        ahead, back = ratio + bend, ratio * bend
 
         def onward(first: Floats, second: Floats, third: Floats) -> Floats:
-            return third + (ratio + bend) * (third - second) - ratio * bend * (second - first)
+            return third + ahead * (third - second) - back * (second - first)
 
         guess = onward(first.theta, second.theta, here.theta)
         theta = guess * (penalty.groups.sums(guess * here.theta) > 0)
