@@ -144,14 +144,26 @@ class _Newton:
         fit = Solution.starting(size, own, slopes, curvature.free)
         if previous is None:
             fit.status[np.broadcast_to(~self.likelihood.varies(), size)] = Status.DIVERGED
-            aliased = (free & ~fit.free).reshape(fit.slopes.shape)
-            if fit.slopes[aliased].any():
-                # A level that this resample lacks must not keep the slope that other rows gave it.
-                return self.run(own, np.where(aliased, 0, fit.slopes), None, fit.free, None, iterations)
+            if (free & ~fit.free).any() and slopes.any() and self.set_aside_aliased(fit, free):
+                return self.run(fit.own, fit.slopes, None, fit.free, None, iterations)
         else:
             fit.free = free
         self.iterate(fit, point, curvature, np.zeros(size) if previous is None else previous, iterations)
         return fit
+
+    def set_aside_aliased(self, fit: Solution, free: Bools) -> bool:
+        """Mend a start at which some free slopes have no information, and say whether that changed it."""
+        # Extreme predictions can hide a column's information, so only slopes of zero tell what is aliased.
+        own, zero = self.likelihood.start(), np.zeros((1, *fit.slopes.shape[1:]))
+        point = self.likelihood.at(own, self.columns.times(zero), self.columns)
+        estimable = np.broadcast_to(Curvature(point.information(self.columns), free, ALIASED).free, fit.free.shape)
+        misled = (estimable != fit.free).any(axis=1, keepdims=True)
+        # A level that this resample lacks must not keep the slope that other rows gave it.
+        cleared = (free & (misled | ~estimable)).reshape(fit.slopes.shape)
+        if not fit.slopes[cleared].any():
+            return False
+        fit.own, fit.slopes[cleared], fit.free = np.where(misled, own, fit.own), 0, estimable.copy()
+        return True
 
     def iterate(self, fit: Solution, point: Point, curvature: Curvature, previous: Floats, left: int) -> None:
         quadratic, width = self.family.quadratic, fit.free.shape[1]

@@ -29,7 +29,9 @@ def goodness_of_fit(regression: Regression, fit: Fit, examined: int) -> dict[str
         if examined and chi2 > 1e-8:
             found["shrinkage"] = 1 - examined / chi2
     if not family.estimates_dispersion:
-        return found | {"r2": np.expm1(-chi2 / rows) / np.expm1(2 * null_loglik / rows)}
+        # Where no event has another row at risk beside it, there is nothing to explain.
+        most = np.expm1(2 * null_loglik / rows)
+        return found | {"r2": np.expm1(-chi2 / rows) / most if most < -1e-12 else np.nan}
     found["r2"] = 1 - fit.deviance / null
     if fit.maximum_likelihood:
         variance = max(fit.deviance, 0) / (rows - 1 - slopes[0])

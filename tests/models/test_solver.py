@@ -98,3 +98,12 @@ def test_a_response_far_from_zero_keeps_its_slope():
     found = solve(Outcome("gaussian", y), DATA.b)
     assert found.converged.all()
     assert found.slopes.item() == pytest.approx(np.polyfit(DATA.b, y - 1e12, 1)[0], rel=1e-9)
+
+
+def test_an_extreme_start_does_not_make_a_column_look_aliased():
+    outcome = Outcome("binomial", DATA.yb.to_numpy(float))
+    x = np.column_stack([DATA.b, DATA.g == "top"]).astype(float)
+    start = np.zeros((1, 1)), np.array([[[0, 80.0]]])
+    found = maximise(family_of(outcome), SharedColumns(x - [0, 1e-3]), np.ones((1, len(x))), start)
+    assert found.converged.all()
+    assert found.slopes == pytest.approx(solve(outcome, x).slopes)

@@ -11,7 +11,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.polynomial.polynomial import Polynomial, polyval
-from scipy.special import digamma, gammaln, polygamma
 
 from pipeline.models.arrays import Floats, Ints, row_dot
 from pipeline.models.columns import Columns
@@ -40,6 +39,8 @@ def _log_ratio(v: Floats, one_more: Floats) -> list[Floats]:
 
 def _stirling_error(t: Floats) -> list[Floats]:
     """δ(t) and its first two derivatives."""
+    from scipy.special import digamma, gammaln, polygamma
+
     found, large = [polyval(t, series) for series in _STIRLINGS], t > 1 / 15
     z = 1 / t[large]
     first, second = digamma(z) - np.log(z) + 0.5 / z, polygamma(1, z) - 1 / z - 0.5 / z**2

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaln
 
 from pipeline.models.arrays import Bools, Floats, row_dot
 from pipeline.models.columns import Columns
@@ -51,6 +50,8 @@ class Poisson(Family):
     @cached_property
     def perfect(self) -> tuple[Floats, Floats]:
         """The log of each count (0 for none), and each row's log-likelihood if that were its log mean."""
+        from scipy.special import gammaln
+
         y = self.outcome.y
         log_y = np.log(np.maximum(y, 1))
         return log_y, y * log_y - y - gammaln(y + 1)
