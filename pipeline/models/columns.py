@@ -10,6 +10,7 @@ from pipeline.models.arrays import Floats, Ints, members, row_dot
 from pipeline.models.segments import Segments
 
 _MAX_PAIR_CELLS = 30_000_000
+_MAX_COPIED_CELLS = 4_000_000
 _CHUNK_CELLS = 60_000
 
 
@@ -77,6 +78,8 @@ class SharedColumns(Columns):
     def segment_sums(self, weights: Floats, segments: Segments) -> Floats:
         if not self.width:
             return np.zeros((len(weights), segments.count, 0))
+        if self.matrix.size > _MAX_COPIED_CELLS:
+            return np.stack([segments.sums(weights * column) for column in self.matrix.T], axis=-1)
         if self._ordered is None or self._ordered[0] is not segments:
             self._ordered = segments, self.matrix.T.take(segments.order, axis=1).T
         return segments.column_sums(weights, self._ordered[1])

@@ -5,9 +5,13 @@ import numpy as np
 from pipeline.errors import listing
 from pipeline.models.arrays import Bools, Floats
 from pipeline.models.basis import Basis
+from pipeline.models.columns import SharedColumns
+from pipeline.models.family import Family
 from pipeline.models.solver import Solution, Start, Status, maximise
 from pipeline.procedure.fits import Estimates, Failure
 from pipeline.procedure.regression import Regression
+
+_PILOT_ROWS = 15_000
 
 
 def solve(
@@ -25,8 +29,20 @@ def solve(
         if start:
             slopes = start[1] if columns is None or whole else start[1] * columns[:, None]
             begin = (start[0], basis.from_design(slopes))
+        elif len(counts) == 1 and whole:
+            begin = _pilot(regression.family, basis.columns, counts)
         solved.append((basis, maximise(regression.family, basis.columns, counts, begin, free)))
     return solved
+
+
+def _pilot(family: Family, columns: SharedColumns, counts: Floats) -> Start | None:
+    """For a very long table, a start from a fit to every so many rows. It changes only the time taken."""
+    step = counts.shape[1] // _PILOT_ROWS
+    if step < 5 or 100 * (len(family.own_names) + family.equations * columns.width) > _PILOT_ROWS:
+        return None
+    rows = np.arange(0, counts.shape[1], step)
+    found = maximise(type(family)(family.outcome.take(rows)), SharedColumns(columns.matrix[rows]), counts[:, rows])
+    return (found.own, found.slopes) if found.converged.all() else None
 
 
 def maximum_likelihood(

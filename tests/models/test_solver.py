@@ -107,3 +107,13 @@ def test_an_extreme_start_does_not_make_a_column_look_aliased():
     found = maximise(family_of(outcome), SharedColumns(x - [0, 1e-3]), np.ones((1, len(x))), start)
     assert found.converged.all()
     assert found.slopes == pytest.approx(solve(outcome, x).slopes)
+
+
+@pytest.mark.parametrize("response", ["survival", "ordinal"])
+def test_the_shortcuts_for_long_tables_change_no_estimate(response, monkeypatch):
+    frame = simulate(6000)
+    plain = model(frame, response)["coefficients"]
+    monkeypatch.setattr("pipeline.procedure.likelihood._PILOT_ROWS", 1000)
+    monkeypatch.setattr("pipeline.models.columns._MAX_COPIED_CELLS", 1000)
+    for name, found in model(frame, response)["coefficients"].items():
+        assert found == pytest.approx(plain[name])
