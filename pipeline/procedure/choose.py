@@ -18,6 +18,10 @@ class ChoiceProcedure(Procedure):
     candidates: dict[str, Procedure]
     by: str
 
+    @property
+    def block_limit(self) -> int:
+        return min(candidate.block_limit for candidate in self.candidates.values())
+
     def regression_of(self, fit: Fit) -> Regression:
         return self.candidates[fit.model].regression_of(fit)
 

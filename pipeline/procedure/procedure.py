@@ -24,6 +24,8 @@ from pipeline.spec.models import ModelSpec
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.steps.reduction import Reduction, learn_reduction
 
+_MAX_INFORMATION_CELLS = 2_000_000
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -47,6 +49,11 @@ class Procedure(ABC):
     @abstractmethod
     def fit(self, sample: Sample, near: Fit | None = None) -> Fits:
         """Run on each member of a block. `near` is a fit to start from, which changes only the time taken."""
+
+    @property
+    @abstractmethod
+    def block_limit(self) -> int:
+        """The most members to fit at once: few where each is slow or large, so that the work can be shared."""
 
     @abstractmethod
     def regression_of(self, fit: Fit) -> Regression:
@@ -81,6 +88,16 @@ class ModelProcedure(Procedure):
         imputing = self.rows.imputing
         frames = imputing.tables[: None if self._imputing else 1] if imputing else [self.rows.predictors.frame]
         return self._regression(self.reduction, self.design, frames)
+
+    @property
+    def block_limit(self) -> int:
+        slopes = len(self.design.columns) * self.family.equations
+        limit = _MAX_INFORMATION_CELLS // (slopes**2 + 1)
+        if self.model.penalty and self.model.penalty.tuned:
+            limit = min(limit // 20, 50)
+        if self.relearn is not None or self._imputing or self.model.shrink == "bootstrap":
+            limit = min(limit, 10)
+        return max(limit, 1)
 
     def regression_of(self, fit: Fit) -> Regression:
         return self._planned

@@ -1,7 +1,5 @@
 """Fitted curves, over the distribution of the data."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -38,7 +36,7 @@ def _panels(run: Run, labels: Labels, curves: list[Curve]) -> Figure | None:
     )
     frame, names = run.values["reduced"].frame, list(curves[0].lines)
     for index, (panel, curve) in enumerate(zip(axes, curves, strict=True)):
-        _draw(panel, curve, labels)
+        _draw(panel, curve, labels, 27 if len(curves) > 2 and columns == _COLUMNS else 44)
         rows = (
             frame[curve.given[0]] == curve.given[1] if curve.given and isinstance(curve.given[1], str) else slice(None)
         )
@@ -60,7 +58,8 @@ def _discrete(curve: Curve) -> bool:
     return isinstance(curve.grid[0], str) or len(curve.grid) == 2
 
 
-def _draw(axes: Axes, curve: Curve, labels: Labels) -> None:
+def _draw(axes: Axes, curve: Curve, labels: Labels, characters: int) -> None:
+    """`characters` is about how many fit across the panel."""
     discrete = _discrete(curve)
     for index, line in enumerate(curve.lines.values()):
         style, nudge = line_style(index), 0.1 * (index - (len(curve.lines) - 1) / 2)
@@ -73,9 +72,11 @@ def _draw(axes: Axes, curve: Curve, labels: Labels) -> None:
                 axes.fill_between(x, line.low, line.high, color=style["color"], alpha=0.18, linewidth=0)
     if discrete:
         ticks = range(0, len(curve.grid), -(-len(curve.grid) // _MAX_LEVEL_NAMES))
-        names = [_short(value(curve.grid[tick])) for tick in ticks]
-        slanted: dict[str, Any] = {"rotation": 35, "ha": "right"} if len(names) * max(map(len, names)) > 27 else {}
-        axes.set_xticks(ticks, names, **slanted)
+        names, room = [value(curve.grid[tick]) for tick in ticks], characters // len(ticks)
+        if max(len(word) for name in names for word in name.split()) <= room:
+            axes.set_xticks(ticks, [wrap(name, room, 3) for name in names])
+        else:
+            axes.set_xticks(ticks, list(map(_short, names)), rotation=35, ha="right")
         axes.set_xlim(-0.6, len(curve.grid) - 0.4)
     axes.set_xlabel(wrap(labels.with_unit(curve.predictor), 28))
     if curve.given:
@@ -83,7 +84,7 @@ def _draw(axes: Axes, curve: Curve, labels: Labels) -> None:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= 14 else text[:13] + "…"
+    return text if len(text) <= 18 else text[:17] + "…"
 
 
 def _distribution(axes: Axes, curve: Curve, values: pd.Series) -> None:
