@@ -35,18 +35,24 @@ class TridiagonalBlock:
     def solve(self, right: Floats) -> Floats:
         right = np.broadcast_to(right, (max(len(right), len(self.last)), *right.shape[1:]))
         if self.order is None:
-            return self._solve_in_place(right.copy())
+            return self._solve_chain(right)
         packed = np.take_along_axis(np.where(self.active[..., None], right, 0), self.order[..., None], axis=1)
-        return np.take_along_axis(self._solve_in_place(packed), np.argsort(self.order, axis=1)[..., None], axis=1)
+        return np.take_along_axis(self._solve_chain(packed), np.argsort(self.order, axis=1)[..., None], axis=1)
 
-    def _solve_in_place(self, values: Floats) -> Floats:
-        levels = [values[:, :: 1 << depth] for depth in range(len(self.rounds))]
-        for level, (_, before, after) in zip(levels, self.rounds, strict=True):
-            level[:, :-1:2] += before * level[:, 1::2]
-            level[:, 2::2] += after * level[:, 1:-1:2]
-        values[:, :1] /= self.last
-        for level, (inverse, before, after) in zip(levels[::-1], self.rounds[::-1], strict=True):
-            level[:, 1::2] *= inverse
-            level[:, 1::2] += before * level[:, :-1:2]
-            level[:, 1:-1:2] += after * level[:, 2::2]
+    def _solve_chain(self, values: Floats) -> Floats:
+        """Each round works on copies, since arithmetic on every second row is much slower."""
+        eliminated = []
+        for _, before, after in self.rounds:
+            values, gone = values[:, ::2].copy(), values[:, 1::2].copy()
+            values[:, : gone.shape[1]] += before * gone
+            values[:, 1:] += after * gone[:, : after.shape[1]]
+            eliminated.append(gone)
+        values = values / self.last
+        for inverse, before, after in reversed(self.rounds):
+            kept, gone = values, eliminated.pop()
+            gone *= inverse
+            gone += before * kept[:, : gone.shape[1]]
+            gone[:, : after.shape[1]] += after * kept[:, 1:]
+            values = np.empty((len(kept), kept.shape[1] + gone.shape[1], kept.shape[2]))
+            values[:, ::2], values[:, 1::2] = kept, gone
         return values
