@@ -17,7 +17,7 @@ from pipeline.data.response import require_variation, typed_response
 from pipeline.data.table import Table
 from pipeline.design.outcome import outcome_of
 from pipeline.design.splines import default_knots
-from pipeline.errors import InputError
+from pipeline.errors import InputError, listing
 from pipeline.spec.base import level_key, name_key
 from pipeline.spec.data import DataSpec
 from pipeline.spec.response import ResponseSpec
@@ -79,7 +79,7 @@ def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None)
         _line("title", f"A model for {response.column}", "guess"),
         "data:",
         _line("  path", block.path, "relative to this file"),
-        *([_line("  sheet", block.sheet)] if block.sheet else []),
+        *_sheet_lines(table, block),
         *([_line("  na", list(na), "guess: these stand among numbers, and mean missing")] if na else []),
         "response:",
         *(_line(f"  {key}", value, _RESPONSE_NOTES.get(key, "")) for key, value in keys.items()),
@@ -116,6 +116,12 @@ def _yaml(value: Any) -> str:
 def _line(key: str, value: Any, note: str = "") -> str:
     line = f"{key}: {_yaml(value)}"
     return f"{line:44}  # {note}" if note else line
+
+
+def _sheet_lines(table: Table, block: DataSpec) -> list[str]:
+    if others := table.provenance.get("other_sheets"):
+        return [_line("  sheet", table.provenance["sheet"], f"guess: the others are {listing([*map(repr, others)])}")]
+    return [_line("  sheet", block.sheet)] if block.sheet else []
 
 
 def _missing_words(table: Table) -> tuple[str, ...]:

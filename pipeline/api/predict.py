@@ -1,15 +1,16 @@
 """Predict from a model file."""
 
-import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import pandas as pd
 from pydantic import ValidationError
 
+from pipeline.data.cautions import unread_sheets
 from pipeline.data.read import frame_table, read_chunks
+from pipeline.data.written import csv_numbers, csv_rows, csv_texts
 from pipeline.errors import InputError, listing
 from pipeline.procedure.predict import predict
 from pipeline.procedure.saved import SavedModel, load_saved
@@ -18,8 +19,6 @@ from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
 from pipeline.spec.messages import problems
 
-# What a spreadsheet would run: a cell that starts like a formula and is not a plain number.
-_FORMULA = re.compile(r"(?![-+]?[\d.,]+(?:[eE][-+]?\d+)?%?\s*$|-\s*$)\s*[-+=@]")
 _NOT_FOR_READING = {"path", "derive", "where", "ignore", "cluster"}
 
 
@@ -61,11 +60,10 @@ def predict_file(model_path: Path, data: Path, out: Path, reading: Mapping[str, 
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".predicting-") as folder:
             with Path(folder, "rows").open("w", encoding="utf-8", newline="") as stream:
-                rows, flagged, blank = _write(stream, block, model)
+                rows, notes = _write(stream, block, model)
             Path(folder, "rows").replace(out)
     except OSError as error:
         raise InputError.at(str(out), f"This cannot be written: {error.strerror}.", "Give another `--out`.") from None
-    notes = f" {flagged:,} have flags, and {blank:,} of those have no prediction." if flagged else ""
     return f"Wrote {count(rows, 'row')} to {out}.{notes}"
 
 
@@ -79,29 +77,25 @@ def _reading(data: Path, model: SavedModel, options: Mapping[str, str]) -> DataS
         raise InputError(*problems(error, DataSpec)).located(lambda path: f"--read {listing(path)}") from None
 
 
-def _write(stream: TextIO, block: DataSpec, model: SavedModel) -> tuple[int, int, int]:
+def _write(stream: TextIO, block: DataSpec, model: SavedModel) -> tuple[int, str]:
+    """The rows written, and what else there is to say of them."""
     rows = flagged = blank = 0
     try:
-        for table, cells in read_chunks(block, Path(), ()):
+        for table, piece in read_chunks(block, Path(), ()):
             found = predict(table, model)
-            if taken := set(map(name_key, found.columns)) & set(map(name_key, cells.columns)):
+            if taken := set(map(name_key, found.columns)) & set(map(name_key, piece.header)):
                 cause = f"The table already has the column {listing(sorted(taken))}, which would be written again."
                 raise InputError.at(table.source, cause, "Rename it.")
-            columns = [*(_inert(column) for _, column in cells.items()), _inert(found.pop("flags"))]
-            columns[-1:-1] = [column for _, column in found.items()]
-            whole = pd.concat([column.reset_index(drop=True) for column in columns], axis=1)
-            header = False if rows else _inert(pd.Series(whole.columns)).tolist()
-            whole.to_csv(stream, header=header, index=False, lineterminator="\n")
-            rows, flagged = rows + len(whole), flagged + int((columns[-1] != "").sum())
-            blank += int(found.iloc[:, 0].isna().sum())
+            if not rows:
+                stream.write(",".join(csv_texts([*piece.header, *found.columns])) + "\n")
+            flags = csv_texts(found.pop("flags").tolist())
+            numbers = [csv_numbers(column.to_numpy()) for _, column in found.items()]
+            stream.write("\n".join([*map(",".join, zip(csv_rows(piece), *numbers, flags, strict=True)), ""]))
+            rows, flagged = rows + len(table), flagged + len(flags) - flags.count("")
+            blank += numbers[0].count("")
     except InputError as error:
         raise error.located(lambda _: block.path) from None
     if not rows:
         raise InputError.at(block.path, "The table has no rows of data.", "Check that this is the right file.")
-    return rows, flagged, blank
-
-
-def _inert(cells: pd.Series) -> Any:
-    """With an apostrophe before each cell that a spreadsheet would take for a formula."""
-    risky = [text for text in cells.dropna().unique() if _FORMULA.match(text)]
-    return cells.where(~cells.isin(risky), "'" + cells) if risky else cells
+    notes = f" {flagged:,} have flags, and {blank:,} of those have no prediction." if flagged else ""
+    return rows, notes + "".join(f"\nCaution: {one.text}" for one in unread_sheets(table, "`--read sheet=NAME`"))

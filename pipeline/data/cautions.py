@@ -134,6 +134,15 @@ def repeated_rows(table: Table, names: Sequence[str]) -> Iterator[Caution]:
         yield Caution("repeated rows", f"{text} If they were entered twice, remove them.")
 
 
+def unread_sheets(table: Table, option: str) -> Iterator[Caution]:
+    """A workbook's first sheet may be an old copy of the table, with all the right columns."""
+    if others := table.provenance.get("other_sheets"):
+        read = f"Only the sheet {table.provenance['sheet']!r} of {table.source} was read"
+        yield Caution(
+            "sheets", f"{read}, and not {listing([*map(repr, others)], _SHOWN)}. Name the right one with {option}."
+        )
+
+
 def totals_row(table: Table) -> Iterator[Caution]:
     """A last row that is labelled as a total. If its figures are the totals too, it is refused."""
     for name, cells in table.columns.items():

@@ -6,7 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.data.cautions import absent_texts, column_cautions, repeated_rows, require_shared_levels, totals_row
+from pipeline.data.cautions import (
+    absent_texts,
+    column_cautions,
+    repeated_rows,
+    require_shared_levels,
+    totals_row,
+    unread_sheets,
+)
 from pipeline.data.levels import factor
 from pipeline.data.predictors import Predictors, expand_globs, frame_of, is_glob, matching, typed_predictor
 from pipeline.data.response import require_variation, typed_response
@@ -77,6 +84,7 @@ def assemble(table: Table, spec: StudySpec) -> Cohort:
     analysed_predictors = Predictors(_rows(predictors, used, [n for n, form in forms.items() if form.levels]), forms)
     outcome = _outcome_keys(spec, lineage)
     cautions = [
+        *unread_sheets(table, "`data.sheet`"),
         *(
             Caution("eligibility", f"The condition {text} reads the response, so the rows were chosen by it.")
             for index, text in enumerate(spec.data.where)

@@ -56,10 +56,10 @@ def pieces(request: Request) -> Iterator[Piece]:
         request.require_cells(int(counts.sum()) * len(header))
         shifts = np.array([records.line for records in batch], np.int64) - (counts.cumsum() - counts)
         lines = np.repeat(shifts, counts) + np.arange(counts.sum())
-        block = _Block(b"".join(records.text.encode() for records in batch), len(header), dialect)
+        block = _Block([records.text for records in batch], len(lines), len(header), dialect)
         batch.clear()
         digest = {} if request.chunked else {"sha256": file.digest.hexdigest()}
-        yield Piece(header, block.columns(notation), lines, block.originals, digest | how)
+        yield Piece(header, block.columns(notation), lines, block.originals, digest | how, bare_rows=block.bare_rows)
 
 
 def _sample(scanner: Scanner) -> list[Records]:
@@ -115,21 +115,36 @@ def _batches(found: Iterable[Records], size: int) -> Iterator[list[Records]]:
     yield batch
 
 
+class _Joined(io.TextIOBase):
+    """Texts as one stream, without the copy of them all that joining would make."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._texts, self._left = iter(texts), ""
+
+    def read(self, size: int | None = -1) -> str:
+        if size is None or size < 0:
+            self._left += "".join(self._texts)
+            size = len(self._left)
+        held = self._left or next(self._texts, "")
+        self._left = held[size:]
+        return held[:size]
+
+
 class _Block:
     """Sound records, kept so that a column of numbers can be read again as it was typed."""
 
-    def __init__(self, content: bytes, width: int, dialect: Dialect) -> None:
-        self.content, self.width, self.dialect = content, width, dialect
+    def __init__(self, texts: list[str], rows: int, width: int, dialect: Dialect) -> None:
+        self.texts, self.rows, self.width, self.dialect = texts, rows, width, dialect
         self._typed: dict[int, Any] = {}
         self._alike: list[list[int]] = []
 
     def _read(self, columns: Sequence[int], **options: Any) -> pd.DataFrame:
-        if not self.content:
+        if not self.texts:
             return pd.DataFrame(columns=columns, dtype=object)
         # A column that turns to text far down the file draws a warning, and `_cells` then reads it again.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
-                io.BytesIO(self.content),
+                _Joined(self.texts),
                 sep=self.dialect.delimiter,
                 skipinitialspace=self.dialect.skipinitialspace,
                 header=None,
@@ -143,6 +158,13 @@ class _Block:
     def originals(self) -> pd.DataFrame:
         return self._read(range(self.width), dtype=object, na_filter=False)
 
+    def bare_rows(self) -> list[str] | None:
+        """None if some cell holds a delimiter, a comma or a line's end, and so needs its quotes."""
+        text = "".join(self.texts).replace('"', "").replace(self.dialect.delimiter, ",")
+        rows = text.split("\n")[:-1]
+        regular = len(rows) == self.rows and text.count(",") == self.rows * (self.width - 1)
+        return rows if regular and not self.dialect.skipinitialspace else None
+
     def typed(self, index: int) -> Any:
         if index not in self._typed:
             # One more pass serves every column like this one, however wide the table.
@@ -154,7 +176,8 @@ class _Block:
     def columns(self, notation: Notation) -> list[Cells]:
         if notation.decimal is None:
             return [Cells(cells.to_numpy(), notation) for _, cells in self.originals().items()]
-        long = not _PARSES_EXACTLY and b"0" * 16 in self.content.translate(_AS_ZEROS, notation.decimal.encode())
+        digits = (text.encode().translate(_AS_ZEROS, notation.decimal.encode()) for text in self.texts)
+        long = not _PARSES_EXACTLY and any(b"0" * 16 in some for some in digits)
         exactly = {"float_precision": "round_trip"} if long else {}
         frame = self._read(range(self.width), decimal=notation.decimal, na_values=ALWAYS_MISSING, **exactly)
         raws = [cells.to_numpy(float if cells.dtype.kind in "iuf" else object) for _, cells in frame.items()]

@@ -65,6 +65,8 @@ class Piece:
     """Fetches every cell as the text that it was."""
     how: Mapping[str, Any]
     labels: Mapping[str, str] = field(default_factory=dict)
+    bare_rows: Callable[[], list[str] | None] = lambda: None
+    """Fetches each row with commas between its cells, if the file has them so cheaply. No cell may hold a quote."""
 
 
 def header_index(rows: Sequence[Sequence[str]]) -> int:

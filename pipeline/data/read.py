@@ -36,14 +36,14 @@ def read_table(block: DataSpec, home: Path, place: SpecPath = ("data",)) -> Tabl
     return _table(piece, request.path.name, block)
 
 
-def read_chunks(block: DataSpec, home: Path, place: SpecPath = ("data",)) -> Iterator[tuple[Table, pd.DataFrame]]:
-    """The table in bounded chunks, each beside its cells as they were written, under their own headers.
+def read_chunks(block: DataSpec, home: Path, place: SpecPath = ("data",)) -> Iterator[tuple[Table, Piece]]:
+    """The table in bounded chunks, each beside the piece that it came from, which keeps unnamed and repeated columns.
 
-    There is always a first chunk, though it may have no rows. The frames keep unnamed and repeated columns.
+    There is always a first chunk, though it may have no rows.
     """
     request = Request(home / block.path, block, place, chunked=True)
     for piece in _pieces(request):
-        yield _table(piece, request.path.name, block), piece.originals().set_axis(list(piece.header), axis=1)
+        yield _table(piece, request.path.name, block), piece
 
 
 def frame_table(frame: pd.DataFrame, block: DataSpec) -> Table:

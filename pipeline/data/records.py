@@ -57,7 +57,7 @@ class Scanner:
         self._taken: list[str] = []
         self._line, self._empty_rows = 1, 0
         self._reader = dialect.reader(iter(self._take, None))
-        self._starts_blank = re.compile(rf'\n"?[\s"{self._delimiter}]')
+        self._blank_row = re.compile(rf'\n[\s"{self._delimiter}]*?\n')
         self._content = bytes(set(range(256)) - set(f'{self._delimiter}"\n'.encode()))
 
     def _has_line(self) -> bool:
@@ -107,7 +107,7 @@ class Scanner:
             width = skeleton.index(b"\n") + 1
             count = len(skeleton) // width
             regular = skeleton == (self._delimiter.encode() * (width - 1) + b"\n") * count
-            if regular and not self._starts_blank.search("\n" + run):
+            if regular and not self._blank_row.search("\n" + run):
                 yield Records(self._line, count, width, run)
                 self._line, self._empty_rows = self._line + count, 0
             else:

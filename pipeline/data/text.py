@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 from pipeline.data.layout import Request
 from pipeline.spec.encoding import encoding_of
 
-RUN_CHARACTERS = 2**19
+RUN_CHARACTERS = 2**17
 
 _SAMPLE_BYTES = 2**25
 _SAVE_AGAIN = "Save it as UTF-8 CSV, or name its `encoding` under `data`."
@@ -39,7 +39,10 @@ class TextFile:
 
     def _encoding(self) -> str:
         with self._open() as stream:
-            sample = stream.read(_SAMPLE_BYTES)
+            # ASCII is the same in all but UTF-16, which starts with a mark that is not.
+            while (sample := stream.read(RUN_CHARACTERS)) and sample.isascii():
+                pass
+            sample += stream.read(_SAMPLE_BYTES - len(sample)) if sample else b""
         end = len(sample)
         while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] > 127:  # Cut no character in half.
             end -= 2
@@ -50,14 +53,14 @@ class TextFile:
     def __iter__(self) -> Iterator[str]:
         """Runs of whole lines, each line ended by a Unix line end."""
         with io.TextIOWrapper(self._open(), self.encoding) as stream:
-            lines = 0
+            start = "\ufeff"
             while text := self._some_lines(stream):
-                text = text if lines else text.removeprefix("\ufeff")
+                text, start = text.removeprefix(start), ""
                 if "\0" in text:
-                    line = lines + 1 + text.count("\n", 0, text.index("\0"))
+                    stream.seek(0)
+                    line = next(number for number, one in enumerate(stream, 1) if "\0" in one)
                     raise self.request.error("It holds a NUL character, which text does not.", _SAVE_AGAIN, line)
                 self.digest.update(text.encode())
-                lines += text.count("\n") or 1
                 yield text if text.endswith("\n") else text + "\n"
 
     def _some_lines(self, stream: io.TextIOWrapper) -> str:

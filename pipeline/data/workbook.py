@@ -25,9 +25,7 @@ def pieces(request: Request) -> Iterator[Piece]:
         with zipfile.ZipFile(request.path) as archive:
             request.require_expansion(sum(member.file_size for member in archive.infolist()))
         with closing(_open(request, values=True)) as book:
-            shown = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            name = _named_sheet(book, request) if request.block.sheet else shown[0]
-            others = [] if request.block.sheet else shown[1:]
+            name, *others = [_named_sheet(book, request)] if request.block.sheet else _filled_sheets(book)
             how = {"format": "excel", "sheet": name, "other_sheets": others}
             yield from _sheet_pieces(_rows(book[name], request), how, request)
 
@@ -36,6 +34,17 @@ def _open(request: Request, *, values: bool) -> Any:
     from openpyxl import load_workbook
 
     return load_workbook(request.path, read_only=True, data_only=values, keep_links=False)
+
+
+def _filled_sheets(book: Any) -> list[str]:
+    """The visible sheets that hold anything, or else the first that is visible."""
+    shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    return [sheet.title for sheet in [*filter(_holds_anything, shown)] or shown[:1]]
+
+
+def _holds_anything(sheet: Any) -> bool:
+    sheet.reset_dimensions()
+    return any(value is not None and cell_text(value).strip() for row in sheet.values for value in row)
 
 
 def _named_sheet(book: Any, request: Request) -> str:

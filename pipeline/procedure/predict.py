@@ -22,6 +22,9 @@ from pipeline.spec.base import level_key, name_key
 from pipeline.spec.predictors import Form
 from pipeline.spec.response import ResponseSpec
 
+_BLOCK = 1536
+"""Rows: a multiple of every width of tile that BLAS works in."""
+
 
 def supply(
     table: Table, expressions: Mapping[str, str], required: Iterable[str], optional: Iterable[str] = ()
@@ -129,8 +132,26 @@ def predict(table: Table, model: SavedModel) -> pd.DataFrame:
     """One row for each of the table's. A row that cannot be predicted is blank, and `flags` says why."""
     table = supply_inputs(table, model)
     rows = new_rows(table, model)
-    family = family_of(model.response.outcome(len(rows.design), **rows.setting))
-    linear = family.linear_predictor(model.baseline[None], (model.slopes @ rows.design.T)[None])[0]
+    count = len(rows.design)
+    # BLAS rounds the last rows of a product, and all of a small one, in another way. So every block has one size,
+    # the last being filled up with repeats, and a row gets the same last digit wherever it stands.
+    blocks = np.resize(np.arange(count), (max(-(-count // _BLOCK), 1), _BLOCK if count else 0))
+    parts = [
+        _predict_block(model, rows.design.take(block, 0), {key: one[block] for key, one in rows.setting.items()})
+        for block in blocks
+    ]
+    columns = {name: np.full(len(table), np.nan) for name in parts[0][0]}
+    for name, values in columns.items():
+        values[rows.usable] = np.concatenate([found[name] for found, _ in parts])[:count]
+    undetermined = np.zeros(len(table), bool)
+    undetermined[rows.usable] = ~np.concatenate([estimable for _, estimable in parts])[:count]
+    return pd.DataFrame(columns).assign(flags=_flags(table, model, rows, undetermined))
+
+
+def _predict_block(model: SavedModel, design: Floats, setting: Mapping[str, Any]) -> tuple[dict[str, Floats], Bools]:
+    """The columns of predictions, and whether the study's data determine each row's."""
+    family = family_of(model.response.outcome(len(design), **setting))
+    linear = family.linear_predictor(model.baseline[None], (model.slopes @ design.T)[None])[0]
     if model.response.family in ("cox", "ordinal"):
         # With no intercept to absorb it, the centring is undone.
         linear = linear + (model.slopes @ model.centre - model.design.to_raw(model.slopes)[0])[:, None]
@@ -138,16 +159,13 @@ def predict(table: Table, model: SavedModel) -> pd.DataFrame:
         "linear_predictor" + (f"_{prefix[:-1]}" if prefix else ""): values
         for prefix, values in zip(family.equation_names, linear, strict=True)
     }
-    estimable = model.aliasing.estimable(rows.design)
-    for name, line in predictions(family, model.fit, model.spread, rows.design).items():
+    estimable = model.aliasing.estimable(design)
+    for name, line in predictions(family, model.fit, model.spread, design).items():
         columns[name] = line.estimate
         for end, values in ("low", line.low), ("high", line.high):
             if values is not None:
                 columns[f"{name}_{end}"] = np.where(estimable, values, np.nan)
-    frame = pd.DataFrame(columns, np.flatnonzero(rows.usable)).reindex(range(len(table)))
-    undetermined = np.zeros(len(table), bool)
-    undetermined[rows.usable] = ~estimable
-    return frame.assign(flags=_flags(table, model, rows, undetermined))
+    return columns, estimable
 
 
 def _flags(table: Table, model: SavedModel, rows: NewRows, undetermined: Bools) -> Any:

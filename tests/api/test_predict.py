@@ -1,3 +1,4 @@
+import csv
 import json
 
 import numpy as np
@@ -45,7 +46,9 @@ def test_a_rows_prediction_depends_on_no_other_row(saved, response):
     together = model.predict(new)
     assert together.notna().all().all()
     assert "a was imputed" in together["flags"][0]
-    pd.testing.assert_frame_equal(pd.concat([model.predict(new[row : row + 1]) for row in range(12)]), together)
+    pd.testing.assert_frame_equal(
+        pd.concat([model.predict(new[row : row + 1]) for row in range(12)]), together, check_exact=True
+    )
 
 
 def test_a_selected_model_needs_only_its_terms_and_gives_no_interval(saved):
@@ -128,3 +131,30 @@ def test_a_damaged_model_file_is_refused(saved, edit, says):
     path.write_text(json.dumps(content))
     with pytest.raises(InputError, match=says):
         pipeline.load_model(path)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC])
+def test_a_file_gives_the_same_bytes_however_it_is_chunked(saved, tmp_path, monkeypatch, delimiter, quoting):
+    model, new = saved(simulate()), simulate(400, seed=2)[["a", "b", "c", "g", "s"]].assign(note="-7")
+    odd = ["=1+1", " @x", "-inf", "a,b", "a;b", 'say "hi"', "two\nlines", "", " -3"]
+    new.loc[40 : 40 * len(odd) : 40, "note"], new.loc[7, "a"] = odd, np.nan
+    new.to_csv(tmp_path / "new.csv", sep=delimiter, quoting=quoting, index=False)
+    predict_file(model, tmp_path / "new.csv", tmp_path / "whole.csv", {})
+    monkeypatch.setattr("pipeline.data.text.RUN_CHARACTERS", 500)
+    monkeypatch.setattr("pipeline.data.layout.CHUNK_CELLS", 100)
+    predict_file(model, tmp_path / "new.csv", tmp_path / "chunked.csv", {})
+    assert (tmp_path / "chunked.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
+    out = pd.read_csv(tmp_path / "chunked.csv", dtype=str, keep_default_na=False)
+    assert out.note[40::40].tolist() == [*("'" + cell for cell in odd[:3]), *odd[3:]]
+    written = [float(cell or "nan") for cell in out.predicted]
+    np.testing.assert_array_equal(written, pipeline.load_model(model).predict(new).predicted)
+
+
+def test_a_sheet_that_was_not_read_draws_a_caution(saved, tmp_path):
+    model = saved(simulate())
+    with pd.ExcelWriter(tmp_path / "new.xlsx") as book:
+        for sheet in "Old", "New":
+            simulate(5).to_excel(book, sheet_name=sheet, index=False)
+    assert "'Old' of new.xlsx was read" in predict_file(model, tmp_path / "new.xlsx", tmp_path / "out.csv", {})
+    assert "Caution" not in predict_file(model, tmp_path / "new.xlsx", tmp_path / "out.csv", {"sheet": "New"})

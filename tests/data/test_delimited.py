@@ -11,6 +11,7 @@ import pytest
 from pipeline.data import layout, text
 from pipeline.data.levels import factor
 from pipeline.data.read import read_chunks, read_table
+from pipeline.data.written import csv_rows
 from pipeline.errors import InputError
 from pipeline.spec.data import DataSpec
 
@@ -207,10 +208,11 @@ def test_chunks_and_the_whole_table_agree_with_the_csv_module(read, monkeypatch,
         rows.append([str(number), f"{draw.uniform(-9, 9):.2f}", draw.choice(notes)])
         writer.writerow(rows[-1])
     whole = read(out.getvalue(), delimiter=delimiter)
-    tables, frames = zip(*read(out.getvalue(), reader=read_chunks, delimiter=delimiter), strict=True)
+    tables, pieces = zip(*read(out.getvalue(), reader=read_chunks, delimiter=delimiter), strict=True)
     assert max(map(len, tables)) < 40
-    assert pd.concat(frames).to_numpy().tolist() == rows
-    assert list(frames[0]) == header
+    assert pd.concat(piece.originals() for piece in pieces).to_numpy().tolist() == rows
+    assert list(csv.reader(row + "\n" for piece in pieces for row in csv_rows(piece))) == rows
+    assert pieces[0].header == header
     assert whole.lines.tolist() == lines == [line for table in tables for line in table.lines]
     assert whole.numbers("x").tolist() == [float(row[1]) for row in rows]
     assert whole.numbers("x").tolist() == [x for table in tables for x in table.numbers("x")]
@@ -219,3 +221,12 @@ def test_chunks_and_the_whole_table_agree_with_the_csv_module(read, monkeypatch,
     broken.insert(lines[late] - 1, f"1{delimiter}2")
     with pytest.raises(InputError, match=f"line {lines[late]}: .*too short"):
         read("\n".join(broken), delimiter=delimiter)
+
+
+def test_the_encoding_is_told_from_the_first_text_that_is_not_ascii(read, monkeypatch):
+    monkeypatch.setattr(text, "RUN_CHARACTERS", 61)
+    monkeypatch.setattr(text, "_SAMPLE_BYTES", 200)
+    for encoding in "utf-8", "cp1252":
+        for rows in range(100, 161):
+            table = read(("x,y\n" + "1,ab\n" * rows + "2,é€\n").encode(encoding))
+            assert table.texts("y")[-1] == "é€"

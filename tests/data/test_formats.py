@@ -1,4 +1,5 @@
 import datetime
+import re
 import sys
 
 import numpy as np
@@ -7,12 +8,16 @@ import pandas as pd
 import pyreadstat
 import pytest
 
+from pipeline.api.init import starting_spec
 from pipeline.data import layout
+from pipeline.data.cohort import assemble
 from pipeline.data.dates import column_days
 from pipeline.data.levels import factor
 from pipeline.data.read import frame_table, read_chunks, read_table
 from pipeline.errors import InputError
 from pipeline.spec.data import DataSpec
+from pipeline.spec.load import load_mapping
+from tests.support import spec_of
 
 FRAME = pd.DataFrame(
     {
@@ -48,7 +53,9 @@ def test_every_format_gives_the_same_cells(tmp_path, name):
 def test_every_format_streams(tmp_path, monkeypatch, name):
     monkeypatch.setattr(layout, "CHUNK_CELLS", 4)
     WRITERS[name](FRAME, tmp_path / name)
-    frames = [frame for _, frame in read_chunks(DataSpec(path=name), tmp_path)]
+    frames = [
+        piece.originals().set_axis(piece.header, axis=1) for _, piece in read_chunks(DataSpec(path=name), tmp_path)
+    ]
     assert [len(frame) for frame in frames] == [2, 2]
     assert [cell.removesuffix(".0") for cell in pd.concat(frames)["x"]] == ["0.1", "", "999", "-2.5"]
 
@@ -154,3 +161,19 @@ def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch, name):
     WRITERS[name](FRAME, tmp_path / name)
     with pytest.raises(InputError, match="limit of 8 cells"):
         read_table(DataSpec(path=name), tmp_path)
+
+
+def test_a_sheet_that_was_not_read_draws_a_caution(tmp_path):
+    rows = [["x", "y"], *([number**2, number % 3] for number in range(12))]
+
+    def cautions(table):
+        spec = spec_of({"column": "y", "type": "continuous"}, predictors={"x": "linear"})
+        return [caution.text for caution in assemble(table, load_mapping(spec, tmp_path).spec).cautions]
+
+    read = workbook(tmp_path, Blank=[], Old=rows, Spaces=[[" "]], New=rows)
+    assert cautions(read()) == [
+        "Only the sheet 'Old' of t.xlsx was read, and not 'New'. Name the right one with `data.sheet`."
+    ]
+    assert re.search("sheet: Old .*'New'", starting_spec(tmp_path / "t.xlsx", "y", None, None))
+    assert cautions(read(sheet="Old")) == []
+    assert cautions(workbook(tmp_path, Data=rows, Sheet2=[])()) == []
