@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 import time
@@ -9,6 +11,8 @@ from typing import Annotated
 import typer
 
 from pipeline.errors import InputError, PrespecError
+
+_USUAL_COLLECTION = gc.get_threshold()
 
 app = typer.Typer(
     help="Prespecified regression studies: from a YAML spec to a validated, reproducible report.",
@@ -47,9 +51,15 @@ def run(
     folder = out or default_folder(spec)
     source = load_file(spec)
     overrides(source)
-    with working(jobs, scheduler), progress() as on_step:
+    with working(jobs, scheduler), progress() as show:
+
+        def on_step(step: str) -> None:
+            _collect_promptly()
+            show(step)
+
         done = execute(source, Settings(cache=not no_cache, on_step=on_step))
-        on_step("report")
+        show("report")
+        _collect_seldom()
         started = time.perf_counter()
         write_outputs(folder, output_files(done))
     say(run_summary(done, folder, explain=explain))
@@ -78,6 +88,7 @@ def plan(spec: Spec, out: Out = None) -> None:
     from pipeline.api.plan import write_plan
     from pipeline.report.terminal import say
 
+    _collect_promptly()
     say(write_plan(spec, out))
 
 
@@ -87,6 +98,7 @@ def lock(spec: Spec) -> None:
     from pipeline.api.lock import lock_plan
     from pipeline.report.terminal import say
 
+    _collect_promptly()
     say(lock_plan(spec))
 
 
@@ -95,6 +107,7 @@ def verify(spec: Spec, out: Out = None) -> None:
     """Recompute a report without the cache, and compare it with its folder."""
     from pipeline.api.verify import verify_report
 
+    _collect_promptly()
     _conclude(*verify_report(spec, out))
 
 
@@ -130,6 +143,7 @@ def predict(
     from pipeline.api.predict import predict_file
     from pipeline.report.terminal import say
 
+    _collect_promptly()
     say(predict_file(model, data, out, dict(option.partition("=")[::2] for option in read or ())))
 
 
@@ -168,9 +182,24 @@ def graph(spec: Spec) -> None:
     say(study_graph(load_file(spec)).mermaid())
 
 
+def _collect_seldom() -> None:
+    """For imports and figures. They make a great many small objects, and searching them takes a fifth of a run."""
+    gc.set_threshold(1_000_000)
+
+
+def _collect_promptly() -> None:
+    """For long work, in which a few forgotten objects can hold large arrays. What is there by now is there to stay."""
+    if gc.get_threshold() != _USUAL_COLLECTION:
+        gc.freeze()
+        gc.set_threshold(*_USUAL_COLLECTION)
+
+
 def main() -> None:
     # Threads that BLAS starts at import would only sit idle: see `execute`.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _collect_seldom()
+    # Nor is it worth searching for garbage on the way out.
+    atexit.register(gc.freeze)
     try:
         app()
     except PrespecError as error:

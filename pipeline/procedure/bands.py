@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy import special
 
+from pipeline.models import special
 from pipeline.models.arrays import Floats
 from pipeline.models.families.ordinal import Ordinal
 from pipeline.models.family import Family

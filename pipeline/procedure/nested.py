@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import null_space
 
 from pipeline.models.arrays import Floats
 from pipeline.models.information import masked_inverse
@@ -53,6 +52,8 @@ def _embedding(small: Candidate, large: Candidate) -> Floats | None:
 
 def _wald(large: Candidate, embedding: Floats) -> Test | None:
     """That the larger model's slopes are some that the smaller could give."""
+    from scipy.linalg import null_space
+
     family, sampling, used = large.regression.family, large.sampling, ~large.fit.aliased
     beyond = np.eye(len(used))[:, used] @ (null_space(embedding[used].T) if embedding.size else np.eye(used.sum()))
     slopes = np.kron(np.eye(family.equations), beyond)

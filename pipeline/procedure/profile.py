@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
-from scipy import special
 
 from pipeline.models.arrays import Bools, Floats
 from pipeline.models.columns import SharedColumns
@@ -13,7 +13,7 @@ from pipeline.models.outcome import Outcome
 from pipeline.models.solver import Solution, maximise
 from pipeline.procedure.sampling import Estimate, Sampling, Test
 
-_ROOT = float(special.ndtri(0.975))
+_ROOT = NormalDist().inv_cdf(0.975)
 _TOLERANCE = 1e-6
 _MAX_STEPS = 40
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
+from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints, row_dot
 from pipeline.models.covariance import Anchors, Errors
 from pipeline.models.families.ordinal import Ordinal

@@ -38,6 +38,7 @@ class Gallery:
 
     def _draw(self, function: str, arguments: tuple[Any, ...]) -> bytes | None:
         import matplotlib
+        from matplotlib.backends.backend_svg import FigureCanvasSVG
 
         from pipeline.report.figures.style import STYLE
 
@@ -53,7 +54,9 @@ class Gallery:
             if (figure := draw(self._run, self._labels, *arguments)) is None:
                 return None
             buffer = io.BytesIO()
-            figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+            # `savefig` would go through the whole drawing twice, the first time only to lay it out.
+            metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+            FigureCanvasSVG(figure).print_svg(buffer, metadata=metadata)  # type: ignore[no-untyped-call]
         return buffer.getvalue()
 
 

@@ -57,6 +57,7 @@ def _environment(page: Page, loader: BaseLoader) -> SandboxedEnvironment:
     environment = SandboxedEnvironment(
         loader=loader,
         autoescape=True,
+        optimized=False,  # Folding constants takes longer than it saves in a template that runs twice.
         undefined=StrictUndefined,
         finalize=finalize,
         trim_blocks=True,
@@ -75,6 +76,7 @@ def render(run: Run, stem: str = "report", sections: Sequence[str] = REPORT) -> 
     replaced = overrides(run.source)
     environment = _environment(page, templates.loader(replaced))
     context = section_context(run, labels, gallery)
+    sections = [name for name in sections if f"{name}.j2" in replaced or templates.may_apply(name, run.results)]
     written = {}
     for page.format in dict.fromkeys(run.spec.report.formats):
         page.contents, page.seen = [], Counter()

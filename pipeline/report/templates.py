@@ -1,10 +1,11 @@
 """Where templates come from: the package, or for single sections the user's folder."""
 
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from jinja2 import BaseLoader, FunctionLoader, TemplateNotFound, TemplateSyntaxError
 
@@ -13,6 +14,26 @@ from pipeline.errors import InputError, PrespecError
 _PLACE = ("report", "templates")
 _SECTIONS = "sections/"
 _BUILT_IN = "default/"
+# Sections that print nothing unless the results, or some model's, have one of these keys.
+_ABOUT = {
+    "exposure": {"exposure"},
+    "reduction": {"reduction"},
+    "selection": {"selection", "shrink"},
+    "penalty": {"penalty"},
+    "stability": {"stability"},
+    "external": {"external"},
+    "sensitivity": {"sensitivity"},
+}
+
+
+def may_apply(section: str, results: Mapping[str, Any]) -> bool:
+    """False only if the section would print nothing. That saves compiling it, which is slow."""
+    models = results.get("models", {})
+    if section == "comparison":
+        return len(models) > 1
+    if section == "missing":
+        return bool(results.get("missing", {}).get("incomplete_rows"))
+    return section not in _ABOUT or any(not _ABOUT[section].isdisjoint(part) for part in (results, *models.values()))
 
 
 def _spaced(section: str) -> str:

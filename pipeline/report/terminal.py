@@ -13,7 +13,6 @@ from pipeline.report.numbers import count, num
 if TYPE_CHECKING:
     from pipeline.study.execute import Run
 
-FIRST_RUN = "it had not run before"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -86,6 +85,8 @@ def _model_line(name: str, model: Mapping[str, Any]) -> str:
 
 
 def _cache_lines(run: "Run", most: int | None) -> list[str]:
+    from pipeline.study.keys import FIRST_RUN
+
     if run.cache is None or (most and set(run.reruns.values()) == {FIRST_RUN}):
         return []
     steps: dict[str, list[str]] = {}

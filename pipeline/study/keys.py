@@ -14,6 +14,7 @@ from pipeline.study.codec import fingerprint
 from pipeline.study.dag import Graph, Node
 from pipeline.study.software import code_version
 
+FIRST_RUN = "it had not run before"
 _CODE = "Prespec or a library"
 _IN_WORDS = {
     **dict.fromkeys(("`cohort`", "`rows`", "`predictors`"), "the analysed rows or a predictor's form"),

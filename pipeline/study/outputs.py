@@ -11,8 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from filelock import FileLock
-
 from pipeline.errors import InputError, listing
 from pipeline.study.formats import digest, refuse_newer, with_newlines
 from pipeline.study.results import json_bytes
@@ -51,6 +49,8 @@ def read_file(path: Path) -> bytes | None:
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
     """Wait for any other Prespec on this machine that is using the path, and make errors of the system's."""
+    from filelock import FileLock
+
     try:
         name = digest(os.fsencode(os.path.normcase(path.resolve()) + os.path.expanduser("~")))[:32]  # noqa: PTH111
         with FileLock(Path(tempfile.gettempdir()) / f"prespec-{name}.lock"):

@@ -11,7 +11,7 @@ from pipeline.errors import Mistakes, PrespecError
 from pipeline.study.cache import Cache, DamagedEntryError, MissingEntryError
 from pipeline.study.codec import fingerprint
 from pipeline.study.dag import Graph, Node
-from pipeline.study.keys import Keys, why_rerun
+from pipeline.study.keys import FIRST_RUN, Keys, why_rerun
 
 
 class Values(Mapping[str, Any]):
@@ -113,7 +113,7 @@ class Values(Mapping[str, Any]):
             if isinstance(miss, DamagedEntryError):
                 self.reruns[node.name] = "its entry was damaged"
             else:
-                self.reruns[node.name] = why_rerun(last, grounds) if last else "it had not run before"
+                self.reruns[node.name] = why_rerun(last, grounds) if last else FIRST_RUN
             value = self._compute(node)
             cache.save(key, value)
         if last != grounds:

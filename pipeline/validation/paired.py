@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import special
 
+from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
 from pipeline.validation.bootstrap import Attempts, Replicates

@@ -1,8 +1,8 @@
 """The whole distribution that a model gives each row, and the checks that need it."""
 
 import numpy as np
-from scipy import special
 
+from pipeline.models import special
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.procedure.diagnostics.subject import LEVEL, Check, Panel, Subject, binned
 from pipeline.procedure.sampling import Test

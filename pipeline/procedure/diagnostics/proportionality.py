@@ -4,8 +4,8 @@ from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import special
 
+from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.information import masked_inverse, pivots
 from pipeline.procedure.diagnostics.subject import Check, Panel, Subject, binned, level_line

@@ -1,8 +1,8 @@
 """Checks of the residuals: their trend, their spread and their shape."""
 
 import numpy as np
-from scipy import special
 
+from pipeline.models import special
 from pipeline.models.arrays import Floats
 from pipeline.procedure.diagnostics.distribution import normal_residuals
 from pipeline.procedure.diagnostics.subject import Check, Panel, Subject, binned, level_line, thinned
