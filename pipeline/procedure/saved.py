@@ -63,7 +63,7 @@ class SavedResponse(Frozen):
     def outcome(self, rows: int, **per_row: Any) -> Outcome:
         """For rows whose response is unknown, unless `per_row` gives it."""
         facts = self.model_dump(exclude={"person_time", "strata"})
-        return Outcome(**facts, **{"y": np.full(rows, np.nan)} | per_row)
+        return Outcome(**facts | {"y": np.full(rows, np.nan)} | per_row)
 
 
 class SavedModel(Frozen):

@@ -22,7 +22,7 @@ def forest_plot(rows: Sequence[Row], scale: str) -> Figure | None:
     if not (rows := rows[:MAX_ROWS]):
         return None
     figure, (axes,) = panels(height=0.75 + 0.28 * len(rows))
-    drawn = [effect.get("ratio", effect) if effect else {} for _, effect, _ in rows]
+    drawn: list[Mapping[str, Any]] = [effect.get("ratio", effect) if effect else {} for _, effect, _ in rows]
     estimate, low, high = (np.array([one.get(key, np.nan) for one in drawn]) for key in ("estimate", "low", "high"))
     places, null = np.arange(len(rows)), float(scale != "difference")
     if null:
@@ -62,9 +62,11 @@ def sensitivity(run: Run, labels: Labels) -> Figure | None:
     scale = run.results["models"][run.spec.primary_model]["effect_scale"]
     rows: list[Row] = []
     for contrast, by_variant in variant_effects(run, labels).items():
-        same_scale = [(name, effect, bool(name)) for name, (effect, its) in by_variant.items() if its == scale]
+        same_scale = [
+            (name or "Main analysis", one, bool(name)) for name, (one, its) in by_variant.items() if its == scale
+        ]
         if same_scale and len(rows) + len(same_scale) < MAX_ROWS:
-            rows += [(contrast, None, False), *((name or "Main analysis", *rest) for name, *rest in same_scale)]  # type: ignore[list-item]
+            rows += [(contrast, None, False), *same_scale]
     return forest_plot(rows, scale)
 
 

@@ -76,7 +76,7 @@ def _draw(rulers: list[Ruler]) -> Figure:
     lines, colours = [], []
     for row, ruler in enumerate(rulers):
         axes.text(-42, row, wrap(ruler.name, 26), va="center", fontsize=8.5, color=ruler.colour)
-        segments = [[(ruler.ends[0], row), (ruler.ends[1], row)]]
+        segments: list[list[tuple[float, float]]] = [[(ruler.ends[0], row), (ruler.ends[1], row)]]
         free = {-1: -np.inf, 1: -np.inf}
         for place, text in sorted(ruler.ticks):
             half = _CHARACTER * len(text) / 2 + 0.4

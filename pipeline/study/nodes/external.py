@@ -123,7 +123,7 @@ def external_rows(
 
 
 def case_mix(rows: ExternalRows, models: Mapping[str, SavedModel], *, response: ResponseSpec) -> dict[str, Any]:
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for model in models.values():
         inputs = typed_inputs(rows.table, model)
         columns |= {name: inputs[name] for name, known in model.inputs.items() if known.required}
