@@ -86,7 +86,7 @@ def apparent(scoring: Scoring, final: Fits) -> Tallies:
 def bootstrap(procedure: Procedure, final: Fits, scoring: Scoring, resamples: Resamples, *, trace: bool) -> Replicates:
     """With `trace`, also keep what each resample chose, for the study of stability."""
     job = _Job(procedure, final, scoring, resamples, trace)
-    parts = spread(_run_block, job, blocks(resamples.count, resamples.rows))
+    parts = spread(_run_block, job, blocks(resamples.count, resamples.rows, procedure.block_limit))
     return Replicates(
         Attempts.joined([part.attempts for part in parts]),
         stacked([part.train for part in parts]),

@@ -36,7 +36,7 @@ class _Job:
 
 def cross_validate(procedure: Procedure, final: Fits, scoring: Scoring, folds: Folds) -> HeldOut:
     repeats, rows = folds.assigned.shape
-    parts = spread(_run_block, _Job(procedure, final, scoring, folds), blocks(folds.count, rows))
+    parts = spread(_run_block, _Job(procedure, final, scoring, folds), blocks(folds.count, rows, procedure.block_limit))
     attempts = Attempts.joined([attempts for attempts, _, _ in parts])
     eta, predicted = np.zeros((repeats, scoring.family.equations, rows)), np.zeros((repeats, rows))
     for number, values in zip(attempts.numbers, (one for _, _, etas in parts for one in etas), strict=True):
