@@ -1,6 +1,7 @@
 """A fitted model as a file: all that prediction needs, and no row of the study's data."""
 
 import json
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -63,7 +64,7 @@ class SavedResponse(Frozen):
     def outcome(self, rows: int, **per_row: Any) -> Outcome:
         """For rows whose response is unknown, unless `per_row` gives it."""
         facts = self.model_dump(exclude={"person_time", "strata"})
-        return Outcome(**facts | {"y": np.full(rows, np.nan)} | per_row)
+        return replace(Outcome(y=np.full(rows, np.nan), **facts), **per_row)
 
 
 class SavedModel(Frozen):

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 Shared = TypeVar("Shared")
@@ -31,19 +30,12 @@ def using(pool: Pool | None) -> Iterator[None]:
         _pool.reset(token)
 
 
-def _keep_freed_memory() -> None:
-    # glibc hands freed arrays back to the system, to be faulted in again, until it has seen a larger one freed.
-    np.empty(4_000_000)
-
-
 def prepare_worker() -> None:
     threadpool_limits(1)
-    _keep_freed_memory()
 
 
 def spread(work: Callable[[Shared, Task], Done], shared: Shared, tasks: Sequence[Task]) -> list[Done]:
     """`work(shared, task)` for each task, in order. `work` is a module-level function, so that it can be sent."""
-    _keep_freed_memory()
     pool, report, done = _pool.get(), on_progress.get(), []
     # Work that a task spreads in its turn stays where the task runs, and does not move the progress bar.
     token = on_progress.set(None)

@@ -87,7 +87,17 @@ def run_variant(table: Table, spec: StudySpec, primary: dict[str, Any], *, name:
     wanted = {"row_flow", "budget", "summary", "effects", "exposure", "performance", "stability"}
     results = _execute(spec.model_copy(update={"predictors": forms}), name, wanted, {"table": table}).results
     model, budget = results["models"][spec.primary_model], results["budget"]
-    kept = ("family", "terms", "coefficients", "fit", "effect_scale", "effects", "held_at", "bootstrap", "cross_validation")
+    kept = (
+        "family",
+        "terms",
+        "coefficients",
+        "fit",
+        "effect_scale",
+        "effects",
+        "held_at",
+        "bootstrap",
+        "cross_validation",
+    )
     found = {
         "data": results["data"],
         "budget": {key: budget[key] for key in ("m", "allowed", "parameters", "within")},
