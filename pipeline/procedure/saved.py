@@ -72,6 +72,7 @@ class SavedModel(Frozen):
     name: str
     response: SavedResponse
     na: tuple[str, ...]
+    dates: str | None = None
     derive: dict[str, str]
     inputs: dict[str, Input]
     coefficients: dict[str, float]
@@ -132,6 +133,7 @@ def save(
     response: ResponseSpec,
     derive: dict[str, str],
     na: tuple[str, ...],
+    dates: str | None,
 ) -> SavedModel:
     needed = fit.reduction.inputs_of(fit.predictors)
     inputs = {
@@ -156,6 +158,7 @@ def save(
             },
         ),
         na=na,
+        dates=dates,
         derive={column: text for column, text in derive.items() if name_key(column) in behind},
         inputs=inputs,
         coefficients={column: row.estimate for column, row in table.items() if column in shown},

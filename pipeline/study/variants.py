@@ -11,6 +11,7 @@ from pipeline.spec.data import DataSpec
 from pipeline.spec.messages import problems
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.predictors import Form
+from pipeline.spec.reduction import ReductionSpec
 from pipeline.spec.response import ResponseSpec
 from pipeline.spec.sensitivity import SensitivitySpec, given_keys
 from pipeline.spec.study import ReportSpec, StudySpec
@@ -44,6 +45,7 @@ def variant_spec(spec: StudySpec, variant: SensitivitySpec, forms: dict[str, For
             "data": variant_data(spec, variant),
             "response": _response(spec.response, variant),
             "predictors": predictors,
+            "reduction": tuple(filter(None, (_step(step, dropped) for step in spec.reduction))),
             "missing": variant.missing or spec.missing,
             "models": {name: _model(spec.models[name], variant, added) for name in needed},
             "primary": None,
@@ -55,6 +57,14 @@ def variant_spec(spec: StudySpec, variant: SensitivitySpec, forms: dict[str, For
             "report": ReportSpec(formats=()),
         }
     )
+
+
+def _step(step: ReductionSpec, dropped: set[str]) -> ReductionSpec | None:
+    """Without the dropped predictors; None if it had no others."""
+    columns, keep = (
+        tuple(name for name in names if name_key(name) not in dropped) for names in (step.columns, step.keep)
+    )
+    return step.model_copy(update={"columns": columns, "keep": keep}) if columns or not step.columns else None
 
 
 def _response(response: ResponseSpec, variant: SensitivitySpec) -> ResponseSpec:

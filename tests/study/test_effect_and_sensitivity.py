@@ -84,3 +84,13 @@ def test_after_a_search_the_exposures_interval_comes_from_the_bootstrap():
     assert [found["adjusted"]["ratio"][end] for end in ("low", "high")] == pytest.approx(
         np.exp([slope["low"], slope["high"]])
     )
+
+
+def test_a_dropped_predictor_leaves_the_reduction_too():
+    def score(*columns):
+        return [{"method": "score", "name": "sum", "by": "sum", "columns": columns}]
+
+    forms = dict.fromkeys("abc", "linear")
+    found = run(simulate(), predictors=forms, reduction=score(*"abc"), sensitivity={"v": {"drop": "c"}}).results
+    alone = model(simulate(), predictors=dict.fromkeys("ab", "linear"), reduction=score(*"ab"))
+    assert found["sensitivity"]["v"]["coefficients"] == alone["coefficients"]
