@@ -15,7 +15,9 @@ from pipeline.errors import InputError, did_you_mean
 from pipeline.procedure.pools import working
 from pipeline.spec.load import Source, load_file, load_mapping
 from pipeline.study.execute import Run, Settings, checks, execute
+from pipeline.study.nodes import study_graph
 from pipeline.study.outputs import write_outputs
+from pipeline.study.variants import variant_data
 
 SpecLike = str | Path | Mapping[str, Any]
 
@@ -93,8 +95,16 @@ def _load(spec: SpecLike, data: pd.DataFrame | None) -> tuple[Source, dict[str, 
         source = load_mapping({**spec, "data": {"path": "DataFrame", **block}}, Path())
     else:
         source = load_mapping(spec, Path())
+    if data is None:
+        return source, {}
+    # A variant that reads the study's table in another way must get the DataFrame too.
+    blocks = {f"{name}/table": variant_data(source.spec, one) for name, one in source.spec.sensitivity.items()}
+    steps = study_graph(source).nodes
+    blocks = {step: block for step, block in blocks.items() if step in steps and block.path == source.spec.data.path}
     with source.locating():
-        return source, {} if data is None else {"table": frame_table(data, source.spec.data)}
+        return source, {
+            step: frame_table(data, block) for step, block in ({"table": source.spec.data} | blocks).items()
+        }
 
 
 def run(

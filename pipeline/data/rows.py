@@ -1,6 +1,6 @@
 """Derived columns, eligibility and the row flow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -76,3 +76,8 @@ class Lineage:
         """These columns, and all that they are computed from."""
         keys = set(map(name_key, names))
         return keys.union(*(self.derived.get(key, ()) for key in keys))
+
+    def outcome_keys(self, names: Sequence[str]) -> set[str]:
+        """The outcome's columns and, where one is computed from a single column, that column too."""
+        alone = [name for name in names if len(self.behind(name) - set(self.derived)) == 1]
+        return set(map(name_key, names)) | self.behind(*alone)

@@ -36,3 +36,9 @@ def test_check_counts_the_budget_and_fits_nothing():
     found = pipeline.check(spec_of(), simulate())
     assert found["budget"]["parameters"] == 6
     assert "models" not in found
+
+
+def test_a_variant_reads_the_dataframe_and_not_the_specs_file(tmp_path):
+    frame = simulate()
+    path = write_study(tmp_path, frame, sensitivity={"codes": {"data": {"na": "999"}}})
+    assert pipeline.run(path, frame.head(200)).results["sensitivity"]["codes"]["data"]["rows_read"] == 200

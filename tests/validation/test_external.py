@@ -77,3 +77,18 @@ def test_external_rows_are_imputed_without_their_response(tmp_path):
 def test_an_external_table_that_does_not_fit_is_refused(tmp_path, spoil, says):
     with pytest.raises(InputError, match=says):
         validated(tmp_path, simulate(), spoil(simulate(seed=1)))
+
+
+def test_the_response_cannot_reach_an_external_predictor_unnoticed(tmp_path):
+    outside = simulate(seed=1)
+    with pytest.raises(InputError, match="'a' is derived from the response"):
+        validated(tmp_path, simulate(), outside.drop(columns="a"), block={"derive": {"a": "yb * 2"}})
+    external = {"other": {"path": "other.csv", "where": "y > 9"}}
+    outside.to_csv(tmp_path / "other.csv", index=False)
+    found = run(simulate(), "continuous", home=tmp_path, validation={"bootstrap": 0, "folds": 0, "external": external})
+    assert "y > 9 reads the response" in found.results["cautions"][-1]["text"]
+
+
+def test_an_ordinal_response_coded_otherwise_is_refused(tmp_path):
+    with pytest.raises(InputError, match="column 'yo': '4' is not one of its levels"):
+        validated(tmp_path, simulate(), simulate(seed=1).eval("yo = yo + 1"), "ordinal")
