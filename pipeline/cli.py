@@ -48,6 +48,8 @@ def run(
     from pipeline.study.outputs import write_outputs
     from pipeline.study.results import json_bytes
 
+    if timings:
+        _require_replaceable(timings)
     folder = out or default_folder(spec)
     source = load_file(spec)
     overrides(source)
@@ -68,6 +70,19 @@ def run(
             timings.write_bytes(json_bytes(done.timings | {"report": time.perf_counter() - started}))
         except OSError as error:
             raise InputError.at(str(timings), f"This cannot be written: {error.strerror}.", "Check the path.") from None
+
+
+def _require_replaceable(timings: Path) -> None:
+    """Only earlier timings may be written over, and not, by a slip, the study's own data."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        if timings.is_file():
+            with timings.open("rb") as file:
+                TypeAdapter(dict[str, float]).validate_json(file.read(2**22) or b"{}", strict=True)
+    except (ValidationError, OSError):
+        cause = "This file exists and is not a file of timings, so it is left as it is."
+        raise InputError.at(str(timings), cause, "Give another `--timings`.") from None
 
 
 @app.command()

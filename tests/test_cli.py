@@ -62,3 +62,14 @@ def test_a_terminal_shows_progress(tmp_path):
 def test_help_imports_nothing_heavy():
     script = "import sys, pipeline.cli; print(*{'numpy', 'pandas', 'pydantic', 'rich', 'yaml'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_timings_replace_only_timings(tmp_path):
+    write_study(tmp_path, simulate())
+    table = (tmp_path / "table.csv").read_bytes()
+    done = prespec("run", "study.yaml", "--timings", "table.csv", cwd=tmp_path)
+    assert done.returncode == 2 and "not a file of timings" in done.stderr
+    assert (tmp_path / "table.csv").read_bytes() == table
+    (tmp_path / "t.json").write_text('{"report": 1, "table": 0.5}')
+    assert prespec("run", "study.yaml", "--timings", "t.json", cwd=tmp_path).returncode == 0
+    assert "fit:full" in json.loads((tmp_path / "t.json").read_text())

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 from pipeline.data.cautions import unread_sheets
 from pipeline.data.read import frame_table, read_chunks
 from pipeline.data.written import csv_numbers, csv_rows, csv_texts
-from pipeline.errors import InputError, listing
+from pipeline.errors import InputError, Problem, listing
 from pipeline.procedure.predict import predict
 from pipeline.procedure.saved import SavedModel, load_saved
 from pipeline.report.numbers import count
@@ -39,7 +40,7 @@ class Model:
 
     def predict(self, data: pd.DataFrame) -> pd.DataFrame:
         """The columns that `prespec predict` adds, with the index of `data`."""
-        table = frame_table(data, DataSpec(path="data", na=self._saved.na))
+        table = frame_table(data, DataSpec(path="data", na=self._saved.na, dates=self._saved.dates))
         if len(table) != len(data):
             raise InputError.at("the DataFrame", "Some rows are empty.", "Remove them with dropna(how='all').")
         return predict(table, self._saved).set_axis(data.index)
@@ -72,7 +73,7 @@ def _reading(data: Path, model: SavedModel, options: Mapping[str, str]) -> DataS
         raise InputError.at("--read", f"{listing(sorted(refused))} is not about how a file is read.", "Remove it.")
     na = (*model.na, *([options["na"]] if "na" in options else ()))
     try:
-        return DataSpec.model_validate({**options, "path": str(data), "na": na})
+        return DataSpec.model_validate({"dates": model.dates, **options, "path": str(data), "na": na})
     except ValidationError as error:
         raise InputError(*problems(error, DataSpec)).located(lambda path: f"--read {listing(path)}") from None
 
@@ -94,8 +95,14 @@ def _write(stream: TextIO, block: DataSpec, model: SavedModel) -> tuple[int, str
             rows, flagged = rows + len(table), flagged + len(flags) - flags.count("")
             blank += numbers[0].count("")
     except InputError as error:
-        raise error.located(lambda _: block.path) from None
+        raise InputError(*map(_with_read_option, error.problems)).located(lambda _: block.path) from None
     if not rows:
         raise InputError.at(block.path, "The table has no rows of data.", "Check that this is the right file.")
     notes = f" {flagged:,} have flags, and {blank:,} of those have no prediction." if flagged else ""
     return rows, notes + "".join(f"\nCaution: {one.text}" for one in unread_sheets(table, "`--read sheet=NAME`"))
+
+
+def _with_read_option(problem: Problem) -> Problem:
+    """The readers' advice is for a spec, which `predict` does not have."""
+    hint = " Here, give a key of `data` as `--read KEY=VALUE`."
+    return replace(problem, fix=problem.fix + hint) if "`data`" in problem.fix or "`data." in problem.fix else problem

@@ -82,7 +82,7 @@ def assemble(table: Table, spec: StudySpec) -> Cohort:
     analysed = _rows(response, used, keep_levels=["y"] if spec.response.levels else [])
     require_variation(analysed, spec.response)
     analysed_predictors = Predictors(_rows(predictors, used, [n for n, form in forms.items() if form.levels]), forms)
-    outcome = _outcome_keys(spec, lineage)
+    outcome = lineage.outcome_keys(spec.response.outcome_columns)
     cautions = [
         *unread_sheets(table, "`data.sheet`"),
         *(
@@ -109,15 +109,6 @@ def assemble(table: Table, spec: StudySpec) -> Cohort:
     )
 
 
-def _outcome_keys(spec: StudySpec, lineage: Lineage) -> set[str]:
-    """The outcome's columns and, where one is computed from a single column, that column too."""
-    keys = set(map(name_key, spec.response.outcome_columns))
-    for name in spec.response.outcome_columns:
-        if len(lineage.behind(name) - set(lineage.derived)) == 1:
-            keys |= lineage.behind(name)
-    return keys
-
-
 def _other_uses(table: Table, spec: StudySpec) -> dict[str, SpecPath]:
     ignored = [name for key in spec.data.ignore for name in (is_glob(key, table) and matching(key, table)) or [key]]
     uses: dict[str, SpecPath] = dict.fromkeys(ignored, ("data", "ignore"))
@@ -137,12 +128,17 @@ def _forms(table: Table, spec: StudySpec, lineage: Lineage, mistakes: Mistakes) 
     forms = expand_globs(spec.predictors, table, skipped, mistakes)
     if not forms and not mistakes.found:
         mistakes.add(("predictors",), "No column is left to be a predictor.", "Check the globs and `data.ignore`.")
-    outcome = _outcome_keys(spec, lineage)
+    outcome = lineage.outcome_keys(spec.response.outcome_columns)
     inputs: dict[str, SpecPath] = {name: ("predictors", name) for name in forms}
     for name, place in (inputs | {n: at for n, at in uses.items() if at[0] == "missing"}).items():
         if lineage.behind(name) & outcome:
             cause = f"{name!r} is the response, or is derived from it, so it cannot help to predict it."
             mistakes.add(place, cause, "Remove it, or list it under `data.ignore` if a glob took it.")
+    for name in spec.response.strata or filter(None, [spec.response.person_time]):
+        if lineage.behind(name) & outcome:
+            cause = f"{name!r} is derived from the response, so it cannot help to predict it."
+            key = "strata" if spec.response.strata else "person_time"
+            mistakes.add(("response", key), cause, "Use a column that is known before the response is.")
     return forms
 
 

@@ -14,7 +14,7 @@ from pipeline.data.response import setting_columns
 from pipeline.data.rows import derive
 from pipeline.data.table import Table
 from pipeline.errors import Mistakes, SpecPath, did_you_mean, listing
-from pipeline.models.arrays import Bools, Floats
+from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.families import family_of
 from pipeline.procedure.bands import predictions
 from pipeline.procedure.saved import SavedModel, SavedResponse
@@ -116,6 +116,15 @@ class NewRows:
     """The centred design of the usable rows."""
 
 
+def _blocks(rows: int) -> Ints:
+    """Row numbers in blocks of one size, the last filled up with repeats. There is a block even for no rows.
+
+    BLAS rounds the last rows of a product, and all of a small one, in another way. In these blocks a row gets the
+    same last digit wherever it stands.
+    """
+    return np.resize(np.arange(rows), (max(-(-rows // _BLOCK), 1), _BLOCK if rows else 0))
+
+
 def new_rows(table: Table, model: SavedModel) -> NewRows:
     """From a table that has been through `supply_inputs`."""
     inputs = typed_inputs(table, model)
@@ -123,7 +132,9 @@ def new_rows(table: Table, model: SavedModel) -> NewRows:
     if not model.imputer:
         usable &= inputs.notna().all(axis=1).to_numpy()
     frame = inputs if usable.all() else inputs[usable].reset_index(drop=True)
-    frame = model.imputer.complete(frame) if model.imputer and len(frame) else frame
+    if model.imputer and len(frame):
+        filled_up = frame.take(_blocks(len(frame)).ravel()).reset_index(drop=True)
+        frame = model.imputer.complete(filled_up)[: len(frame)]
     design = model.fit.rows(model.reduction.apply(frame))
     return NewRows(inputs, usable, {key: values[usable] for key, values in setting.items()}, design)
 
@@ -133,12 +144,9 @@ def predict(table: Table, model: SavedModel) -> pd.DataFrame:
     table = supply_inputs(table, model)
     rows = new_rows(table, model)
     count = len(rows.design)
-    # BLAS rounds the last rows of a product, and all of a small one, in another way. So every block has one size,
-    # the last being filled up with repeats, and a row gets the same last digit wherever it stands.
-    blocks = np.resize(np.arange(count), (max(-(-count // _BLOCK), 1), _BLOCK if count else 0))
     parts = [
         _predict_block(model, rows.design.take(block, 0), {key: one[block] for key, one in rows.setting.items()})
-        for block in blocks
+        for block in _blocks(count)
     ]
     columns = {name: np.full(len(table), np.nan) for name in parts[0][0]}
     for name, values in columns.items():

@@ -91,6 +91,7 @@ def test_a_file_keeps_its_cells_and_each_row_gets_its_flags(saved, tmp_path):
         ("a,g\n1,low\n", "no column 'b'"),
         ("a,b,g\n1,two,low\n", "line 2.*'two'"),
         ("a,b,g,predicted\n1,2,low,3\n", "already has the column predicted"),
+        ("a,b,g\n1,n/a,low\n2,3,low\n", "--read KEY=VALUE"),
         ("a,b,g\n", "no rows"),
     ],
 )
@@ -158,3 +159,23 @@ def test_a_sheet_that_was_not_read_draws_a_caution(saved, tmp_path):
             simulate(5).to_excel(book, sheet_name=sheet, index=False)
     assert "'Old' of new.xlsx was read" in predict_file(model, tmp_path / "new.xlsx", tmp_path / "out.csv", {})
     assert "Caution" not in predict_file(model, tmp_path / "new.xlsx", tmp_path / "out.csv", {"sheet": "New"})
+
+
+def test_a_table_in_which_no_row_can_be_predicted_is_all_blank(saved):
+    found = pipeline.load_model(saved(simulate())).predict(simulate(3).assign(a=np.nan))
+    assert found.predicted.isna().all()
+    assert found["flags"].tolist() == ["a is missing"] * 3
+
+
+def test_dates_are_read_in_the_studys_order(saved, tmp_path):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(300), "D")
+    study = simulate().assign(start="01/01/2020", end=days.strftime("%d/%m/%Y"))
+    data = {"path": "t", "dates": "day_first", "derive": {"wait": "days_between(start, end)"}}
+    model = saved(study, data=data, predictors={"wait": "linear"})
+    new = pd.DataFrame({"start": ["01/01/2020"], "end": ["02/03/2020"]})
+    new.to_csv(tmp_path / "new.csv", index=False)
+    march, february = pipeline.load_model(model).predict(pd.DataFrame({"wait": [61, 33]})).predicted
+    assert pipeline.load_model(model).predict(new).predicted[0] == march
+    for options, expected in ({}, march), ({"dates": "month_first"}, february):
+        predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv", options)
+        assert pd.read_csv(tmp_path / "out.csv").predicted[0] == pytest.approx(expected)

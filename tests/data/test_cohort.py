@@ -14,8 +14,8 @@ from tests.support import simulate, spec_of
 FRAME = simulate(100)[["a", "b", "c", "g", "y"]]
 
 
-def cohort(frame=FRAME, data=None, **keys):
-    spec = load_mapping(spec_of("continuous", data={"path": "-"} | (data or {}), **keys), Path()).spec
+def cohort(frame=FRAME, data=None, response="continuous", **keys):
+    spec = load_mapping(spec_of(response, data={"path": "-"} | (data or {}), **keys), Path()).spec
     return assemble(frame_table(frame, spec.data), spec)
 
 
@@ -145,3 +145,15 @@ def test_a_file_of_resamples(tmp_path):
         path.write_text(f"1,2,3\n{line}\n")
         with pytest.raises(InputError, match="line 2"):
             read_resamples(path, 3, any_size=False)
+
+
+@pytest.mark.parametrize(
+    ("response", "derived"),
+    [
+        ({"column": "status", "type": "survival", "time": "time", "strata": "leak"}, "time > 30"),
+        ({"column": "yp", "type": "count", "person_time": "leak"}, "yp + 1"),
+    ],
+)
+def test_the_response_cannot_leak_into_strata_or_person_time(response, derived):
+    with pytest.raises(InputError, match="'leak' is derived from the response"):
+        cohort(simulate(), {"derive": {"leak": derived}}, response=response, predictors={"a": "linear"})
