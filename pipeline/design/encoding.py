@@ -65,14 +65,14 @@ class Encoding(Frozen):
         return [(j - 1 if j else None, weight) for j, weight in weights if weight]
 
 
-def learn_encoding(name: str, form: Form, values: pd.Series, place: SpecPath, *, raw: bool = False) -> Encoding:
-    """Learn from the observed values. With `raw`, the columns stay in the data's units."""
+def learn_encoding(name: str, form: Form, values: Any, place: SpecPath, *, raw: bool = False) -> Encoding:
+    """Learn from the observed floats, or from a series. With `raw`, the columns stay in the data's units."""
     if form.categorical != isinstance(values.dtype, pd.CategoricalDtype):
         fix = "Derive a copy of the column, and give each its own form."
         raise InputError.at(place, f"{name!r} cannot be a factor in one model and a number in another.", fix)
     if form.categorical:
         return Encoding(name=name, levels=_levels(name, form, values, place))
-    x = values.to_numpy(float)
+    x = np.asarray(values, float)
     x = _transformed(x[~np.isnan(x)], form, f"{name!r} holds", place)
     if not len(x) or x.min() == x.max():
         raise _constant(name, place)
@@ -80,7 +80,9 @@ def learn_encoding(name: str, form: Form, values: pd.Series, place: SpecPath, *,
     if knots:
         placed = _transformed(np.array(knots), form, "The knots hold", (*place, "knots"))
         if placed[1] >= x.max() or placed[-2] <= x.min():
-            cause = f"The inner knots of {name!r} lie outside its values, {values.min():g} to {values.max():g}."
+            cause = (
+                f"The inner knots of {name!r} lie outside its values, {np.nanmin(values):g} to {np.nanmax(values):g}."
+            )
             raise InputError.at((*place, "knots"), cause, "Give knots in the data's units, within their range.")
     elif isinstance(form.knots, int):
         placed = default_knots(x, form.knots)

@@ -1,5 +1,6 @@
 """A model's design: its terms, their columns, and the matrix that they give on any rows."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from functools import cached_property, reduce
 from itertools import product
@@ -20,6 +21,7 @@ from pipeline.spec.predictors import Form
 
 MAX_COLUMNS = 2_000
 MAX_PENALISED_COLUMNS = 50_000
+_MANY_COLUMNS, _FEW_ROWS = 30, 10_000
 
 
 class Column(NamedTuple):
@@ -78,7 +80,8 @@ class Design(Frozen):
     def matrix(self, predictors: Mapping[str, Any]) -> Floats:
         """(n, p), column-major, from a frame of predictors. See `Encoding` for the columns' origin and unit."""
         rows = len(predictors if isinstance(predictors, pd.DataFrame) else next(iter(predictors.values())))
-        encoded = {name: encoding.columns(predictors[name]) for name, encoding in self.encodings.items()}
+        given = _by_name(predictors) if isinstance(predictors, pd.DataFrame) else predictors
+        encoded = {name: encoding.columns(given[name]) for name, encoding in self.encodings.items()}
         matrix = np.empty((len(self.columns), rows))
         for values, column in zip(matrix, self.columns, strict=True):
             values[:] = reduce(np.multiply, (encoded[name][index] for name, index in column.parts))
@@ -105,6 +108,14 @@ class Design(Frozen):
         return table[:, 0].astype(np.intp), table[:, 1].astype(np.intp), table[:, 2]
 
 
+def _by_name(frame: pd.DataFrame) -> Mapping[str, Any]:
+    """A frame's columns. A wide one's floats come out together, since making a series costs more than copying it."""
+    if frame.shape[1] < _MANY_COLUMNS or len(frame) > _FEW_ROWS:
+        return frame
+    floats = frame.select_dtypes(float)
+    return ChainMap(dict(zip(floats.columns.tolist(), floats.to_numpy().T, strict=True)), frame)
+
+
 def reshaped(form: Form, shape: Form) -> Form:
     """`shape`, with the role, labels, contrast and range of `form` unless it gives its own."""
     kept = {"label", "unit", "role", *(() if shape.categorical else ("contrast", "range"))} - shape.model_fields_set
@@ -126,12 +137,12 @@ def learn_design(name: str, model: ModelSpec, predictors: Predictors) -> Design:
     overridden = {resolve(written, forms, ()): ("models", name, "override", written) for written in model.override}
     used = dict.fromkeys(predictor for term in terms for predictor in term)
     mistakes = Mistakes()
-    encodings = {}
+    encodings, values = {}, _by_name(predictors.frame)
     for predictor in used:
         place = overridden.get(predictor, ("predictors", predictor))
         with mistakes.gathering():
-            values = predictors.frame[predictor]
-            encodings[predictor] = learn_encoding(predictor, forms[predictor], values, place, raw=model.penalised)
+            form = forms[predictor]
+            encodings[predictor] = learn_encoding(predictor, form, values[predictor], place, raw=model.penalised)
     for predictor in overridden.keys() - used:
         mistakes.add(overridden[predictor], f"{predictor!r} is not among this model's terms.", "Remove it.")
     mistakes.raise_any()

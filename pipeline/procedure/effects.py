@@ -48,8 +48,11 @@ def ratio_name(family: Family) -> str | None:
 
 def typical_values(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Value]:
     """Each predictor's median or commonest level."""
-    factors = set(frame.select_dtypes("category"))
-    medians = frame[[name for name in names if name not in factors]].median().to_dict()
+    factors = {name for name, kind in frame.dtypes.to_dict().items() if isinstance(kind, pd.CategoricalDtype)}
+    numeric = [name for name in names if name not in factors]
+    values = frame[numeric].to_numpy(float)
+    median = np.nanmedian if np.isnan(values).any() else np.median
+    medians = dict(zip(numeric, median(values, axis=0).tolist(), strict=True))
     return {name: frame[name].value_counts(sort=False).idxmax() if name in factors else medians[name] for name in names}
 
 

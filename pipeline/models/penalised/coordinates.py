@@ -133,7 +133,7 @@ class Coordinates:
         """(B, E, p) to (B, Q)."""
         return self.derivatives(sums.reshape(len(sums), 1, -1))[:, 0]
 
-    def take(self, which: Ints) -> "Coordinates":
+    def take(self, which: Ints | slice) -> "Coordinates":
         rotations = [(block, rotation[which]) for block, rotation in self.rotations]
         lasso, ridge = self.lasso[which], self.ridge[which]
         return Coordinates(self.scale[which], rotations, self.mixing, lasso, ridge, self.groups, self.across)

@@ -14,6 +14,7 @@ from pipeline.models.basis import orthonormal
 from pipeline.models.columns import SharedColumns
 from pipeline.models.family import Family
 from pipeline.models.penalised.coordinates import Coordinates, Scheme
+from pipeline.models.penalised.folded import FoldedColumns
 from pipeline.models.penalised.newton import Descent
 from pipeline.models.sample import BLOCK_CELLS
 from pipeline.models.solver import Solution, maximise
@@ -23,9 +24,11 @@ MIN_ALPHA = 1e-3
 # or in the largest gradient if that is more. A fit that meets its bound takes one more step, for another digit.
 PATH_TOLERANCE = 1e-5
 FINAL_TOLERANCE = 1e-12
-# Past this many slopes, members are fitted one at a time, each on a working set of columns.
+# Past this many slopes, each member is fitted on its own working set of columns.
 _NARROW = 200
 _HESSIAN_CELLS = 500_000
+# A wide member may hold a few arrays as large as the matrix, and its path counts for this many rows of that.
+_WIDE_CELLS, _MIN_DEPTH = 33_000_000, 200
 _SPARE_GROUPS = 30
 _ROUNDING = 1e-13
 
@@ -43,7 +46,11 @@ class Problem:
     def walks(self, counts: Floats, start: Solution) -> Iterator[tuple[Ints, "Walk"]]:
         """The members whose `unpenalised` fit exists, in batches that are small enough to be fitted together."""
         slopes, fitted = self.family.equations * self.columns.width, np.flatnonzero(start.converged)
-        most = min(BLOCK_CELLS // len(self.columns.matrix), _HESSIAN_CELLS // slopes**2) if self.narrow else 1
+        rows = len(self.columns.matrix)
+        if self.narrow:
+            most = min(BLOCK_CELLS // rows, _HESSIAN_CELLS // slopes**2)
+        else:
+            most = _WIDE_CELLS // (slopes * max(self.family.equations * rows, _MIN_DEPTH)) if self.scheme.alpha else 1
         for which in np.array_split(fitted, -(-len(fitted) // max(most, 1))) if len(fitted) else ():
             yield which, Walk(self, counts[which], start.own[which], start.slopes[which])
 
@@ -139,28 +146,39 @@ class Walk:
         return replace(path, slopes=slopes)
 
     def _stops(self, strengths: Floats, tolerances: Floats) -> Iterator[tuple[Floats, Floats, Floats, Bools]]:
-        alpha = self.problem.scheme.alpha
-        own, slopes = self.own, self.slopes
-        theta = self.coordinates.coordinates_of(slopes).reshape(len(slopes), -1, slopes.shape[2])
+        """Where columns are screened, each member has its own descent, and one pass over the matrix checks them all."""
+        size, equations, width = self.slopes.shape
+        alpha, own, pulls = self.problem.scheme.alpha, self.own.copy(), self._first_pulls
+        theta = self.coordinates.coordinates_of(self.slopes).reshape(size, -1, width)
         screened = not self.problem.narrow and alpha > 0
-        working, pulls = np.ones(slopes.shape[2], bool), self._first_pulls.max(axis=0)
-        descent = None
+        parts = [slice(first, first + 1) for first in range(size)] if screened else [slice(None)]
+        working, residual = np.ones((size, width), bool), np.zeros((size, equations, self.counts.shape[1]))
+        descents: dict[int, Descent] = {}
         for left, strength, tolerance in zip(range(strengths.shape[1], 0, -1), strengths.T, tolerances.T, strict=True):
-            while True:
-                if descent is None or (pulls[~working] > alpha * strength.min()).any():
-                    if screened:
-                        working = self._working_set(np.abs(theta).sum(axis=(0, 1)) > 0, pulls, alpha * strength.min())
-                    descent = self._descent(working).start(own, theta[:, :, working].reshape(len(theta), -1))
-                converged = descent.solve(strength, tolerance, last=left == 1)
-                here = descent.position
-                own, theta[:, :, working] = here.own.copy(), here.theta.reshape(*theta.shape[:2], -1)
-                if working.all() or not converged.all():
+            due, limit = list(range(len(parts))), alpha * strength[:, None]
+            value, converged = np.empty(size), np.empty(size, bool)
+            lacking = ((pulls > limit) & ~working).any(axis=1)
+            while due:
+                for at in due:
+                    part, kept = parts[at], working[at]
+                    if at not in descents or lacking[at]:
+                        if screened:
+                            kept[:] = self._working_set(theta[at].any(axis=0), pulls[at], limit[at, 0])
+                        start = theta[part, :, kept].reshape(len(own[part]), -1)
+                        descents[at] = self._descent(part, kept).start(own[part].copy(), start)
+                    converged[part] = descents[at].solve(strength[part], tolerance[part], last=left == 1)
+                    here = descents[at].position
+                    own[part], value[part] = here.own, here.value
+                    theta[part, :, kept] = here.theta.reshape(len(here.theta), theta.shape[1], -1)
+                    if not kept.all():
+                        residual[part] = descents[at].point(here.own, here.theta).residual
+                if working.all():
                     break
-                pulls = self._pulls(descent.point(own, here.theta).residual).max(axis=0)
-                if not (pulls[~working] > alpha * strength.min()).any():
-                    break
-            slopes = self.coordinates.slopes(theta.reshape(len(theta), -1))
-            yield descent.likelihood.settle(own), slopes, here.value * self.rows, converged
+                pulls = self._pulls(residual)
+                lacking = ((pulls > limit) & ~working).any(axis=1)
+                due = np.flatnonzero(lacking & converged).tolist()
+            settled = np.concatenate([descents[at].likelihood.settle(own[part]) for at, part in enumerate(parts)])
+            yield settled, self.coordinates.slopes(theta.reshape(size, -1)), value * self.rows, converged
 
     def _working_set(self, moving: Bools, pulls: Floats, threshold: float) -> Bools:
         """The groups that are not at zero, and enough of those nearest to leaving it to last a while."""
@@ -168,11 +186,14 @@ class Walk:
         held = np.bincount(groups, moving | exempt) > 0
         nearness = np.where(held, np.inf, np.bincount(groups, pulls) / np.bincount(groups))
         count, due = held.sum(), (nearness[~held] > threshold).sum()
-        held[np.argsort(-nearness, kind="stable")[: count + count // 4 + min(due, count) + _SPARE_GROUPS]] = True
+        room = min(count + count // 4 + min(due, count) + _SPARE_GROUPS, len(held))
+        held[np.argpartition(-nearness, room - 1)[:room]] = True
         return held[groups]
 
-    def _descent(self, working: Bools) -> Descent:
-        family, columns, coordinates = self.problem.family, self.problem.columns, self.coordinates
+    def _descent(self, part: slice, working: Bools) -> Descent:
+        family, columns, coordinates = self.problem.family, self.problem.columns, self.coordinates.take(part)
         if not working.all():
             columns, coordinates = SharedColumns(columns.matrix[:, working]), coordinates.restricted(working)
-        return Descent(family, columns, self.counts, coordinates)
+        elif family.quadratic and len(self.counts) > 1:
+            columns = FoldedColumns(columns.matrix)
+        return Descent(family, columns, self.counts[part], coordinates)
