@@ -29,6 +29,7 @@ _MOST_GRADES = 7
 _FEWEST_IN_LEVEL = 5
 _FEWEST_FOR_SPLINE = 10
 _FEWEST_WITHOUT_FIRTH = 50
+_FEWEST_WITHOUT_RIDGE = 250
 _MOST_PARAMETERS = 200
 _EVENTS = ("true", "yes", "y", "dead", "died", "death", "event", "case", "positive", "present")
 _ID_NAME = re.compile(r"(.*[\W_])?(id|identifier|mrn|rownames)|(pat|patient|subject|record|row|p)[\W_]?(id|no|number)")
@@ -95,6 +96,9 @@ def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None)
     if response.type == "binary" and m < _FEWEST_WITHOUT_FIRTH:
         note = "guess: with so small a class, plain estimates are biased, and often infinite"
         lines += ["models:", _line("  full", {"penalty": {"method": "firth"}}, note)]
+    if response.type == "categorical" and m < _FEWEST_WITHOUT_RIDGE:
+        note = "guess: with so few rows, a class is often separated and plain estimates are infinite"
+        lines += ["models:", _line("  full", {"penalty": {"method": "ridge", "lambda": 0.01}}, note)]
     if spent > allowed:
         reason = "The data are too few for even one predictor, so this is only a trial."
         lines += ["budget:", _line("  justification", reason, "guess: the report prints this")]

@@ -38,7 +38,7 @@ def _learn(source: Source) -> tuple[dict[str, Any], dict[str, Any] | None, list[
     graph, resamples = study_graph(source), resamples_file(source)
     files = {name: file_read_by(node) for name, node in graph.nodes.items() if is_table(name)}
     absent = {name: file for name, file in (files | {"resamples": resamples}).items() if file and not file.exists()}
-    wanted = [*checks(graph), *files, "spending"]
+    wanted = [*checks(graph), *files, "spending", "grouping"]
     able = [name for name in wanted if not any(node.name in absent for node in graph.order([name], ["sources"]))]
     present = [name for name in files if name in able]
     tables = execute(source, Settings(), lambda _: present).values
@@ -52,6 +52,7 @@ def _learn(source: Source) -> tuple[dict[str, Any], dict[str, Any] | None, list[
         "rows_used": run.results["data"]["rows_used"],
         "budget": {key: run.results["budget"][key] for key in ("m", "allowed", "parameters")},
         "design": run.results["design"],
+        "reduction": run.values["grouping"],
         "spent": run.values["spending"],
     }
     return data, learnt, missing

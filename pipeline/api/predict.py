@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from pipeline.data.cautions import unread_sheets
+from pipeline.data.meanings import inheriting
 from pipeline.data.read import frame_table, read_chunks
 from pipeline.data.written import csv_numbers, csv_rows, csv_texts
 from pipeline.errors import InputError, Problem, listing
@@ -40,7 +41,7 @@ class Model:
 
     def predict(self, data: pd.DataFrame) -> pd.DataFrame:
         """The columns that `prespec predict` adds, with the index of `data`."""
-        table = frame_table(data, DataSpec(path="data", na=self._saved.na, dates=self._saved.dates))
+        table = frame_table(data, inheriting(DataSpec(path="data"), self._saved.reading))
         if len(table) != len(data):
             raise InputError.at("the DataFrame", "Some rows are empty.", "Remove them with dropna(how='all').")
         return predict(table, self._saved).set_axis(data.index)
@@ -71,9 +72,9 @@ def predict_file(model_path: Path, data: Path, out: Path, reading: Mapping[str, 
 def _reading(data: Path, model: SavedModel, options: Mapping[str, str]) -> DataSpec:
     if refused := options.keys() & _NOT_FOR_READING:
         raise InputError.at("--read", f"{listing(sorted(refused))} is not about how a file is read.", "Remove it.")
-    na = (*model.na, *([options["na"]] if "na" in options else ()))
+    na = (*model.reading.get("na", ()), *([options["na"]] if "na" in options else ()))
     try:
-        return DataSpec.model_validate({"dates": model.dates, **options, "path": str(data), "na": na})
+        return inheriting(DataSpec.model_validate({**options, "path": str(data), "na": na}), model.reading)
     except ValidationError as error:
         raise InputError(*problems(error, DataSpec)).located(lambda path: f"--read {listing(path)}") from None
 

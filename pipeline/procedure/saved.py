@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from pipeline.data.meanings import inheriting
 from pipeline.data.predictors import Predictors
 from pipeline.data.rows import Lineage
 from pipeline.design.matrix import Design
@@ -24,6 +25,7 @@ from pipeline.procedure.fits import Fit
 from pipeline.procedure.inference import Inference
 from pipeline.procedure.spread import Spread
 from pipeline.spec.base import Frozen, name_key
+from pipeline.spec.data import DataSpec
 from pipeline.spec.predictors import Form
 from pipeline.spec.response import ResponseSpec
 from pipeline.steps.imputation.imputer import Imputer
@@ -71,8 +73,8 @@ class SavedModel(Frozen):
     format: int
     name: str
     response: SavedResponse
-    na: tuple[str, ...]
-    dates: str | None = None
+    reading: dict[str, Any]
+    """The keys of the study's `data` that say what cells mean."""
     derive: dict[str, str]
     inputs: dict[str, Input]
     coefficients: dict[str, float]
@@ -132,8 +134,7 @@ def save(
     name: str,
     response: ResponseSpec,
     derive: dict[str, str],
-    na: tuple[str, ...],
-    dates: str | None,
+    reading: dict[str, Any],
 ) -> SavedModel:
     needed = fit.reduction.inputs_of(fit.predictors)
     inputs = {
@@ -157,8 +158,7 @@ def save(
                 for key in ("family", "transform", "levels", "strata_names", "horizons", "ties")
             },
         ),
-        na=na,
-        dates=dates,
+        reading=reading,
         derive={column: text for column, text in derive.items() if name_key(column) in behind},
         inputs=inputs,
         coefficients={column: row.estimate for column, row in table.items() if column in shown},
@@ -192,6 +192,7 @@ def load_saved(path: Path) -> SavedModel:
         raise refusal(f"This Prespec reads model format {MODEL_VERSION}, not {content['format']}.", "Upgrade Prespec.")
     try:
         model = SavedModel.model_validate(content)
+        inheriting(DataSpec(path="table"), model.reading)
         intact = model.response.family in FAMILIES and model.consistent()
     except ValidationError as error:
         first = error.errors()[0]

@@ -63,9 +63,11 @@ def section_context(run: Run, labels: Labels, gallery: Gallery) -> dict[str, Any
         "variant_effects": _bound(findings.variant_effects, run, labels),
         "variant_changes": _bound(wording.variant_changes, run.spec),
         "method_name": _bound(wording.method_name, run.spec),
-        "reduction_names": wording.reduction_names(run.spec),
+        "reduction_names": wording.reduction_names(run),
         "repeated": wording.repeated(run),
         "imputations": wording.imputations(run),
+        "uses_imputed": wording.uses_imputed(run),
+        "interactions": wording.interactions(run, labels),
         "predictor_shapes": _bound(wording.predictor_shapes, run, labels),
         "equation": _bound(_equation, run),
     }

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from pipeline.design.matrix import Design
+from pipeline.design.terms import term_name
 from pipeline.report.labels import Labels
 from pipeline.report.listing import written_keys
 from pipeline.report.numbers import series, value
 from pipeline.spec.study import StudySpec
+from pipeline.steps.reduction.chain import step_names
 from pipeline.study.execute import Run
 
 _CRITERIA = {"aic": "AIC", "bic": "BIC", "p": "p-value", "adj_r2": "adjusted R²", "cp": "Mallows' Cp"}
@@ -34,8 +37,11 @@ def method_name(spec: StudySpec, name: str) -> str:
     return "shrunk" if model.shrink else "prespecified"
 
 
-def reduction_names(spec: StudySpec) -> list[str]:
-    return list(dict.fromkeys(_REDUCTIONS[step.method] for step in spec.reduction if step.apply))
+def reduction_names(run: Run) -> list[str]:
+    """Of the steps that changed the predictors, and did not only report."""
+    changed = {step.name for step in run.values["reduction"].steps if step.removed or step.scores}
+    steps = zip(step_names(run.spec.reduction), run.spec.reduction, strict=True)
+    return list(dict.fromkeys(_REDUCTIONS[step.method] for name, step in steps if name in changed))
 
 
 def repeated(run: Run) -> list[str]:
@@ -44,8 +50,8 @@ def repeated(run: Run) -> list[str]:
     parts = spec.candidates(spec.primary_model).values()
     relearns = spec.validation.relearn_design
     done = {
-        "imputation": imputations(run),
-        "reduction": relearns and reduction_names(spec),
+        "imputation": uses_imputed(run),
+        "reduction": relearns and reduction_names(run),
         "knot placement": relearns and any(isinstance(form.knots, int) for form in spec.predictors.values()),
         "selection": any(part.select for part in parts),
         "tuning": model.penalty and model.penalty.tuned,
@@ -61,10 +67,27 @@ def imputations(run: Run) -> int:
     return int(run.results.get("missing", {}).get("imputations", 0))
 
 
+def _designs(run: Run) -> list[Design]:
+    """Of the primary model, or of each that it chose among."""
+    return [run.values[f"design:{name}"] for name in run.spec.candidates(run.spec.primary_model)]
+
+
+def uses_imputed(run: Run) -> bool:
+    """Whether an imputed value can reach the primary model."""
+    needed = run.values["reduction"].inputs_of(name for design in _designs(run) for name in design.encodings)
+    return bool(imputations(run)) and bool(run.values["predictors"].frame[needed].isna().any(axis=None))
+
+
+def interactions(run: Run, labels: Labels) -> list[str]:
+    """Those that were candidates, kept or not."""
+    terms = (term_name(term) for design in _designs(run) for term in design.terms if len(term) > 1)
+    return list(dict.fromkeys(map(labels.name, terms)))
+
+
 def predictor_shapes(run: Run, labels: Labels) -> dict[str, list[str]]:
     """The primary model's candidate predictors, under a phrase for their form."""
     shapes: dict[str, list[str]] = {}
-    for name, encoding in run.values[f"fit:{run.spec.primary_model}"].only.design.encodings.items():
+    for name, encoding in (one for design in _designs(run) for one in design.encodings.items()):
         if encoding.levels:
             shape = "as categorical"
         elif encoding.knots:
@@ -73,7 +96,7 @@ def predictor_shapes(run: Run, labels: Labels) -> dict[str, list[str]]:
             shape = f"by a polynomial of degree {encoding.degree}" if encoding.degree > 1 else "linearly"
         scale = {None: "", "log": ", on the log scale", "sqrt": ", on the square-root scale"}[encoding.transform]
         shapes.setdefault(shape + scale, []).append(labels.name(name))
-    return shapes
+    return {shape: list(dict.fromkeys(names)) for shape, names in shapes.items()}
 
 
 def variant_changes(spec: StudySpec, name: str) -> str:

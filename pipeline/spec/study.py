@@ -79,12 +79,24 @@ class StudySpec(Part):
                 "validation",
                 "thresholds",
             )
+        self._check_levels()
         spellings: dict[str, str] = {}
         for name, model in self.models.items():
             if spellings.setdefault(name_key(name), name) != name:
                 refuse("Two models' names differ only in case.", "Rename one.", "models", name)
             self._check_model(name, model)
         return self
+
+    def _check_levels(self) -> None:
+        declared = {("predictors", name, "levels"): form.levels for name, form in self.predictors.items()}
+        lists = declared | {("response", key): getattr(self.response, key) for key in ("levels", "event", "censored")}
+        for place, levels in lists.items():
+            for level in levels:
+                if level == "NA" or level in self.data.na:
+                    fix = (
+                        "Spell the level another way in the data." if level == "NA" else "Keep it in one of the lists."
+                    )
+                    refuse(f"{level!r} means missing, so it cannot also be a level.", fix, *place)
 
     def _check_model(self, name: str, model: ModelSpec) -> None:
         if model.firth and self.response.type != "binary":

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from pipeline.errors import InputError, PlanRefusedError
+from pipeline.errors import InputError, PlanRefusedError, listing
 from pipeline.study.differences import data_differences, plan_differences
 from pipeline.study.formats import digest, refuse_newer
 
@@ -78,7 +78,21 @@ def differences(history: Sequence[Entry], now: Entry, *, since_first: bool = Fal
     """From the last entry, or from the first. A file is compared with the nearest entry that had its hash."""
     ordered = history[::-1] if since_first else history
     data = {name: facts for entry in ordered for name, facts in entry["data"].items()}
-    return [*plan_differences(ordered[-1]["plan"], now["plan"]), *data_differences(data, now["data"])]
+    found = [*plan_differences(ordered[-1]["plan"], now["plan"]), *data_differences(data, now["data"])]
+    return found or _regrouped(ordered[-1], now)
+
+
+def _regrouped(earlier: Entry, now: Entry) -> list[str]:
+    """The predictors' order is no part of the plan, yet it numbers clusters and breaks ties in a reduction."""
+    before, after = (entry.get("learnt", {}).get("reduction") for entry in (earlier, now))
+    if before is None or after is None:
+        return []
+    return [
+        f"{name}, with the predictors in this order: {listing(before.get(name, ['nothing']))} → "
+        f"{listing(after.get(name, ['nothing']))}"
+        for name in sorted(before.keys() | after.keys())
+        if before.get(name) != after.get(name)
+    ]
 
 
 def unrecorded(entries: Sequence[Entry], now: Entry) -> list[str]:

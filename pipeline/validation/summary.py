@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import special
 
+from pipeline.models import special
 from pipeline.models.arrays import Floats
 from pipeline.validation import decision
 from pipeline.validation.bootstrap import Replicates
@@ -14,7 +14,7 @@ from pipeline.validation.cross_validation import HeldOut
 from pipeline.validation.metrics import Tallies, mean_of_defined, metric_values
 from pipeline.validation.scoring import Scoring, pooled
 
-# With fewer resamples than this, their 2.5th percentile says too little.
+# With fewer resamples than this, their spread says too little.
 MIN_FOR_INTERVAL = 40
 _CEILINGS = {"c": 1.0, "r2": 1.0}
 
@@ -37,16 +37,21 @@ def percentile_interval(values: Floats) -> tuple[Floats, Floats]:
     return low, high
 
 
-def correct(measure: Callable[[Tallies], Floats], apparent: Tallies, replicates: Replicates | None) -> Corrected:
-    """The interval is for the fit's true performance, which differs from the apparent as test does from train."""
+def correct(
+    measure: Callable[[Tallies], Floats], apparent: Tallies, replicates: Replicates | None, ceiling: float = np.inf
+) -> Corrected:
+    """The interval is for the fit's true performance. It allows for the luck of the rows and of the fit."""
     seen = measure(apparent)[0]
     if replicates is None or not replicates.attempts.trusted:
         return Corrected(seen)
-    optimisms = measure(replicates.train) - measure(replicates.test)
-    optimism = mean_of_defined(optimisms)
-    if len(optimisms) < MIN_FOR_INTERVAL:
-        return Corrected(seen, optimism, seen - optimism)
-    return Corrected(seen, optimism, seen - optimism, *percentile_interval(seen - optimisms))
+    train, test = measure(replicates.train), measure(replicates.test)
+    optimism = mean_of_defined(train - test)
+    corrected = seen - optimism
+    if len(train) < MIN_FOR_INTERVAL:
+        return Corrected(seen, optimism, corrected)
+    # In simulations this covers more often than the percentiles or the spread of the optimism itself.
+    margin = 1.96 * np.sqrt(sum(mean_of_defined((one - mean_of_defined(one)) ** 2) for one in (train, test)))
+    return Corrected(seen, optimism, corrected, corrected - margin, np.minimum(corrected + margin, ceiling))
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,12 @@ class BootstrapSummary:
 
 def summarise_bootstrap(scoring: Scoring, apparent: Tallies, replicates: Replicates) -> BootstrapSummary:
     def corrected(name: str) -> Corrected:
-        return correct(lambda tallies: metric_values(scoring.family, tallies)[name], apparent, replicates)
+        return correct(
+            lambda tallies: metric_values(scoring.family, tallies)[name],
+            apparent,
+            replicates,
+            _CEILINGS.get(name, np.inf),
+        )
 
     attempts = replicates.attempts
     metrics = {name: corrected(name) for name in metric_values(scoring.family, apparent)}

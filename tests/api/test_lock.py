@@ -219,3 +219,16 @@ def test_check_reports_independent_mistakes_together(study):
     with pytest.raises(InputError) as error:
         check_study(load_file(spec))
     assert all(word in str(error.value) for word in ("nope", "nix", "no.csv"))
+
+
+def test_an_order_of_predictors_that_renumbers_clusters_is_a_change(tmp_path):
+    frame = simulate().eval("twin = c + 0.1 * b")
+
+    def clustered(*order):
+        keys = {"predictors": dict.fromkeys(order, "linear"), "models": {"m": {"terms": ["k_1"]}}}
+        return write_study(tmp_path, frame, reduction=[{"method": "cluster", "clusters": 2, "name": "k"}], **keys)
+
+    lock_plan(clustered("a", "b", "c", "twin"))
+    assert results(clustered("b", "a", "twin", "c"))["plan"]["status"] == "locked"
+    with pytest.raises(PlanRefusedError, match="inputs of k_1, with the predictors in this order: a, b → c, twin"):
+        results(clustered("c", "twin", "a", "b"))

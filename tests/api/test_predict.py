@@ -179,3 +179,11 @@ def test_dates_are_read_in_the_studys_order(saved, tmp_path):
     for options, expected in ({}, march), ({"dates": "month_first"}, february):
         predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv", options)
         assert pd.read_csv(tmp_path / "out.csv").predicted[0] == pytest.approx(expected)
+
+
+def test_numbers_are_read_as_the_study_read_them(saved, tmp_path):
+    model = saved(simulate(), data={"path": "t", "thousands": ".", "decimal": ","}, predictors={"a": "linear"})
+    (tmp_path / "new.csv").write_text("id,a\nx,12.500\ny,12500\n")
+    predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv", {})
+    first, second = pd.read_csv(tmp_path / "out.csv").linear_predictor
+    assert first == second

@@ -103,6 +103,7 @@ def test_terms_expand_in_the_order_written():
         ({"models": {"m": {"terms": ["a"], "override": {"b": {"knots": 3}}}}}, "not among this model's terms"),
         ({"models": {"m": {"override": {"b": "categorical"}}}}, "factor in one model"),
         ({"models": {"m": {"override": {"b": {"transform": "log"}}}}}, "has no log"),
+        ({"predictors": {"g": {"levels": ["NA", "low", "mid", "top"]}}}, "'NA' means missing"),
         ({"predictors": {"a": {"knots": [1, 2, 3]}}}, "outside its values"),
         ({"predictors": {"status": {"knots": 3}}}, "too few distinct values"),
         ({"predictors": {"status": "linear"}, "data": {"path": "t", "where": "status == 1"}}, "constant"),

@@ -174,3 +174,15 @@ def test_numbers_are_rounded_as_a_journal_would():
     ]
     assert [p_value(p) for p in (0.0004, 0.0496, 0.456, 0.999)] == ["<0.001", "0.050", "0.46", ">0.99"]
     assert [value(x) for x in (2007.0, 0.5, 191.25, 12000.0)] == ["2007", "0.5", "191.2", "12,000"]
+
+
+def test_the_methods_say_what_ran_and_no_more():
+    frame = simulate()
+    frame.loc[::9, "a"] = np.nan
+    models = {"m": {"terms": ["c*g", "b"], "select": {"method": "backward", "criterion": "bic"}}}
+    report = reported(frame, models=models, missing="impute", reduction=[{"method": "cluster"}])
+    methods = pages(report.files)[0].text.rpartition(" Methods Of ")[2].partition("Reporting topics")[0]
+    assert "c:g" not in report.results["models"]["m"]["terms"]
+    assert "candidate terms included the interaction c × g." in methods
+    assert "did not use the imputed values" in methods
+    assert "reduced by" not in methods

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 
-from pipeline import InputError
+from pipeline import EstimationError, InputError
 from tests.support import model, run, simulate
 
 ROLES = {
@@ -94,3 +94,10 @@ def test_a_dropped_predictor_leaves_the_reduction_too():
     found = run(simulate(), predictors=forms, reduction=score(*"abc"), sensitivity={"v": {"drop": "c"}}).results
     alone = model(simulate(), predictors=dict.fromkeys("ab", "linear"), reduction=score(*"ab"))
     assert found["sensitivity"]["v"]["coefficients"] == alone["coefficients"]
+
+
+def test_an_effect_that_cannot_be_estimated_is_an_error():
+    with pytest.raises(EstimationError, match="effect of 'b' cannot be estimated"):
+        run(simulate().eval("a = 2 * b"), purpose="effect", predictors=ROLES)
+    with pytest.raises(InputError, match="reference level 'low'"):
+        run(simulate(), data={"path": "t", "where": "g != 'low'"}, predictors={"g": {"levels": ["low", "mid", "top"]}})

@@ -6,6 +6,7 @@ from typing import Any
 from pipeline.data.predictors import Predictors
 from pipeline.design.encoding import learn_encoding
 from pipeline.design.matrix import Design, learn_design
+from pipeline.errors import InputError
 from pipeline.spec.load import Source
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.study import StudySpec
@@ -36,6 +37,9 @@ def forms(predictors: Predictors, designs: Mapping[str, Design]) -> dict[str, di
     found = {}
     for name, form in predictors.forms.items():
         encoding = learnt.get(name) or learn_encoding(name, form, predictors.frame[name], ("predictors", name))
+        if form.levels and not (predictors.frame[name] == form.levels[0]).any():
+            cause = f"No analysed row has the reference level {form.levels[0]!r}, so nothing can be compared with it."
+            raise InputError.at(("predictors", name, "levels"), cause, "Remove it, or list another level first.")
         found[name] = {
             "df": encoding.df,
             "knots": encoding.knots or None,

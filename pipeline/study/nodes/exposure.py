@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design, model_forms
-from pipeline.errors import Caution, InputError
+from pipeline.errors import Caution, EstimationError, InputError
 from pipeline.procedure.effects import Value, exponential
 from pipeline.procedure.exposure import ExposureEffect, exposure_effects, modifiers
 from pipeline.procedure.fits import Fits
@@ -66,6 +66,9 @@ def exposure(
     found = [
         one for name in exposures for one in exposure_effects(regression, fit, inference, predictors, typical, name)
     ]
+    if lost := [name for name in exposures if not any(one.adjusted.predictor == name for one in found)]:
+        cause = f"The effect of {lost[0]!r} cannot be estimated: in these rows it is a combination of other terms."
+        raise EstimationError.at(("predictors", lost[0]), cause, "Remove the predictors that duplicate the exposure.")
     if replicates and replicates.attempts.trusted:
         found = _with_intervals(found, Watch(procedure.family, final), replicates, predictors)
     modelled = {modifier for name in exposures for modifier in modifiers(fit, name)}

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline.data.meanings import inheriting, meanings_of
 from pipeline.data.predictors import Predictors
 from pipeline.data.read import read_table
 from pipeline.models.families import family_of
@@ -25,17 +26,16 @@ from pipeline.validation.external import validate_externally
 
 def nodes(source: Source) -> Iterator[Node]:
     spec = source.spec
-    # What the study says its cells mean holds for other tables too, unless they say otherwise.
-    meanings = {"na": spec.data.na, "dates": spec.data.dates}
+    meanings = meanings_of(spec.data)
     models = {name: f"model:{name}" for name in spec.models}
     for name, step in models.items():
         inputs = (f"procedure:{name}", f"fit:{name}", f"inference:{name}", f"spread:{name}", "predictors")
-        options = {"name": name, "response": spec.response, "derive": spec.data.derive, **meanings}
+        options = {"name": name, "response": spec.response, "derive": spec.data.derive, "reading": meanings}
         yield Node(step, saved_model, inputs, options, store=True)
         yield Node(f"file:models/{name}.json", model_file, (step,), timed_as=step, store=True)
     for name, given in spec.validation.external.items():
         place, table, rows = ("validation", "external", name), f"table:{name}", f"external_rows:{name}"
-        block = given.model_copy(update={key: meanings[key] for key in meanings if key not in given.model_fields_set})
+        block = inheriting(given, meanings)
         yield Node(table, read_table, options={"block": block, "home": source.home, "place": place})
         options = {"block": block, "place": place, "response": spec.response, "study_derive": spec.data.derive}
         yield Node(f"check:external:{name}", eligible_rows, (table, "predictors"), options)

@@ -10,6 +10,7 @@ from pipeline.data.table import Table
 from pipeline.errors import InputError
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
+from pipeline.steps.reduction import Reduction
 from pipeline.study.budget import spending, spent_earlier
 from pipeline.study.dag import Node
 from pipeline.study.formats import digest
@@ -35,7 +36,9 @@ def nodes(source: Source) -> Iterator[Node]:
     yield Node("sources", sources, options={"resamples": resamples_file(source)}, gathers=is_table)
     path = source.path and lock_path(source.path)
     yield Node("locks", read_lock, options={"path": path}, side="wall")
-    yield Node("lock", hold, ("locks", "sources"), {"spec": source.spec}, ("plan",))
+    yield Node("grouping", grouping, ("reduction",), side="plan", on_demand=True)
+    grouped = "grouping" if is_locked(source) and source.spec.reduction else None
+    yield Node("lock", hold, ("locks", "sources", grouped), {"spec": source.spec}, ("plan",))
     designs = (design_steps(source.spec), "reduced")
     yield Node("spending", spending, designs, {"models": source.spec.models}, side="plan", on_demand=True)
     if is_locked(source):
@@ -46,8 +49,19 @@ def is_locked(source: Source) -> bool:
     return source.path is not None and lock_path(source.path).exists()
 
 
-def hold(entries: list[Entry], data: dict[str, Any], *, spec: StudySpec) -> dict[str, Any]:
-    return standing(entries, as_entry(entries, data, spec))
+def grouping(reduction: Reduction) -> dict[str, list[str]]:
+    """What each score is made from, and what each step removed."""
+    found = {}
+    for step in reduction.steps:
+        found[f"removed by {step.name}"] = sorted(step.removed)
+        found |= {f"inputs of {score.name}": sorted(score.inputs) for score in step.scores}
+    return found
+
+
+def hold(
+    entries: list[Entry], data: dict[str, Any], grouped: dict[str, list[str]] | None, *, spec: StudySpec
+) -> dict[str, Any]:
+    return standing(entries, as_entry(entries, data, spec) | {"learnt": {"reduction": grouped}})
 
 
 def as_entry(entries: list[Entry], data: dict[str, Any], spec: StudySpec) -> Entry:
