@@ -34,6 +34,15 @@ class Labels:
         self._units = {name: form.unit for name, form in forms.items()}
         self.response = self._response.label or from_file.get(name_key(self._response.column), self._response.column)
 
+    @property
+    def modelled(self) -> str:
+        """The response, with the codes that count as its event."""
+        if self._response.type not in ("binary", "survival"):
+            return self.response
+        return (
+            f"{self.response} (event: {self._response.column} is {' or '.join(self._response.event or ['1 or true'])})"
+        )
+
     def name(self, term: str) -> str:
         """Of a predictor or an interaction."""
         parts = [term] if term in self._labels else term.split(":")

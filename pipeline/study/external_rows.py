@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pipeline.data.cautions import unread_sheets
 from pipeline.data.levels import factor
 from pipeline.data.predictors import Predictors
 from pipeline.data.response import require_variation, typed_response
@@ -60,6 +61,7 @@ def eligible_rows(
         for text in block.where
         if lineage.read_by(text, place) & outcome
     )
+    cautions += tuple(unread_sheets(table, f"`sheet` under {place[-1]}"))
     return ExternalRows(table, tuple(flow), rows_read, typed_response(table, response), cautions)
 
 

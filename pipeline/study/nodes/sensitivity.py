@@ -107,6 +107,6 @@ def run_variant(table: Table, spec: StudySpec, primary: dict[str, Any], *, name:
     cautions = [
         Caution("sensitivity", f"In the variant {name}: {caution['text']}")
         for caution in results["cautions"]
-        if caution["topic"] in ("eligibility", "validation")
+        if caution["topic"] in ("eligibility", "validation", "sheets")
     ]
     return plain({"sensitivity": {name: found}, "cautions": cautions})
