@@ -80,11 +80,14 @@ class Design(Frozen):
     def matrix(self, predictors: Mapping[str, Any]) -> Floats:
         """(n, p), column-major, from a frame of predictors. See `Encoding` for the columns' origin and unit."""
         rows = len(predictors if isinstance(predictors, pd.DataFrame) else next(iter(predictors.values())))
-        given = _by_name(predictors) if isinstance(predictors, pd.DataFrame) else predictors
-        encoded = {name: encoding.columns(given[name]) for name, encoding in self.encodings.items()}
-        matrix = np.empty((len(self.columns), rows))
-        for values, column in zip(matrix, self.columns, strict=True):
-            values[:] = reduce(np.multiply, (encoded[name][index] for name, index in column.parts))
+        given = by_name(predictors) if isinstance(predictors, pd.DataFrame) else predictors
+        shared = {name for term in self.terms if len(term) > 1 for name in term}
+        encoded = {name: self.encodings[name].columns(given[name]) for name in sorted(shared)}
+        matrix, start = np.empty((len(self.columns), rows)), 0
+        for term in self.terms:
+            factors = [encoded.get(name) or self.encodings[name].columns(given[name]) for name in term]
+            for parts in product(*reversed(factors)):
+                matrix[start], start = reduce(np.multiply, reversed(parts)), start + 1
         return matrix.T
 
     def to_raw(self, slopes: Floats) -> tuple[Floats, Floats]:
@@ -108,11 +111,12 @@ class Design(Frozen):
         return table[:, 0].astype(np.intp), table[:, 1].astype(np.intp), table[:, 2]
 
 
-def _by_name(frame: pd.DataFrame) -> Mapping[str, Any]:
+def by_name(frame: pd.DataFrame) -> Mapping[str, Any]:
     """A frame's columns. A wide one's floats come out together, since making a series costs more than copying it."""
     if frame.shape[1] < _MANY_COLUMNS or len(frame) > _FEW_ROWS:
         return frame
-    floats = frame.select_dtypes(float)
+    real = (frame.dtypes == np.float64).to_numpy()
+    floats = frame if real.all() else frame.loc[:, real]
     return ChainMap(dict(zip(floats.columns.tolist(), floats.to_numpy().T, strict=True)), frame)
 
 
@@ -137,7 +141,7 @@ def learn_design(name: str, model: ModelSpec, predictors: Predictors) -> Design:
     overridden = {resolve(written, forms, ()): ("models", name, "override", written) for written in model.override}
     used = dict.fromkeys(predictor for term in terms for predictor in term)
     mistakes = Mistakes()
-    encodings, values = {}, _by_name(predictors.frame)
+    encodings, values = {}, by_name(predictors.frame)
     for predictor in used:
         place = overridden.get(predictor, ("predictors", predictor))
         with mistakes.gathering():

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pipeline.data.predictors import Predictors
-from pipeline.design.matrix import Design
+from pipeline.design.matrix import Design, by_name
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
 from pipeline.procedure.fits import Fit
@@ -48,12 +48,15 @@ def ratio_name(family: Family) -> str | None:
 
 def typical_values(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Value]:
     """Each predictor's median or commonest level."""
-    factors = {name for name, kind in frame.dtypes.to_dict().items() if isinstance(kind, pd.CategoricalDtype)}
-    numeric = [name for name in names if name not in factors]
-    values = frame[numeric].to_numpy(float)
-    median = np.nanmedian if np.isnan(values).any() else np.median
-    medians = dict(zip(numeric, median(values, axis=0).tolist(), strict=True))
-    return {name: frame[name].value_counts(sort=False).idxmax() if name in factors else medians[name] for name in names}
+    columns = by_name(frame)
+    return {name: _typical(columns[name]) for name in names}
+
+
+def _typical(values: Any) -> Value:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return str(values.value_counts(sort=False).idxmax())
+    x = np.asarray(values, float)
+    return float(np.median(x[~np.isnan(x)]))
 
 
 def contrast_ends(predictors: Predictors, names: Sequence[str]) -> dict[str, tuple[float, float]]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import ElasticNet, LassoCV, LogisticRegression, PoissonRegressor
+from sklearn.linear_model import ElasticNet, Lasso, LassoCV, LogisticRegression, PoissonRegressor
 
 from pipeline.errors import EstimationError, InputError
 from pipeline.models.sample import Sample
@@ -99,6 +99,21 @@ def test_more_columns_than_rows(response, penalty):
     if "folds" in penalty:
         strengths = fit.detail["penalty"]["lambda"]
         assert strengths[99] / strengths[0] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize(("rows", "width"), [(120, 40), (60, 400)])
+def test_folds_fitted_together_score_as_each_does_alone(rows, width):
+    frame = wide_table(rows, width).assign(fold=np.arange(rows) % 4)
+    fit, regression = fitted(frame, "continuous", {"method": "lasso", "folds": "fold"}, predictors={"x*": "linear"})
+    x, y, curve = regression.columns[0].matrix, frame["y"].to_numpy(), fit.detail["penalty"]
+    for place in 10, 30, 50:
+        errors = np.empty(rows)
+        for fold in range(4):
+            held = (frame["fold"] == fold).to_numpy()
+            standard = x / x[~held].std(axis=0)
+            peer = Lasso(curve["lambda"][place], tol=1e-12, max_iter=100_000).fit(standard[~held], y[~held])
+            errors[held] = y[held] - peer.predict(standard[held])
+        assert curve["deviance"][place] == pytest.approx(np.mean(errors**2), rel=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -105,11 +105,12 @@ class Descent:
         (_, first), (_, second), (last, here) = self.optima
         ratio = (strength / last)[:, None]
         # Without groups, the path of a quadratic's lasso is straight between its corners.
-        bend = 0 if self.exact and not (penalty.groups.any or penalty.ridge.any()) else ratio**2
-        ahead, back = ratio + bend, ratio * bend
+        straight = self.exact and not (penalty.groups.any or penalty.ridge.any())
+        ahead = ratio if straight else ratio + ratio**2
 
         def onward(first: Floats, second: Floats, third: Floats) -> Floats:
-            return third + ahead * (third - second) - back * (second - first)
+            line = third + ahead * (third - second)
+            return line if straight else line - ratio**3 * (second - first)
 
         guess = onward(first.theta, second.theta, here.theta)
         theta = guess * (penalty.groups.sums(guess * here.theta) > 0)

@@ -32,6 +32,9 @@ _WIDE_CELLS, _MIN_DEPTH = 33_000_000, 200
 _SPARE_GROUPS = 30
 _ROUNDING = 1e-13
 
+_Stop = tuple[Floats, Floats, Floats, Bools]
+"""The fields of a `Path` at one λ."""
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -121,8 +124,9 @@ class Walk:
         tolerances = np.clip(strengths / 300, FINAL_TOLERANCE * sd, PATH_TOLERANCE * sd)
         tolerances[:, -1] = np.minimum(tolerances[:, -1], last_tolerance * sd[:, 0])
         tolerances *= np.sqrt(min(self.slopes[0].size, 100))
+        follow = self._screened_stops if scheme.alpha and not self.problem.narrow else self._stops
         with np.errstate(all="ignore"):
-            stops = list(self._stops(strengths, tolerances))
+            stops = list(follow(strengths, tolerances))
         return Path(*(np.stack(part, axis=1) for part in zip(*stops, strict=True)))
 
     def _in_row_space(self, strengths: Floats, last_tolerance: float) -> Path:
@@ -145,39 +149,49 @@ class Walk:
         slopes[..., exempt] = path.slopes[..., first]
         return replace(path, slopes=slopes)
 
-    def _stops(self, strengths: Floats, tolerances: Floats) -> Iterator[tuple[Floats, Floats, Floats, Bools]]:
-        """Where columns are screened, each member has its own descent, and one pass over the matrix checks them all."""
+    def _stops(self, strengths: Floats, tolerances: Floats) -> Iterator[_Stop]:
+        """With all columns in play, the members move as one block."""
+        columns, theta = self.problem.columns, self.coordinates.coordinates_of(self.slopes)
+        if self.problem.family.quadratic and len(theta) > 1:
+            columns = FoldedColumns(columns.matrix)
+        descent = Descent(self.problem.family, columns, self.counts, self.coordinates).start(self.own, theta)
+        for left, strength, tolerance in zip(range(strengths.shape[1], 0, -1), strengths.T, tolerances.T, strict=True):
+            converged = descent.solve(strength, tolerance, last=left == 1)
+            here = descent.position
+            own = descent.likelihood.settle(here.own.copy())
+            yield own, self.coordinates.slopes(here.theta), here.value * self.rows, converged
+
+    def _screened_stops(self, strengths: Floats, tolerances: Floats) -> Iterator[_Stop]:
+        """Each member descends on its own working set, and one pass over the matrix checks the rest for them all."""
         size, equations, width = self.slopes.shape
-        alpha, own, pulls = self.problem.scheme.alpha, self.own.copy(), self._first_pulls
+        own, pulls = self.own.copy(), self._first_pulls
         theta = self.coordinates.coordinates_of(self.slopes).reshape(size, -1, width)
-        screened = not self.problem.narrow and alpha > 0
-        parts = [slice(first, first + 1) for first in range(size)] if screened else [slice(None)]
-        working, residual = np.ones((size, width), bool), np.zeros((size, equations, self.counts.shape[1]))
+        working, residual = np.zeros((size, width), bool), np.zeros((size, equations, self.counts.shape[1]))
         descents: dict[int, Descent] = {}
         for left, strength, tolerance in zip(range(strengths.shape[1], 0, -1), strengths.T, tolerances.T, strict=True):
-            due, limit = list(range(len(parts))), alpha * strength[:, None]
+            due, limit = list(range(size)), self.problem.scheme.alpha * strength[:, None]
             value, converged = np.empty(size), np.empty(size, bool)
             lacking = ((pulls > limit) & ~working).any(axis=1)
             while due:
-                for at in due:
-                    part, kept = parts[at], working[at]
-                    if at not in descents or lacking[at]:
-                        if screened:
-                            kept[:] = self._working_set(theta[at].any(axis=0), pulls[at], limit[at, 0])
-                        start = theta[part, :, kept].reshape(len(own[part]), -1)
-                        descents[at] = self._descent(part, kept).start(own[part].copy(), start)
-                    converged[part] = descents[at].solve(strength[part], tolerance[part], last=left == 1)
-                    here = descents[at].position
-                    own[part], value[part] = here.own, here.value
-                    theta[part, :, kept] = here.theta.reshape(len(here.theta), theta.shape[1], -1)
+                for member in due:
+                    one, kept = slice(member, member + 1), working[member]
+                    if member not in descents or lacking[member]:
+                        kept[:] = self._working_set(theta[member].any(axis=0), pulls[member], limit[member, 0])
+                        start = theta[one, :, kept].reshape(1, -1)
+                        descents[member] = self._descent(one, kept).start(own[one].copy(), start)
+                    descent = descents[member]
+                    converged[one] = descent.solve(strength[one], tolerance[one], last=left == 1)
+                    here = descent.position
+                    own[one], value[one] = here.own, here.value
+                    theta[one, :, kept] = here.theta.reshape(1, theta.shape[1], -1)
                     if not kept.all():
-                        residual[part] = descents[at].point(here.own, here.theta).residual
+                        residual[one] = descent.point(here.own, here.theta).residual
                 if working.all():
                     break
                 pulls = self._pulls(residual)
                 lacking = ((pulls > limit) & ~working).any(axis=1)
                 due = np.flatnonzero(lacking & converged).tolist()
-            settled = np.concatenate([descents[at].likelihood.settle(own[part]) for at, part in enumerate(parts)])
+            settled = np.concatenate([descent.likelihood.settle(own[[at]]) for at, descent in descents.items()])
             yield settled, self.coordinates.slopes(theta.reshape(size, -1)), value * self.rows, converged
 
     def _working_set(self, moving: Bools, pulls: Floats, threshold: float) -> Bools:
@@ -194,6 +208,4 @@ class Walk:
         family, columns, coordinates = self.problem.family, self.problem.columns, self.coordinates.take(part)
         if not working.all():
             columns, coordinates = SharedColumns(columns.matrix[:, working]), coordinates.restricted(working)
-        elif family.quadratic and len(self.counts) > 1:
-            columns = FoldedColumns(columns.matrix)
         return Descent(family, columns, self.counts[part], coordinates)
