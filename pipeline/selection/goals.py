@@ -24,6 +24,10 @@ class Goal(ABC):
         """For a block of one: models whose neighbours are worth trying before the tree is searched."""
         return []
 
+    def champions(self) -> list[Bools]:
+        """For a block of one: models that exchanging a term for another might better."""
+        return []
+
 
 def _improvements(groups: Ints, values: Floats, bars: Floats) -> Ints:
     """The place of the least value in each group, where that is under the group's bar."""
@@ -67,6 +71,9 @@ class BestBySize(Goal):
 
     def ceiling(self, who: Ints, size: Ints, rank: Floats) -> Floats:
         return self.bars[size]
+
+    def champions(self) -> list[Bools]:
+        return [visit.kept for visit in self.found.values()]
 
 
 class NearBest(Goal):

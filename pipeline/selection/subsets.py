@@ -23,6 +23,7 @@ def search_subsets(submodels: Submodels, full: Batch, goals: Sequence[Goal]) -> 
     tree = _Tree(submodels, goals, full)
     tree.descend(full)
     if submodels.quadratic:
+        tree.exchange()
         tree.explore()
     for nodes in surveyed(submodels, full, full.kept & ~submodels.terms.forced):
         tree.put(nodes)
@@ -66,6 +67,19 @@ class _Tree:
             for part in self.submodels.chunks(len(who)):
                 guesses = [(own[part], slopes[part])] * len(full.solved)
                 self.offer(self.submodels.fit(who[part], kept[part], guesses).tried)
+
+    def exchange(self) -> None:
+        """From each champion, add the best term and drop the weakest, until no champion is bettered."""
+        terms, fit, seen = self.terms, self.submodels.fit, set[bytes]()
+        moves = np.eye(len(terms), dtype=bool) & ~terms.forced
+        while fresh := [one for goal in self.goals for one in goal.champions() if one.tobytes() not in seen]:
+            seen.update(one.tobytes() for one in fresh)
+            kept = np.array(fresh)
+            around = self.submodels.around(fit(np.zeros(len(kept), np.intp), kept))[0]
+            weakest = np.where(terms.droppable(kept), around.wald, np.inf).argmin(axis=1)
+            strongest = np.where(terms.addable(kept), around.entering()[0], -np.inf).argmax(axis=1)
+            moved = np.vstack([kept ^ moves[weakest], kept ^ moves[strongest]])
+            self.offer(fit(np.zeros(len(moved), np.intp), moved).tried)
 
     def explore(self) -> None:
         """Try the neighbours of the goals' leads. Where fits are cheap, the tighter ceilings more than repay it."""

@@ -49,8 +49,8 @@ def _few_rows(margin: Outcome) -> Iterator[Caution]:
 def _dominant_values(frame: pd.DataFrame, names: list[str]) -> Iterator[Caution]:
     # A number that holds most rows is the median, which finds the few candidates among thousands of columns at once.
     numbers = frame[names].select_dtypes("number")
-    medians = np.nanmedian(numbers.to_numpy(float), axis=0)
-    spread = set(numbers.columns[(numbers.to_numpy(float) == medians).sum(axis=0) < numbers.count().to_numpy() / 2])
+    x = numbers.to_numpy(float)
+    spread = set(numbers.columns[(x == np.nanmedian(x, axis=0)).sum(axis=0) < (~np.isnan(x)).sum(axis=0) / 2])
     found = []
     for name in (name for name in names if name not in spread):
         sizes = frame[name].value_counts()

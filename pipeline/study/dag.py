@@ -28,6 +28,8 @@ class Node:
     """Steps that must have passed first, though their values are not needed."""
     timed_as: str | None = None
     """The step in `--timings` whose work this is part of."""
+    loads: str | None = None
+    """A slow library that it imports. In `--timings` that is `imports`, as R's `library()` is not a step's work."""
     store: bool = False
     """Whether the value is worth caching. It is then made of plain values, arrays and our own records."""
     on_demand: bool = False

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -30,6 +31,7 @@ class Values(Mapping[str, Any]):
         self._failures: dict[str, PrespecError] = {}
         self._seconds: dict[str, float] = {}
         self._loaded: set[str] = set()
+        self._importing = 0.0
         self._busy = False
         self._keys = Keys(graph, self.__getitem__, given.keys())
         self.reruns: dict[str, str] = {}
@@ -82,7 +84,7 @@ class Values(Mapping[str, Any]):
 
     def timings(self) -> dict[str, float]:
         """Seconds by step. A step that came from the cache is absent."""
-        totals: dict[str, float] = {}
+        totals = {"imports": self._importing} if self._importing else {}
         for name, seconds in self._seconds.items():
             step = self._graph.nodes[name].timed_as
             step = name if step is None or step in self._loaded else step
@@ -124,6 +126,10 @@ class Values(Mapping[str, Any]):
         inputs = {name: self[name] for name in node.input_names}
         if self._on_step:
             self._on_step(node.name)
+        if node.loads:
+            started = time.perf_counter()
+            import_module(node.loads)
+            self._importing += time.perf_counter() - started
         started = time.perf_counter()
         value = node.call(inputs.__getitem__)
         self._seconds[node.name] = time.perf_counter() - started

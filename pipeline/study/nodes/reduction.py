@@ -29,7 +29,8 @@ def nodes(source: Source) -> Iterator[Node]:
     applied: dict[str, str] = {}
     for index, (name, spec) in enumerate(zip(names, steps, strict=True)):
         options = {"name": name, "spec": spec, "index": index}
-        yield Node(every[name], learn, ("completed", dict(applied)), options, side="plan", store=True)
+        loads = "scipy.cluster.hierarchy" if spec.method == "cluster" else None
+        yield Node(every[name], learn, ("completed", dict(applied)), options, side="plan", loads=loads, store=True)
         if spec.applies:
             applied[name] = every[name]
     if steps:
