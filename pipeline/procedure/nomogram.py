@@ -47,7 +47,7 @@ def nomogram(
     monotone = {
         name: values[0]
         for name, values in predictions.items()
-        if abs(np.sign(np.diff(values[0])).sum()) == len(eta) - 1
+        if (np.diff(values[0]) > 0).any() != (np.diff(values[0]) < 0).any()
     }
     if not monotone:
         return None

@@ -19,7 +19,7 @@ from pipeline.report.sections import REPORT
 from pipeline.study.execute import Run
 
 _SUFFIXES = {"html": "html", "markdown": "md"}
-_NUMERIC = re.compile(r"(?:[<>−–]|-?\d).*|")
+_NUMERIC = re.compile(r"(?:[<>−–]|-?\d)[^*]*|")
 
 
 @dataclass

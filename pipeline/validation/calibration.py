@@ -15,6 +15,8 @@ from pipeline.models.family import Target
 BINS = 100
 POINTS = 40
 _TINY = 1e-12
+# In logits or logs. A wider window fills with near-certain rows, whose tiny errors pull the curve onto the diagonal.
+_WIDEST = 3.0
 
 
 def _to_line(values: Floats, scale: str) -> Floats:
@@ -54,9 +56,8 @@ class Smoother:
         low, width = spread[0] - margin, (np.ptp(spread) + 2 * margin) / BINS
         grid = np.linspace(quantiles[2], quantiles[-3], POINTS)
         points = _to_line(grid, target.scale)[:, None]
-        bandwidth = np.maximum(
-            1.1 * np.quantile(np.abs(spread - points), _span(target), axis=1, keepdims=True), 4 * width
-        )
+        reach = 1.1 * np.quantile(np.abs(spread - points), _span(target), axis=1, keepdims=True)
+        bandwidth = np.maximum(reach if target.scale == "real" else np.minimum(reach, _WIDEST), 4 * width)
         return cls(target.scale, low, width, grid, (low + (np.arange(BINS) + 0.5) * width - points) / bandwidth)
 
     def tally(self, target: Target, predicted: Floats, weightings: Sequence[Floats]) -> list[Floats]:

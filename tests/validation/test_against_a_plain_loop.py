@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
+from pipeline.models.family import Target
+from pipeline.validation.calibration import Smoother
 from tests.support import model, simulate
 
 FORMS = {"a": "linear", "b": "linear", "g": "categorical"}
@@ -98,3 +100,14 @@ def test_the_calibration_curve_finds_a_missing_bend():
     assert curve["corrected"] == pytest.approx(truth, abs=0.03)
     bent = model(frame, predictors={"x": {"degree": 2}}, **keys)["calibration"]["risk"]
     assert bent["corrected"] == pytest.approx(bent["predicted"], abs=0.015)
+
+
+def test_near_certain_rows_do_not_hide_overconfidence():
+    random = np.random.default_rng(4)
+    lp = random.normal(-1, 8, 1500)
+    target = Target("risk", random.binomial(1, expit(lp / 2)).astype(float), "probability")
+    smoother = Smoother.around(target, expit(lp))
+    (curve,) = smoother.curves(smoother.tally(target, expit(lp)[None], [np.ones((1, 1500))])[0])
+    truth = expit(logit(smoother.predicted) / 2)
+    assert np.abs(truth - smoother.predicted).mean() > 0.09
+    assert np.abs(curve - truth).mean() < 0.04

@@ -38,7 +38,7 @@ def nomogram(run: Run, labels: Labels) -> Figure | None:
     rulers.append(_ruler("Total points", found.totals, places, _round_values(found.totals, 10), BLUE))
     for name, predicted in found.predictions.items():
         risks = [risk for risk in _RISKS if predicted.min() <= risk <= predicted.max()]
-        bounded = predicted.min() > 0 and predicted.max() < 1 and len(risks) > 3
+        bounded = predicted.min() >= 0 and predicted.max() <= 1 and len(risks) > 3
         rulers.append(
             _ruler(labels.prediction(name), predicted, places, risks if bounded else _round_values(predicted, 8))
         )
