@@ -17,7 +17,7 @@ from pipeline.data.cautions import (
 from pipeline.data.levels import factor
 from pipeline.data.predictors import Predictors, expand_globs, frame_of, is_glob, matching, typed_predictor
 from pipeline.data.response import require_variation, typed_response
-from pipeline.data.rows import Exclusion, Lineage, derive_all, eligible
+from pipeline.data.rows import Exclusion, Lineage, derive_all, eligible, lost_to_holes
 from pipeline.data.table import Table
 from pipeline.errors import Caution, InputError, Mistakes, SpecPath, listing
 from pipeline.spec.base import name_key
@@ -158,12 +158,7 @@ def _usable_rows(
     """The rows that have a response, and those of them that are analysed. Adds the losses to `flow`."""
     observed, complete = response.notna().all(axis=1).to_numpy(), predictors.notna().all(axis=1).to_numpy()
     used = observed if spec.imputes else observed & complete
-    for reason, before, after in (
-        ("Missing response", len(response), int(observed.sum())),
-        ("Missing a predictor", int(observed.sum()), int(used.sum())),
-    ):
-        if after < before:
-            flow.append(Exclusion(reason, before - after, after))
+    flow += lost_to_holes(observed, used)
     if not observed.any():
         raise InputError.at(("response", "column"), "The response is missing in every row.", "Check the column.")
     if not used.any():

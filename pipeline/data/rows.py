@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.data.evaluate import Evaluator
 from pipeline.data.expressions import columns_of, parse
@@ -21,6 +22,15 @@ class Exclusion:
     reason: str
     removed: int
     left: int
+
+
+def lost_to_holes(observed: NDArray[np.bool_], used: NDArray[np.bool_]) -> list[Exclusion]:
+    """The row flow's lines for the rows without a response, and then for those without a predictor."""
+    stages = (
+        ("Missing response", len(observed), int(observed.sum())),
+        ("Missing a predictor", int(observed.sum()), int(used.sum())),
+    )
+    return [Exclusion(reason, before - after, after) for reason, before, after in stages if after < before]
 
 
 def derive(table: Table, expressions: Mapping[str, str], place: SpecPath) -> Table:

@@ -62,7 +62,8 @@ def exposure_effects(
 def _refit(regression: Regression, fit: Fit, terms: list[Term]) -> tuple[Fit, Inference] | None:
     """On these terms alone; None if they have no finite estimate."""
     smaller = replace(regression, design=fit.design.with_terms(terms))
-    found = maximum_likelihood(smaller, np.ones((1, len(regression.family.outcome))))
+    everyone = np.ones((1, len(regression.family.outcome)))
+    found = maximum_likelihood(smaller, everyone)
     if found.failures[0]:
         return None
     crude = replace(
@@ -71,9 +72,7 @@ def _refit(regression: Regression, fit: Fit, terms: list[Term]) -> tuple[Fit, In
         centre=smaller.centre,
         own=found.own[0],
         slopes=found.slopes[0],
-        baseline=regression.family.baseline(found.own, smaller.eta(found.slopes), np.ones((1, len(smaller.frames[0]))))[
-            0
-        ],
+        baseline=regression.family.baseline(found.own, smaller.eta(found.slopes), everyone)[0],
         estimated=found.estimated[0],
         kept=found.kept[0],
         deviance=float(found.deviance[0]),

@@ -58,10 +58,8 @@ def supply(
 
 
 def supply_inputs(table: Table, model: SavedModel) -> Table:
-    setting = [*model.response.strata, *filter(None, [model.response.person_time])]
-    return supply(
-        table, model.derive, [*(n for n, one in model.inputs.items() if one.required), *setting], model.inputs
-    )
+    required = [name for name, one in model.inputs.items() if one.required]
+    return supply(table, model.derive, [*required, *model.response.columns], model.inputs)
 
 
 def typed_inputs(table: Table, model: SavedModel) -> pd.DataFrame:
@@ -178,7 +176,7 @@ def _predict_block(model: SavedModel, design: Floats, setting: Mapping[str, Any]
 
 def _flags(table: Table, model: SavedModel, rows: NewRows, undetermined: Bools) -> Any:
     raised = {"the study had no such combination of values": undetermined}
-    for name in *model.response.strata, *filter(None, [model.response.person_time]):
+    for name in model.response.columns:
         raised[f"{name} is missing"] = table.missing(name)
     for name, known in model.inputs.items():
         if known.required:

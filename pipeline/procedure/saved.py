@@ -63,6 +63,11 @@ class SavedResponse(Frozen):
     horizons: tuple[float, ...] = ()
     ties: str = "efron"
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that prediction reads beside the predictors."""
+        return (*self.strata, *filter(None, [self.person_time]))
+
     def outcome(self, rows: int, **per_row: Any) -> Outcome:
         """For rows whose response is unknown, unless `per_row` gives it."""
         facts = self.model_dump(exclude={"person_time", "strata"})

@@ -7,16 +7,14 @@ import numpy as np
 from pipeline.design.matrix import Design
 from pipeline.design.terms import contains
 from pipeline.models.arrays import Bools, Floats
-from pipeline.models.information import pivots
 from pipeline.models.sample import blocks
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.inference import Inference
 from pipeline.procedure.likelihood import solve
 from pipeline.procedure.regression import Regression
 from pipeline.procedure.sampling import Sampling, Test
+from pipeline.procedure.term_tests import wald_test
 from pipeline.procedure.uncertainty import submodel_sampling
-
-_SINGULAR = 1e-11
 
 
 @dataclass(frozen=True)
@@ -124,8 +122,5 @@ def _wald(regression: Regression, fit: Fit, full: Sampling, asked: list[Hypothes
         sampling, owned = samplings[key], len(regression.family.tracked)
         estimated = np.diag(sampling.within)[owned:] > 0
         which = owned + np.flatnonzero(regression.slope_mask(one.tested) & estimated)
-        block = sampling.within[np.ix_(which, which)]
-        # A sandwich from too few clusters is singular, and can test nothing.
-        testable = len(which) and pivots(block[None], np.diag(block)[None], _SINGULAR).all()
-        answers.append(sampling.test(which) if testable else None)
+        answers.append(wald_test(sampling, which) if len(which) else None)
     return answers

@@ -1,13 +1,13 @@
 """The spec as YAML, for the appendix."""
 
 import re
-from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 import yaml
 
 from pipeline.spec.base import Part
 from pipeline.spec.study import StudySpec
+from pipeline.study.plan import portable
 
 _MARKUP = re.compile(r"<(?=[^\s\d=.-])|(?<=\])\(|`(?=``)")
 _BY_NAME = ("predictors", "override", "derive", "models", "external", "sensitivity", "response")
@@ -29,8 +29,8 @@ def _tidy(value: Any, key: object = None) -> Any:
         return next(iter(block.values())) if short and key not in _BY_NAME else block
     if isinstance(value, list):
         return list(map(_tidy, value))
-    if key in _PATH_KEYS and isinstance(value, str) and (PurePosixPath(value).root or PureWindowsPath(value).drive):
-        return PureWindowsPath(value).name
+    if key in _PATH_KEYS and isinstance(value, str):
+        return portable(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

@@ -10,7 +10,7 @@ from pipeline.data.cautions import unread_sheets
 from pipeline.data.levels import factor
 from pipeline.data.predictors import Predictors
 from pipeline.data.response import require_variation, typed_response
-from pipeline.data.rows import Exclusion, Lineage, derive, eligible
+from pipeline.data.rows import Exclusion, Lineage, derive, eligible, lost_to_holes
 from pipeline.data.table import Table
 from pipeline.errors import Caution, InputError, SpecPath
 from pipeline.models.arrays import Floats, Ints
@@ -81,12 +81,7 @@ def external_rows(
             f"Cells are missing on {(~used).sum():,} of its rows, and the spec does not say what to do.",
             "Add `missing: impute`, or `missing: complete_case` to drop those rows.",
         )
-    for reason, before, after in (
-        ("Missing response", len(table), observed.sum()),
-        ("Missing a predictor", observed.sum(), used.sum()),
-    ):
-        if after < before:
-            flow.append(Exclusion(reason, int(before - after), int(after)))
+    flow += lost_to_holes(observed, used)
     table, kept = table.take(used), rows.response[used].reset_index(drop=True)
     try:
         require_variation(kept, response.model_copy(update={"levels": (), "horizons": model.response.horizons}))

@@ -82,10 +82,10 @@ def split(spec: StudySpec) -> tuple[dict[str, Any], dict[str, Any]]:
     if contested := _contested_globs(plan["predictors"]):
         plan["overlapping_globs"] = contested
     wording |= {f"report.{key}": value for key, value in wording.pop("report").items()}
-    return plan, {key: _portable(text) if key.endswith(_PATH_KEYS) else text for key, text in wording.items()}
+    return plan, {key: portable(text) if key.endswith(_PATH_KEYS) else text for key, text in wording.items()}
 
 
-def _portable(path: str) -> str:
+def portable(path: str) -> str:
     """An absolute path is cut to its file's name, which is the same on every machine."""
     written = PureWindowsPath(path)
     return written.name if written.anchor else path
