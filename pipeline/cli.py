@@ -40,13 +40,13 @@ def run(
 ) -> None:
     """Run a study and write its report."""
     from pipeline.api.study import default_folder, output_files
-    from pipeline.procedure.pools import working
+    from pipeline.engine.serialise import json_bytes
+    from pipeline.parallel.pools import working
+    from pipeline.provenance.outputs import write_outputs
     from pipeline.report.overrides import overrides
     from pipeline.report.terminal import progress, run_summary, say
     from pipeline.spec.load import load_file
     from pipeline.study.execute import Settings, execute
-    from pipeline.study.outputs import write_outputs
-    from pipeline.study.results import json_bytes
 
     if timings:
         _require_replaceable(timings)
@@ -54,20 +54,25 @@ def run(
     source = load_file(spec)
     overrides(source)
     with working(jobs, scheduler), progress() as show:
+        reporting = False
 
         def on_step(step: str) -> None:
-            _collect_promptly()
-            show(step)
+            if not reporting:
+                _collect_promptly()
+                show(step)
 
         done = execute(source, Settings(cache=not no_cache, on_step=on_step))
+        reporting = True
         show("report")
         _collect_seldom()
-        started = time.perf_counter()
+        started, in_steps = time.perf_counter(), sum(done.timings.values())
         write_outputs(folder, output_files(done))
+        # Steps that only figures need are timed under their own names.
+        rendering = time.perf_counter() - started - (sum(done.timings.values()) - in_steps)
     say(run_summary(done, folder, explain=explain))
     if timings:
         try:
-            timings.write_bytes(json_bytes(done.timings | {"report": time.perf_counter() - started}))
+            timings.write_bytes(json_bytes(done.timings | {"report": rendering}))
         except OSError as error:
             raise InputError.at(str(timings), f"This cannot be written: {error.strerror}.", "Check the path.") from None
 
@@ -89,12 +94,9 @@ def _require_replaceable(timings: Path) -> None:
 def check(spec: Spec) -> None:
     """Find every error in a spec and its data, and count the budget. Fits nothing."""
     from pipeline.api.check import check_file
-    from pipeline.report.overrides import overrides
     from pipeline.report.terminal import check_summary, say
 
-    checked = check_file(spec)
-    overrides(checked.source)
-    say(check_summary(checked))
+    say(check_summary(check_file(spec)))
 
 
 @app.command()
@@ -192,9 +194,9 @@ def graph(spec: Spec) -> None:
     """Print a study's steps as a Mermaid flowchart."""
     from pipeline.report.terminal import say
     from pipeline.spec.load import load_file
-    from pipeline.study.nodes import study_graph
+    from pipeline.study.graph import StudySteps
 
-    say(study_graph(load_file(spec)).mermaid())
+    say(StudySteps(load_file(spec)).graph.mermaid())
 
 
 def _collect_seldom() -> None:

@@ -8,25 +8,31 @@ from pipeline.data.cohort import assemble
 from pipeline.data.read import read_table
 from pipeline.design.terms import expand_terms
 from pipeline.errors import InputError, Mistakes, Problem
+from pipeline.report.overrides import overrides
+from pipeline.responses import kind_for
 from pipeline.spec.data import DataSpec
 from pipeline.spec.document import Document
 from pipeline.spec.load import MOST_PROBLEMS, Source, read_document, validate
 from pipeline.spec.study import StudySpec
 from pipeline.study.execute import Run
+from pipeline.study.results import CheckResults
 
 
-def check_file(path: Path) -> Run:
+def check_file(path: Path) -> CheckResults:
     document = read_document(path)
     spec, found = validate(document)
     mistakes = Mistakes()
     mistakes.found += found
     if spec:
         with mistakes.gathering():
-            return check_study(Source(spec, document, path.parent, path))
+            source = Source(spec, document, path.parent, path)
+            checked = check_study(Run(source))
+            overrides(source)
+            return checked
         _check_terms(spec, mistakes)
     elif sound := _sound_part(document, found):
         with mistakes.gathering():
-            assemble(read_table(sound.data, path.parent), sound)
+            assemble(read_table(sound.data, path.parent), sound, kind_for(sound.response))
     located = InputError(*mistakes.found).located(document.locate)
     raise InputError(*list(dict.fromkeys(located.problems))[:MOST_PROBLEMS])
 

@@ -13,16 +13,16 @@ from pipeline.data.cautions import WORDS_FOR_MISSING, numbers_the_rows
 from pipeline.data.dates import is_date
 from pipeline.data.levels import factor
 from pipeline.data.read import read_table
-from pipeline.data.response import require_variation, typed_response
+from pipeline.data.response import typed_response
 from pipeline.data.table import Table
-from pipeline.design.outcome import outcome_of
 from pipeline.design.splines import default_knots
 from pipeline.errors import InputError, listing
+from pipeline.models.families import family_of
+from pipeline.responses import kind_for
 from pipeline.spec.base import level_key, name_key
 from pipeline.spec.data import DataSpec
 from pipeline.spec.response import ResponseSpec
 from pipeline.spec.study import BudgetSpec
-from pipeline.study.budget import limiting_size
 
 _MOST_LEVELS = 12
 _MOST_GRADES = 7
@@ -61,13 +61,14 @@ def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None)
         table = read_table(block.model_copy(update={"na": na}), Path())
     keys = _response(table, column, time)
     response = ResponseSpec.model_validate(keys)
-    values = typed_response(table, response)
+    kind = kind_for(response)
+    values = typed_response(table, response, kind)
     observed = values.notna().all(axis=1).to_numpy()
-    require_variation(values[observed], response)
-    outcome = outcome_of(values[observed], response)
-    m, m_is = limiting_size(outcome)
+    kind.require_estimable(values[observed], response)
+    outcome = kind.outcome(values[observed], response)
+    m, m_is = kind.limiting_size(outcome)
     allowed = math.floor(m / BudgetSpec().rule)
-    equations = len(outcome.levels) - 1 if response.type == "categorical" else 1
+    equations = family_of(outcome).equations
 
     table = table.take(observed)
     taken = set(map(name_key, response.columns))

@@ -4,15 +4,16 @@ import datetime
 from pathlib import Path
 from typing import Any
 
+from pipeline.engine.keys import file_read_by
+from pipeline.engine.serialise import plain
+from pipeline.engine.values import Values
 from pipeline.errors import listing
+from pipeline.provenance.lock import Entry, differences, entry_text, lock_path, read_lock, standing, unrecorded
+from pipeline.provenance.outputs import exclusive, write_durably
 from pipeline.report.numbers import count
 from pipeline.spec.load import Source, load_file
-from pipeline.study.execute import Settings, checks, execute
-from pipeline.study.keys import file_read_by
-from pipeline.study.lock import Entry, differences, entry_text, lock_path, read_lock, standing, unrecorded
-from pipeline.study.nodes import study_graph
-from pipeline.study.nodes.lock import as_entry, is_table, resamples_file, sources
-from pipeline.study.outputs import exclusive, write_durably
+from pipeline.study.execute import Run
+from pipeline.study.nodes.lock import as_entry, resamples_file, sources
 
 
 def lock_plan(spec: Path) -> str:
@@ -35,25 +36,30 @@ def lock_plan(spec: Path) -> str:
 
 def _learn(source: Source) -> tuple[dict[str, Any], dict[str, Any] | None, list[str]]:
     """The data that exist, what the plan learns if the study's own table does, and the files that do not."""
-    graph, resamples = study_graph(source), resamples_file(source)
-    files = {name: file_read_by(node) for name, node in graph.nodes.items() if is_table(name)}
-    absent = {name: file for name, file in (files | {"resamples": resamples}).items() if file and not file.exists()}
-    wanted = [*checks(graph), *files, "spending", "grouping"]
-    able = [name for name in wanted if not any(node.name in absent for node in graph.order([name], ["sources"]))]
-    present = [name for name in files if name in able]
-    tables = execute(source, Settings(), lambda _: present).values
-    data = sources({name: tables[name] for name in present}, resamples=None if "resamples" in absent else resamples)
+    run, resamples = Run(source), resamples_file(source)
+    graph, plan = run.steps.graph, run.steps.plan
+    tables = plan.data.tables.by_role
+    files = {node.name: file_read_by(node) for node in tables.values()} | {"resamples": resamples}
+    absent = {name: file for name, file in files.items() if file and not file.exists()}
+    present = {role: node for role, node in tables.items() if node.name not in absent}
+    run.values.run_checks(present.values())
+    read = {role: run.value(node) for role, node in present.items()}
+    data = sources(read, resamples=None if "resamples" in absent else resamples)
     missing = list(dict.fromkeys(file.name for file in absent.values()))
-    if "table" in absent:
+    if plan.data.tables.study.name in absent:
         return data, None, missing
-    given = {name: tables[name] for name in present} | {"sources": data}
-    run = execute(source, Settings(), lambda _: able, given)
+    given = {node.name: read[role] for role, node in present.items()} | {plan.lock.sources.name: data}
+    values = Values(graph, given)
+    values.run_checks(
+        check for check in graph.checks if not any(node.name in absent for node in graph.order([check], given))
+    )
+    budget = values.of(plan.budget.budget)
     learnt = {
-        "rows_used": run.results["data"]["rows_used"],
-        "budget": {key: run.results["budget"][key] for key in ("m", "allowed", "parameters")},
-        "design": run.results["design"],
-        "reduction": run.values["grouping"],
-        "spent": run.values["spending"],
+        "rows_used": values.of(plan.data.row_flow).rows_used,
+        "budget": plain({"m": budget.m, "allowed": budget.allowed, "parameters": budget.parameters}),
+        "design": plain(values.of(plan.design.forms)),
+        "reduction": values.of(plan.lock.grouping),
+        "spent": values.of(plan.lock.spending),
     }
     return data, learnt, missing
 

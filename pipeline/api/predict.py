@@ -14,8 +14,8 @@ from pipeline.data.meanings import inheriting
 from pipeline.data.read import frame_table, read_chunks
 from pipeline.data.written import csv_numbers, csv_rows, csv_texts
 from pipeline.errors import InputError, Problem, listing
-from pipeline.procedure.predict import predict
-from pipeline.procedure.saved import SavedModel, load_saved
+from pipeline.prediction.model_file import SavedModel, load_saved
+from pipeline.prediction.predict import predict
 from pipeline.report.numbers import count
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec

@@ -9,15 +9,16 @@ from typing import Any
 import pandas as pd
 
 from pipeline.api.predict import Model
-from pipeline.api.study import output_files
+from pipeline.api.study import check_study, output_files
 from pipeline.data.read import frame_table
+from pipeline.engine.dag import Graph
+from pipeline.engine.serialise import plain
 from pipeline.errors import InputError, did_you_mean
-from pipeline.procedure.pools import working
+from pipeline.parallel.pools import working
+from pipeline.provenance.outputs import write_outputs
 from pipeline.spec.load import Source, load_file, load_mapping
-from pipeline.study.execute import Run, Settings, checks, execute
-from pipeline.study.nodes import study_graph
-from pipeline.study.outputs import write_outputs
-from pipeline.study.variants import variant_data
+from pipeline.study.execute import Run, Settings, execute
+from pipeline.study.nodes.tables import TableSteps
 
 SpecLike = str | Path | Mapping[str, Any]
 
@@ -66,7 +67,7 @@ class Report:
         return _table(metrics, "metric")
 
     def model(self, name: str | None = None) -> Model:
-        return Model(self._run.values[f"model:{self._name(name)}"])
+        return Model(self._run.value(self._run.steps.models[self._name(name)].file.model))
 
     @cached_property
     def files(self) -> dict[str, bytes]:
@@ -98,9 +99,8 @@ def _load(spec: SpecLike, data: pd.DataFrame | None) -> tuple[Source, dict[str, 
     if data is None:
         return source, {}
     # A variant that reads the study's table in another way must get the DataFrame too.
-    blocks = {f"{name}/table": variant_data(source.spec, one) for name, one in source.spec.sensitivity.items()}
-    steps = study_graph(source).nodes
-    blocks = {step: block for step, block in blocks.items() if step in steps and block.path == source.spec.data.path}
+    blocks = {step.name: step.options["block"] for step in TableSteps(Graph(), source).variants.values()}
+    blocks = {step: block for step, block in blocks.items() if block.path == source.spec.data.path}
     with source.locating():
         return source, {
             step: frame_table(data, block) for step, block in ({"table": source.spec.data} | blocks).items()
@@ -127,4 +127,4 @@ def run(
 def check(spec: SpecLike, data: pd.DataFrame | None = None) -> dict[str, Any]:
     """Raise the errors in a spec and its data; else give the row flow, design, budget and cautions."""
     source, given = _load(spec, data)
-    return execute(source, Settings(), checks, given).results
+    return plain(check_study(Run(source, given=given)))

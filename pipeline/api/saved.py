@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pipeline.engine.formats import RESULTS_VERSION, refuse_newer, with_newlines
 from pipeline.errors import InputError
-from pipeline.study.formats import refuse_newer, with_newlines
-from pipeline.study.outputs import MANIFEST, exclusive, parse_manifest, read_file
-from pipeline.study.results import RESULTS_VERSION
+from pipeline.provenance.outputs import MANIFEST, exclusive, parse_manifest, read_file
 
 RESULTS = "results.json"
 Reader = Callable[[str], bytes | None]

@@ -1,13 +1,16 @@
 """Run or check a study."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pipeline.spec.load import Source
-from pipeline.study.execute import Run, Settings, checks, execute
-from pipeline.study.manifest import manifest
-from pipeline.study.outputs import MANIFEST
-from pipeline.study.results import json_bytes
-from pipeline.study.software import templates_version
+from pipeline.study.execute import Run
+
+if TYPE_CHECKING:
+    from pipeline.study.results import CheckResults
+from pipeline.engine.serialise import json_bytes
+from pipeline.engine.software import templates_version
+from pipeline.provenance.manifest import manifest
+from pipeline.provenance.outputs import MANIFEST
 
 
 def default_folder(spec: Path) -> Path:
@@ -24,14 +27,18 @@ def output_files(run: Run) -> dict[str, bytes]:
 
 def _files(run: Run) -> dict[str, bytes]:
     files = {"results.json": json_bytes(run.results)}
-    files |= {name.removeprefix("file:"): run.values[name] for name in run.values if name.startswith("file:")}
+    files |= {f"models/{name}.json": run.value(run.steps.models[name].file.content) for name in run.record.models}
     if run.spec.report.formats:
         from pipeline.report.render import render
 
-        files |= render(run)
-    return files | {MANIFEST: manifest(run, files)}
+        files |= render(run, run.record)
+    return files | {
+        MANIFEST: manifest(
+            run.source, run.value(run.steps.plan.data.tables.study), run.value(run.steps.plan.lock.sources), files
+        )
+    }
 
 
-def check_study(source: Source) -> Run:
+def check_study(run: Run) -> "CheckResults":
     """Everything up to the budget's approval. Nothing is fitted."""
-    return execute(source, Settings(), checks)
+    return run.checked(run.steps.checked)

@@ -7,14 +7,14 @@ from typing import Any
 
 from pipeline.api.saved import RESULTS, parse_json, read_folder, well_formed
 from pipeline.api.study import default_folder, output_files
+from pipeline.engine.formats import digest, with_newlines
 from pipeline.errors import InputError
+from pipeline.provenance.outputs import MANIFEST
 from pipeline.report.changes import arrow, beyond_rounding, by_topic, input_changes, result_changes
 from pipeline.report.likeness import Leeway, first_unlike_line, same_figure
 from pipeline.report.numbers import count
 from pipeline.spec.load import load_file
 from pipeline.study.execute import Settings, execute
-from pipeline.study.formats import digest, with_newlines
-from pipeline.study.outputs import MANIFEST
 
 _MOST_VALUES = 3
 

@@ -20,7 +20,6 @@ from pipeline.data.table import Table
 from pipeline.errors import Caution, InputError, did_you_mean, listing
 from pipeline.spec.base import level_key, name_key
 from pipeline.spec.predictors import Form
-from pipeline.spec.response import ResponseSpec
 
 _CODE = re.compile(r"-?(9+[789]|9+(\.9+)?|77+|88+)|-[178]")
 WORDS_FOR_MISSING = {"na", "n/a", "n.a.", "nan", "null", "missing", ".", "?", "-", "--"}
@@ -48,10 +47,9 @@ def require_shared_levels(name: str, form: Form, cells: Any) -> None:
         raise InputError.at(("predictors", name), cause, fix)
 
 
-def column_cautions(table: Table, predictors: Predictors, response: ResponseSpec) -> Iterator[Caution]:
+def column_cautions(table: Table, predictors: Predictors, measured: Sequence[str]) -> Iterator[Caution]:
     found: dict[str, list[str]] = {topic: [] for topic in _TEXTS}
-    measured = [response.column] if response.type in ("continuous", "count") else []
-    for name in filter(None, [*measured, response.time]):
+    for name in measured:
         found["missing codes"] += _far_codes(name, table.numbers(name))
     for name, column in predictors.frame.items():
         form = predictors.forms[name]

@@ -16,8 +16,8 @@ from pipeline.data.cautions import (
 )
 from pipeline.data.levels import factor
 from pipeline.data.predictors import Predictors, expand_globs, frame_of, is_glob, matching, typed_predictor
-from pipeline.data.response import require_variation, typed_response
-from pipeline.data.rows import Exclusion, Lineage, derive_all, eligible, lost_to_holes
+from pipeline.data.response import ResponseReader, typed_response
+from pipeline.data.rows import Exclusion, Lineage, derive_all, eligible, missing_value_exclusions
 from pipeline.data.table import Table
 from pipeline.errors import Caution, InputError, Mistakes, SpecPath, listing
 from pipeline.spec.base import name_key
@@ -43,7 +43,7 @@ class Cohort:
     cautions: tuple[Caution, ...]
 
 
-def assemble(table: Table, spec: StudySpec) -> Cohort:
+def assemble(table: Table, spec: StudySpec, kind: ResponseReader) -> Cohort:
     rows_read = len(table)
     if not rows_read:
         raise InputError.at(table.source, "The table has no rows of data.", "Check that this is the right file.")
@@ -69,7 +69,7 @@ def assemble(table: Table, spec: StudySpec) -> Cohort:
         with mistakes.gathering():
             auxiliary[name] = table.numbers(name) if table.cells(name).mostly_numeric else factor(table, name)
     with mistakes.gathering():
-        response = typed_response(table, spec.response)
+        response = typed_response(table, spec.response, kind)
     if spec.missing is None:
         with mistakes.gathering():
             _require_complete(table, [*filter(table.has, spec.response.columns), *columns])
@@ -80,7 +80,7 @@ def assemble(table: Table, spec: StudySpec) -> Cohort:
     if not used.all():
         table = table.take(used)
     analysed = _rows(response, used, keep_levels=["y"] if spec.response.levels else [])
-    require_variation(analysed, spec.response)
+    kind.require_estimable(analysed, spec.response)
     analysed_predictors = Predictors(_rows(predictors, used, [n for n, form in forms.items() if form.levels]), forms)
     outcome = lineage.outcome_keys(spec.response.outcome_columns)
     cautions = [
@@ -92,7 +92,7 @@ def assemble(table: Table, spec: StudySpec) -> Cohort:
         ),
         *absent_texts(whole, [*spec.data.derive.values(), *spec.data.where]),
         *totals,
-        *column_cautions(table, analysed_predictors, spec.response),
+        *column_cautions(table, analysed_predictors, kind.measured_columns(spec.response)),
         *repeated_rows(table, [name for name in table.names if not lineage.behind(name) & outcome]),
     ]
     return Cohort(
@@ -158,7 +158,7 @@ def _usable_rows(
     """The rows that have a response, and those of them that are analysed. Adds the losses to `flow`."""
     observed, complete = response.notna().all(axis=1).to_numpy(), predictors.notna().all(axis=1).to_numpy()
     used = observed if spec.imputes else observed & complete
-    flow += lost_to_holes(observed, used)
+    flow += missing_value_exclusions(observed, used)
     if not observed.any():
         raise InputError.at(("response", "column"), "The response is missing in every row.", "Check the column.")
     if not used.any():

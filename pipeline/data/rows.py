@@ -24,7 +24,7 @@ class Exclusion:
     left: int
 
 
-def lost_to_holes(observed: NDArray[np.bool_], used: NDArray[np.bool_]) -> list[Exclusion]:
+def missing_value_exclusions(observed: NDArray[np.bool_], used: NDArray[np.bool_]) -> list[Exclusion]:
     """The row flow's lines for the rows without a response, and then for those without a predictor."""
     stages = (
         ("Missing response", len(observed), int(observed.sum())),

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.data.response import TRANSFORMS
+from pipeline.data.response import INVERSES, TRANSFORMS
 from pipeline.design.splines import default_knots, nonlinear_columns
 from pipeline.errors import InputError, SpecPath, listing
 from pipeline.models.arrays import Floats
 from pipeline.spec.base import Frozen
 from pipeline.spec.predictors import Form
 from pipeline.spec.response import Transform
-
-_INVERSES = {"log": np.exp, "sqrt": np.square}
 
 
 class Encoding(Frozen):
@@ -65,7 +63,7 @@ class Encoding(Frozen):
         return [(j - 1 if j else None, weight) for j, weight in weights if weight]
 
 
-def learn_encoding(name: str, form: Form, values: Any, place: SpecPath, *, raw: bool = False) -> Encoding:
+def fit_encoding(name: str, form: Form, values: Any, place: SpecPath, *, raw: bool = False) -> Encoding:
     """Learn from the observed floats, or from a series. With `raw`, the columns stay in the data's units."""
     if form.categorical != isinstance(values.dtype, pd.CategoricalDtype):
         fix = "Derive a copy of the column, and give each its own form."
@@ -90,7 +88,7 @@ def learn_encoding(name: str, form: Form, values: Any, place: SpecPath, *, raw: 
             cause = f"{name!r} has too few distinct values, or too many ties, for {form.knots} knots."
             fix = "Use fewer knots, give their positions, or make it linear or categorical."
             raise InputError.at((*place, "knots"), cause, fix)
-        knots = tuple((_INVERSES[form.transform](placed) if form.transform else placed).tolist())
+        knots = tuple((INVERSES[form.transform](placed) if form.transform else placed).tolist())
     if form.contrast:
         _transformed(np.array(form.contrast), form, "The contrast holds", (*place, "contrast"))
     centre, scale = (0, 1) if raw else (x.mean(), x.std())

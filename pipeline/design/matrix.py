@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.predictors import Predictors
-from pipeline.design.encoding import Encoding, learn_encoding
+from pipeline.design.encoding import Encoding, fit_encoding
 from pipeline.design.terms import Term, expand_terms, resolve, term_name
 from pipeline.errors import InputError, Mistakes, SpecPath
 from pipeline.models.arrays import Bools, Floats, Ints
@@ -135,7 +135,7 @@ def model_forms(name: str, model: ModelSpec, forms: Mapping[str, Form]) -> dict[
     return forms
 
 
-def learn_design(name: str, model: ModelSpec, predictors: Predictors) -> Design:
+def fit_design(name: str, model: ModelSpec, predictors: Predictors) -> Design:
     forms = model_forms(name, model, predictors.forms)
     terms = expand_terms(model.terms, forms, ("models", name, "terms"))
     overridden = {resolve(written, forms, ()): ("models", name, "override", written) for written in model.override}
@@ -146,7 +146,7 @@ def learn_design(name: str, model: ModelSpec, predictors: Predictors) -> Design:
         place = overridden.get(predictor, ("predictors", predictor))
         with mistakes.gathering():
             form = forms[predictor]
-            encodings[predictor] = learn_encoding(predictor, form, values[predictor], place, raw=model.penalised)
+            encodings[predictor] = fit_encoding(predictor, form, values[predictor], place, raw=model.penalised)
     for predictor in overridden.keys() - used:
         mistakes.add(overridden[predictor], f"{predictor!r} is not among this model's terms.", "Remove it.")
     mistakes.raise_any()

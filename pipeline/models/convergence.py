@@ -28,18 +28,18 @@ def largest(values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Step:
-    own: Floats
+    ancillary: Floats
     slopes: Floats
     size: Floats
 
     def only(self, taken: Bools) -> "Step":
         """A step for every member, which is zero unless it is `taken`."""
-        own, slopes = np.where(taken[:, None], self.own, 0), np.where(taken[:, None, None], self.slopes, 0)
-        return Step(own, slopes, np.where(taken, self.size, 0))
+        ancillary, slopes = np.where(taken[:, None], self.ancillary, 0), np.where(taken[:, None, None], self.slopes, 0)
+        return Step(ancillary, slopes, np.where(taken, self.size, 0))
 
     def part(self, share: Floats) -> "Step":
         """A (B,) share of the step, which keeps the whole one's size."""
-        return Step(self.own * share[:, None], self.slopes * share[:, None, None], self.size)
+        return Step(self.ancillary * share[:, None], self.slopes * share[:, None, None], self.size)
 
     def slow(self, previous: Floats, patience: int) -> Bools:
         """Whether steps shrink too slowly to be done in `patience` more."""
@@ -61,8 +61,10 @@ class Step:
         error = self.size * shrinkage * np.where(exact & (self.size < SAFE), shrinkage, 1)
         close, flat = error < _ERROR, (self.size < _FLAT) & (shrinkage > _STALLED) & (previous > 0)
         # The likelihood has stopped rising. Either the fit has stopped too, or it is running away, by about 1
-        # a step. Where the response varies, no own parameter can run away without a slope.
+        # a step. Where the response varies, no ancillary parameter can run away without a slope.
         if not (flat | (close & (distance > 0.1))).any():
             return close, flat
         movement = largest(columns.times(self.slopes))
-        return (close & (movement < 1e-3)) | (flat & (movement + largest(self.own) < 1e-6)), flat & (movement > 0.3)
+        return (close & (movement < 1e-3)) | (flat & (movement + largest(self.ancillary) < 1e-6)), flat & (
+            movement > 0.3
+        )

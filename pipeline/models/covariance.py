@@ -11,7 +11,7 @@ from pipeline.models.basis import Basis
 from pipeline.models.events import Events
 from pipeline.models.families.firth import unpenalised
 from pipeline.models.family import Family
-from pipeline.models.scores import cluster_sums, group_sums, own_scores
+from pipeline.models.scores import ancillary_scores, cluster_sums, group_sums
 from pipeline.models.solver import Solution, curvature_at
 
 
@@ -19,11 +19,11 @@ def residual_df(family: Family, solution: Solution) -> float:
     """Infinite unless a dispersion is estimated, which makes t and F the normal and χ²."""
     if not family.estimates_dispersion:
         return np.inf
-    return float(len(family.outcome) - len(family.own_names) - solution.free.sum())
+    return float(len(family.outcome) - len(family.ancillary_names) - solution.free.sum())
 
 
 @dataclass(frozen=True)
-class Anchors:
+class BaselineTerms:
     """G groups of a quantities that are estimated beside the slopes, such as intercepts or baseline hazards."""
 
     values: Floats
@@ -36,7 +36,7 @@ class Anchors:
     """(clusters, G, a): how far each cluster moves them, if the slopes were known."""
 
 
-class Errors:
+class Covariance:
     """Of a fit to all rows."""
 
     def __init__(self, family: Family, basis: Basis, solution: Solution, clusters: Ints | None = None) -> None:
@@ -53,21 +53,21 @@ class Errors:
 
     @cached_property
     def _residual(self) -> Floats:
-        return self.family.on(self._counts).at(self.solution.own, self._eta, self.basis.columns).residual[0]
+        return self.family.on(self._counts).at(self.solution.ancillary, self._eta, self.basis.columns).residual[0]
 
     @cached_property
     def _events(self) -> Events:
         return Events(self.family.outcome, self.basis.columns.matrix, self._eta[0, 0])
 
-    def _own_scores(self, directions: Floats) -> Floats:
-        return own_scores(self.family, self.solution.own[0], self._eta[0], self._residual, directions)
+    def _ancillary_scores(self, directions: Floats) -> Floats:
+        return ancillary_scores(self.family, self.solution.ancillary[0], self._eta[0], self._residual, directions)
 
     @cached_property
     def influence(self) -> Floats:
         """(n or clusters, P): how far each row, or each cluster, moves the basis's slopes."""
         if self.family.outcome.time is None:
             scores = np.hstack([residual[:, None] * self.basis.columns.matrix for residual in self._residual])
-            scores -= self._own_scores(self.curvature.shares[0])
+            scores -= self._ancillary_scores(self.curvature.shares[0])
         else:
             scores = self._events.scores
         return cluster_sums(scores, self.clusters) @ self.curvature.inverse[0]
@@ -83,20 +83,22 @@ class Errors:
         """(P, P): the covariance of the design's slopes."""
         return self._to_design.T @ self._slopes @ self._to_design
 
-    def own(self, weights: Floats) -> Anchors:
-        """(G, a, k) combinations of the family's own parameters."""
-        groups, size, owned = weights.shape
-        flat = weights.reshape(groups * size, owned)
-        solved = self.curvature.own.solve(flat.T[None])[0]
+    def ancillary(self, weights: Floats) -> BaselineTerms:
+        """(G, a, k) combinations of the family's ancillary parameters."""
+        groups, size, ancillary_count = weights.shape
+        flat = weights.reshape(groups * size, ancillary_count)
+        solved = self.curvature.ancillary.solve(flat.T[None])[0]
 
         def influence() -> Floats:
-            moves = cluster_sums(self._own_scores(solved), self.clusters)
+            moves = cluster_sums(self._ancillary_scores(solved), self.clusters)
             return moves.reshape(len(moves), groups, size)
 
         variance = self._dispersion * weights @ solved.T.reshape(weights.shape).mT
-        return Anchors(weights @ self.solution.own[0], variance, weights @ self.curvature.shares[0], influence)
+        return BaselineTerms(
+            weights @ self.solution.ancillary[0], variance, weights @ self.curvature.shares[0], influence
+        )
 
-    def log_hazards(self) -> Anchors:
+    def log_hazards(self) -> BaselineTerms:
         """A Cox model's cumulative hazard at each horizon, stratum by stratum. NaN where it has had no event."""
         events, outcome = self._events, self.family.outcome
         strata = len(outcome.strata_names) or 1
@@ -111,14 +113,14 @@ class Errors:
             within = [1] if outcome.strata is None else (outcome.strata[:, None] == s for s in range(strata))
             return np.hstack([cluster_sums(moves * rows, self.clusters) for rows in within])[..., None]
 
-        return Anchors(
+        return BaselineTerms(
             np.log(hazard).reshape(-1, 1) - events.shift,
             group_sums(parts**2, events.strata, strata).reshape(-1, 1, 1),
             shares.reshape(hazard.size, 1, events.means.shape[1]),
             influence,
         )
 
-    def joint(self, anchors: Anchors) -> tuple[Floats, Floats]:
+    def joint(self, anchors: BaselineTerms) -> tuple[Floats, Floats]:
         """The anchors' (G, a, a) covariances, and their (G, a, P) covariances with the design's slopes."""
         if self.clusters is None:
             cross = -anchors.shares @ self._slopes
@@ -128,8 +130,8 @@ class Errors:
 
     @property
     def covariance(self) -> Floats:
-        """Of the family's tracked own parameters, then the design's slopes."""
+        """Of the family's tracked ancillary parameters, then the design's slopes."""
         tracked = self.family.tracked
-        picks = tracked[:, None] == np.arange(len(self.family.own_names))
-        (own,), (cross,) = self.joint(self.own(picks[None].astype(float)))
-        return np.block([[own, cross], [cross.T, self.slopes]])
+        picks = tracked[:, None] == np.arange(len(self.family.ancillary_names))
+        (ancillary,), (cross,) = self.joint(self.ancillary(picks[None].astype(float)))
+        return np.block([[ancillary, cross], [cross.T, self.slopes]])

@@ -26,7 +26,7 @@ class Point:
     """`value`, or where that is worth putting off, the way to it."""
     residual: Floats
     """(B, E, n): the derivative of `value` in `eta`."""
-    own_gradient: Floats
+    ancillary_gradient: Floats
     """(B, k)"""
     information: Callable[[Columns], Information]
     """Costs far more than the rest, so it is computed on demand, for any columns."""
@@ -59,26 +59,26 @@ class Likelihood(ABC):
 
     @abstractmethod
     def start(self) -> Floats:
-        """(B, k): own parameters that suit slopes of zero."""
+        """(B, k): ancillary parameters that suit slopes of zero."""
 
     @abstractmethod
-    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point: ...
+    def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point: ...
 
-    def value(self, own: Floats, eta: Floats, columns: Columns) -> Floats:
+    def value(self, ancillary: Floats, eta: Floats, columns: Columns) -> Floats:
         """A point's value, for callers that need none of its derivatives."""
-        return self.at(own, eta, columns).value
+        return self.at(ancillary, eta, columns).value
 
     def varies(self) -> Bools:
         """(B,): whether a member's response varies enough to fit anything."""
         return np.ones(1, bool)
 
-    def admit(self, own: Floats) -> Floats:
-        """Another fit's own parameters, moved to where iteration can safely start."""
-        return own
+    def admit(self, ancillary: Floats) -> Floats:
+        """Another fit's ancillary parameters, moved to where iteration can safely start."""
+        return ancillary
 
-    def settle(self, own: Floats) -> Floats:
-        """A fit's own parameters, with those that its rows say nothing about filled in."""
-        return own
+    def settle(self, ancillary: Floats) -> Floats:
+        """A fit's ancillary parameters, with those that its rows say nothing about filled in."""
+        return ancillary
 
 
 class Family(ABC):
@@ -117,9 +117,9 @@ class Family(ABC):
         """(B, n) predictions on the response's own scale, under their names in a file of predictions."""
         return {"predicted": self.expected(baseline, eta)[:, 0]}
 
-    def baseline(self, own: Floats, eta: Floats, counts: Floats) -> Floats:
+    def baseline(self, ancillary: Floats, eta: Floats, counts: Floats) -> Floats:
         """(B, m): all that `predict` needs beside `eta`, from a fit to these counts."""
-        return own
+        return ancillary
 
     def linear_predictor(self, baseline: Floats, eta: Floats) -> Floats:
         """`eta` with each equation's intercept, in families that have exactly one an equation."""
@@ -135,26 +135,26 @@ class Family(ABC):
         return len(self.equation_names)
 
     @property
-    def own_names(self) -> tuple[str, ...]:
+    def ancillary_names(self) -> tuple[str, ...]:
         return ("Intercept",)
 
     @property
     def intercept_of(self) -> Ints:
-        """(k,): the equation that each own parameter is an intercept of, or −1 if it is no intercept."""
-        return np.zeros(len(self.own_names), np.intp)
+        """(k,): the equation that each ancillary parameter is an intercept of, or −1 if it is no intercept."""
+        return np.zeros(len(self.ancillary_names), np.intp)
 
     @property
     def tracked(self) -> Ints:
-        """The own parameters whose covariance is kept: all, unless they are too many for a dense matrix."""
-        return np.arange(len(self.own_names))
+        """The ancillary parameters whose covariance is kept: all, unless they are too many for a dense matrix."""
+        return np.arange(len(self.ancillary_names))
 
     @cached_property
     def unit(self) -> float:
         """The variance that makes the deviance a pure number, for tolerances."""
         return 1.0
 
-    def nuisance(self, own: Floats) -> dict[str, float]:
-        """The (k,) own parameters that are reported with the goodness of fit, not as coefficients."""
+    def nuisance(self, ancillary: Floats) -> dict[str, float]:
+        """The (k,) ancillary parameters that are reported with the goodness of fit, not as coefficients."""
         return {}
 
     def saturated(self, counts: Floats) -> Floats:
@@ -170,7 +170,7 @@ class Family(ABC):
 
     def parameters(self, slopes: Floats, counts: Floats) -> Floats:
         """What AIC and BIC count in a fit with this many estimated slopes."""
-        return slopes + len(self.own_names) + self.estimates_dispersion
+        return slopes + len(self.ancillary_names) + self.estimates_dispersion
 
     def criterion(self, by: str, deviance: Floats, slopes: Floats, counts: Floats) -> Floats:
         """`aic` or `bic`, on the scale of R's AIC() and BIC()."""

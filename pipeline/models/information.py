@@ -1,6 +1,6 @@
 """The negative Hessian of a log-likelihood, and the linear systems in it.
 
-Every family's has the same arrow shape, [[own, cross], [crossᵀ, slopes]], so its own parameters are
+Every family's has the same arrow shape, [[own, cross], [crossᵀ, slopes]], so its ancillary parameters are
 profiled out first and the rest of the solver sees only the slopes.
 """
 
@@ -41,7 +41,7 @@ class DiagonalBlock:
 
 @dataclass(frozen=True)
 class Information:
-    own: OwnBlock
+    ancillary: OwnBlock
     cross: Floats
     """(B, k, P)"""
     slopes: Floats
@@ -54,11 +54,11 @@ class Curvature:
     """An information matrix, factored for the `free` slopes. The others are held where they are."""
 
     def __init__(self, information: Information, free: Bools, tolerance: float) -> None:
-        self.own = information.own
-        self.shares = self.own.solve(information.cross)
-        """(B, k, P): how far the own parameters fall when a slope rises by one."""
+        self.ancillary = information.ancillary
+        self.shares = self.ancillary.solve(information.cross)
+        """(B, k, P): how far the ancillary parameters fall when a slope rises by one."""
         self.profile = information.slopes - information.cross.mT @ self.shares
-        """(B, P, P): the information about the slopes once the own parameters are estimated."""
+        """(B, P, P): the information about the slopes once the ancillary parameters are estimated."""
         self.scale = _diagonal(information.slopes) if information.scale is None else information.scale
         self.free = pivots(self.profile, np.where(free, self.scale, 0), tolerance) > 0
         """(B, P): the free slopes that are not combinations of earlier ones."""
@@ -70,13 +70,13 @@ class Curvature:
         """(B,): about how much of a step's length rounding can get wrong."""
         return 1e-15 * (1 + row_dot(_diagonal(self.inverse), self.scale))
 
-    def step(self, own_gradient: Floats, gradient: Floats) -> tuple[Floats, Floats, Floats]:
-        """Newton's step in the own parameters and the slopes, and its squared length in standard errors."""
-        profiled = gradient - (own_gradient[:, None] @ self.shares)[:, 0]
+    def step(self, ancillary_gradient: Floats, gradient: Floats) -> tuple[Floats, Floats, Floats]:
+        """Newton's step in the ancillary parameters and the slopes, and its squared length in standard errors."""
+        profiled = gradient - (ancillary_gradient[:, None] @ self.shares)[:, 0]
         slopes = (self.inverse @ profiled[..., None])[..., 0]
-        alone = self.own.solve(own_gradient[..., None])[..., 0]
-        own = alone - (self.shares @ slopes[..., None])[..., 0]
-        return own, slopes, row_dot(profiled, slopes) + row_dot(own_gradient, alone)
+        alone = self.ancillary.solve(ancillary_gradient[..., None])[..., 0]
+        ancillary = alone - (self.shares @ slopes[..., None])[..., 0]
+        return ancillary, slopes, row_dot(profiled, slopes) + row_dot(ancillary_gradient, alone)
 
 
 def _diagonal(matrices: Floats) -> Floats:

@@ -8,14 +8,14 @@ from pipeline.models.family import Family
 from pipeline.models.segments import Segments
 
 
-def own_scores(family: Family, own: Floats, eta: Floats, residual: Floats, directions: Floats) -> Floats:
-    """(n, m): each row's gradient in the (k,) own parameters, along (k, m) directions.
+def ancillary_scores(family: Family, ancillary: Floats, eta: Floats, residual: Floats, directions: Floats) -> Floats:
+    """(n, m): each row's gradient in the (k,) ancillary parameters, along (k, m) directions.
 
     A parameter that is no intercept counts as known, as θ does in R's sandwich: it is orthogonal to the rest.
     """
     if family.outcome.family != "ordinal":
         return residual.T @ ((family.intercept_of == np.arange(family.equations)[:, None]) @ directions)
-    level, cuts = family.outcome.y.astype(np.intp), np.concatenate([[np.inf], own, [-np.inf]])
+    level, cuts = family.outcome.y.astype(np.intp), np.concatenate([[np.inf], ancillary, [-np.inf]])
     upper, lower, directions = cuts[level], cuts[level + 1], np.pad(directions, ((1, 1), (0, 0)))
     narrowness = 1 / np.expm1(upper - lower)
     rising, falling = expit(-upper - eta[0]) + narrowness, expit(lower + eta[0]) + narrowness

@@ -9,10 +9,10 @@ from pipeline.models.family import Family
 from pipeline.models.solver import maximise
 
 
-def calibration_slope(family: Family, own: Floats | None, eta: Floats, weights: Floats) -> Floats:
+def calibration_slope(family: Family, ancillary: Floats | None, eta: Floats, weights: Floats) -> Floats:
     """(B,): the slope of the response on each member's linear predictor. It is NaN if that is constant.
 
     The equations of a categorical response share one slope.
     """
-    solution = maximise(unpenalised(family), OwnColumn(eta), weights, (own, np.ones((len(eta), 1, 1))))
+    solution = maximise(unpenalised(family), OwnColumn(eta), weights, (ancillary, np.ones((len(eta), 1, 1))))
     return np.where(solution.converged & solution.free[:, 0], solution.slopes[:, 0, 0], np.nan)

@@ -41,7 +41,7 @@ class Status(IntEnum):
 
 @dataclass
 class Solution:
-    own: Floats
+    ancillary: Floats
     """(B, k)"""
     slopes: Floats
     """(B, E, p)"""
@@ -53,12 +53,12 @@ class Solution:
     """(B, P): the last step, which in a diverging fit points along the slopes at fault."""
 
     @classmethod
-    def starting(cls, size: int, own: Floats, slopes: Floats, free: Bools) -> "Solution":
-        own, slopes, free = (np.repeat(part, size // len(part), axis=0) for part in (own, slopes, free))
-        return cls(own, slopes, free, np.full(size, np.nan), np.full(size, Status.RUNNING), np.zeros(free.shape))
+    def starting(cls, size: int, ancillary: Floats, slopes: Floats, free: Bools) -> "Solution":
+        ancillary, slopes, free = (np.repeat(part, size // len(part), axis=0) for part in (ancillary, slopes, free))
+        return cls(ancillary, slopes, free, np.full(size, np.nan), np.full(size, Status.RUNNING), np.zeros(free.shape))
 
     def advance(self, step: Step) -> Step:
-        self.own += step.own
+        self.ancillary += step.ancillary
         self.slopes += step.slopes
         return step
 
@@ -83,25 +83,25 @@ def maximise(
 
     `counts` is (B, n) and `free` (B, P). These, and the start, may each have one row for all members.
     """
-    own, slopes = start or (None, np.zeros((1, family.equations, columns.width)))
+    ancillary, slopes = start or (None, np.zeros((1, family.equations, columns.width)))
     free = np.ones((1, slopes.shape[1] * slopes.shape[2]), bool) if free is None else free
     with np.errstate(all="ignore"):
         newton = _Newton(family, columns, counts)
-        own = newton.likelihood.start() if own is None else newton.likelihood.admit(own)
-        shared = start is not None and len(own) == len(slopes) == len(free) == 1
-        if shared and len(counts) > 1 and free.sum() > max(_COSTLY_HESSIAN, own.size) and not family.quadratic:
-            fit = newton.run(*newton.approach(own, slopes, free), free, None, MAX_ITERATIONS)
+        ancillary = newton.likelihood.start() if ancillary is None else newton.likelihood.admit(ancillary)
+        shared = start is not None and len(ancillary) == len(slopes) == len(free) == 1
+        if shared and len(counts) > 1 and free.sum() > max(_COSTLY_HESSIAN, ancillary.size) and not family.quadratic:
+            fit = newton.run(*newton.approach(ancillary, slopes, free), free, None, MAX_ITERATIONS)
         else:
-            fit = newton.run(own, slopes, None, free, None, MAX_ITERATIONS)
+            fit = newton.run(ancillary, slopes, None, free, None, MAX_ITERATIONS)
         if (stuck := fit.status == Status.STUCK).any():
             fit.status[stuck & (largest(columns.times(fit.slopes)) > _RUNAWAY)] = Status.DIVERGED
-        fit.own = newton.likelihood.settle(fit.own)
+        fit.ancillary = newton.likelihood.settle(fit.ancillary)
         return fit
 
 
 def curvature_at(family: Family, columns: Columns, counts: Floats, solution: Solution) -> Curvature:
     with np.errstate(all="ignore"):
-        point = family.on(counts).at(solution.own, columns.times(solution.slopes), columns)
+        point = family.on(counts).at(solution.ancillary, columns.times(solution.slopes), columns)
         return Curvature((point.expected_information or point.information)(columns), solution.free, COLLAPSED)
 
 
@@ -111,18 +111,18 @@ class _Newton:
         self.likelihood: Likelihood = family.on(counts)
 
     def step(self, curvature: Curvature, point: Point, gradient: Floats) -> Step:
-        own, slopes, size = curvature.step(point.own_gradient, gradient.reshape(len(gradient), -1))
-        return Step(own, slopes.reshape(len(slopes), *gradient.shape[1:]), size / self.family.unit)
+        ancillary, slopes, size = curvature.step(point.ancillary_gradient, gradient.reshape(len(gradient), -1))
+        return Step(ancillary, slopes.reshape(len(slopes), *gradient.shape[1:]), size / self.family.unit)
 
-    def at(self, own: Floats, slopes: Floats) -> Point:
+    def at(self, ancillary: Floats, slopes: Floats) -> Point:
         self.eta = self.columns.times(slopes)
-        return self.likelihood.at(own, self.eta, self.columns)
+        return self.likelihood.at(ancillary, self.eta, self.columns)
 
-    def approach(self, own: Floats, slopes: Floats, free: Bools) -> tuple[Floats, Floats, Point]:
+    def approach(self, ancillary: Floats, slopes: Floats, free: Bools) -> tuple[Floats, Floats, Point]:
         """A start for each member, from cheap steps on the Hessian of the block's average counts."""
-        average = _Newton(self.family, self.columns, self.counts.mean(axis=0, keepdims=True)).at(own, slopes)
-        curvature, point = Curvature(average.information(self.columns), free, ALIASED), self.at(own, slopes)
-        fit = Solution.starting(len(self.counts), own, slopes, free)
+        average = _Newton(self.family, self.columns, self.counts.mean(axis=0, keepdims=True)).at(ancillary, slopes)
+        curvature, point = Curvature(average.information(self.columns), free, ALIASED), self.at(ancillary, slopes)
+        fit = Solution.starting(len(self.counts), ancillary, slopes, free)
         limit = np.full(len(self.counts), 10.0 * free.sum())
         # A start need not be an ascent, but where a likelihood has edges it must stay within them.
         trusted = np.inf if np.isfinite(self.family.curvature_rate) else 0
@@ -130,22 +130,28 @@ class _Newton:
             step = self.step(curvature, point, self.columns.sums(point.residual))
             step = step.only(step.size < limit)
             if np.median(step.size) < _APPROACHED:
-                return fit.own, fit.slopes, point
+                return fit.ancillary, fit.slopes, point
             limit = step.size / 5
             fit.status[:] = np.where(step.size > 0, Status.RUNNING, Status.STUCK)
             point, _ = self.climb(fit, point, fit.advance(step), stride=_STRIDE, trusted=trusted)
 
     def run(
-        self, own: Floats, slopes: Floats, point: Point | None, free: Bools, previous: Floats | None, iterations: int
+        self,
+        ancillary: Floats,
+        slopes: Floats,
+        point: Point | None,
+        free: Bools,
+        previous: Floats | None,
+        iterations: int,
     ) -> Solution:
-        point = point or self.at(own, slopes)
+        point = point or self.at(ancillary, slopes)
         curvature = Curvature(point.information(self.columns), free, ALIASED if previous is None else COLLAPSED)
         size = max(len(curvature.free), len(point.residual))
-        fit = Solution.starting(size, own, slopes, curvature.free)
+        fit = Solution.starting(size, ancillary, slopes, curvature.free)
         if previous is None:
             fit.status[np.broadcast_to(~self.likelihood.varies(), size)] = Status.DIVERGED
             if (free & ~fit.free).any() and slopes.any() and self.set_aside_aliased(fit, free):
-                return self.run(fit.own, fit.slopes, None, fit.free, None, iterations)
+                return self.run(fit.ancillary, fit.slopes, None, fit.free, None, iterations)
         else:
             fit.free = free
         self.iterate(fit, point, curvature, np.zeros(size) if previous is None else previous, iterations)
@@ -154,15 +160,15 @@ class _Newton:
     def set_aside_aliased(self, fit: Solution, free: Bools) -> bool:
         """Mend a start at which some free slopes have no information, and say whether that changed it."""
         # Extreme predictions can hide a column's information, so only slopes of zero tell what is aliased.
-        own, zero = self.likelihood.start(), np.zeros((1, *fit.slopes.shape[1:]))
-        point = self.likelihood.at(own, self.columns.times(zero), self.columns)
+        ancillary, zero = self.likelihood.start(), np.zeros((1, *fit.slopes.shape[1:]))
+        point = self.likelihood.at(ancillary, self.columns.times(zero), self.columns)
         estimable = np.broadcast_to(Curvature(point.information(self.columns), free, ALIASED).free, fit.free.shape)
         misled = (estimable != fit.free).any(axis=1, keepdims=True)
         # A level that this resample lacks must not keep the slope that other rows gave it.
         cleared = (free & (misled | ~estimable)).reshape(fit.slopes.shape)
         if not fit.slopes[cleared].any():
             return False
-        fit.own, fit.slopes[cleared], fit.free = np.where(misled, own, fit.own), 0, estimable.copy()
+        fit.ancillary, fit.slopes[cleared], fit.free = np.where(misled, ancillary, fit.ancillary), 0, estimable.copy()
         return True
 
     def iterate(self, fit: Solution, point: Point, curvature: Curvature, previous: Floats, left: int) -> None:
@@ -195,7 +201,7 @@ class _Newton:
             previous, running = step.size, fit.status == Status.RUNNING
             few = 5 * running.sum() <= len(running)
             if running.any() and quadratic:
-                point = self.at(fit.own, fit.slopes)
+                point = self.at(fit.ancillary, fit.slopes)
             elif running.any() and not (few and step.size.max() < SAFE):
                 # Until the curvature can have doubled, Newton's step is certain to go uphill.
                 trusted = self.likelihood.exact_hessian * np.log(2) / self.family.curvature_rate - moved
@@ -216,13 +222,13 @@ class _Newton:
         running, before = fit.status == Status.RUNNING, self.eta
         for _ in range(60):
             self.eta = self.columns.times(fit.slopes)
-            distance = largest(self.eta - before) + largest(step.own)
+            distance = largest(self.eta - before) + largest(step.ancillary)
             # One leap could land where the likelihood is flat to within rounding, and pass for a maximum.
             reach = stride or _LEAP + (largest(before) if distance.max() > _LEAP else 0)
             if (running & (distance > 1.001 * reach)).any():
                 step = fit.shorten(step, np.where(running, np.minimum(reach / distance, 1), 1))
                 continue
-            point = self.likelihood.at(fit.own, self.eta, self.columns)
+            point = self.likelihood.at(fit.ancillary, self.eta, self.columns)
             # What a very short step gains can be less than the value's rounding.
             fell = running & ~(distance < trusted) & ~((step.size < 1e-3) & (distance < 1e-2))
             if fell.any():
@@ -239,6 +245,6 @@ class _Newton:
         if not len(which):
             return
         rest = _Newton(self.family, self.columns.take(which), members(self.counts, which))
-        done = rest.run(fit.own[which], fit.slopes[which], None, fit.free[which], previous[which], left)
+        done = rest.run(fit.ancillary[which], fit.slopes[which], None, fit.free[which], previous[which], left)
         for field in fields(Solution):
             getattr(fit, field.name)[which] = getattr(done, field.name)

@@ -1,1 +1,1 @@
-"""Everything that sees the response: impute, select, tune, choose, fit."""
+"""What is repeated in every resample: impute, select, tune, choose, shrink and fit."""

@@ -24,7 +24,7 @@ class Failure:
 class Estimates:
     """An estimator's answer for a block on one regression, in the coordinates of its centred columns."""
 
-    own: Floats
+    ancillary: Floats
     """(B, k)"""
     slopes: Floats
     """(B, E, p)"""
@@ -50,7 +50,7 @@ class Fit:
     reduction: Reduction
     design: Design
     centre: Floats
-    own: Floats
+    ancillary: Floats
     slopes: Floats
     baseline: Floats
     estimated: Bools
@@ -119,8 +119,8 @@ class Fits:
         return self.eta if self.training_eta is None else self.training_eta
 
     @property
-    def own(self) -> Floats:
-        return np.array([fit.own for fit in self.fits])
+    def ancillary(self) -> Floats:
+        return np.array([fit.ancillary for fit in self.fits])
 
     @property
     def baseline(self) -> Floats:

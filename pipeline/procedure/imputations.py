@@ -10,10 +10,11 @@ from pipeline.errors import InputError
 from pipeline.models.arrays import Ints
 from pipeline.models.outcome import Outcome
 from pipeline.models.sample import Sample, random_stream
-from pipeline.procedure.workers import spread
+from pipeline.parallel.workers import parallel_map
+from pipeline.responses import kind_of
 from pipeline.steps.imputation.chain import Chain, Draw
 from pipeline.steps.imputation.imputer import Imputer
-from pipeline.steps.imputation.scheme import Scheme
+from pipeline.steps.imputation.scheme import ResponseCovariates, Scheme
 
 FEWEST = 10
 # Every completed table's design matrix is held at once.
@@ -40,8 +41,12 @@ def imputation_count(scheme: Scheme, asked: int | None) -> int:
 
 
 def impute(scheme: Scheme, outcome: Outcome, count: int, *, seed: int) -> Imputations:
-    draws = spread(_draw, (scheme.chain(np.ones(len(outcome)), outcome), seed), range(count))
+    draws = parallel_map(_draw, (scheme.chain(np.ones(len(outcome)), _covariates(outcome)), seed), range(count))
     return Imputations([{name: one.donors[name] for name in scheme.incomplete} for one in draws], scheme.imputer(draws))
+
+
+def _covariates(outcome: Outcome) -> ResponseCovariates:
+    return lambda rows, counts: kind_of(outcome).imputation_covariates(outcome.take(rows), counts)
 
 
 def _draw(job: tuple[Chain, int], number: int) -> Draw:
@@ -61,12 +66,12 @@ class Imputing:
     def tables(self) -> list[pd.DataFrame]:
         return list(map(self.scheme.completed, self.whole.donors))
 
-    def learnt_on(self, sample: Sample) -> "Imputing":
-        return replace(self, scheme=self.scheme.learnt_on(sample.row_numbers()))
+    def fitted_on(self, sample: Sample) -> "Imputing":
+        return replace(self, scheme=self.scheme.fitted_on(sample.row_numbers()))
 
     def anew(self, sample: Sample, outcome: Outcome) -> tuple[list[pd.DataFrame], pd.DataFrame]:
         """The tables to fit one resample to, and all rows as `predict` would impute them after that fit."""
-        chain, random = self.scheme.chain(sample.counts[0], outcome), sample.random("impute")
+        chain, random = self.scheme.chain(sample.counts[0], _covariates(outcome)), sample.random("impute")
         draws = [chain.draw(random) for _ in range(self.per_resample)]
         tables = [self.scheme.completed(draw.donors, chain.rows) for draw in draws]
         return tables, self.as_new(self.scheme.imputer(draws))

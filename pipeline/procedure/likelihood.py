@@ -38,11 +38,11 @@ def solve(
 def _pilot(family: Family, columns: SharedColumns, counts: Floats) -> Start | None:
     """For a very long table, a start from a fit to every so many rows. It changes only the time taken."""
     step = counts.shape[1] // _PILOT_ROWS
-    if step < 5 or 100 * (len(family.own_names) + family.equations * columns.width) > _PILOT_ROWS:
+    if step < 5 or 100 * (len(family.ancillary_names) + family.equations * columns.width) > _PILOT_ROWS:
         return None
     rows = np.arange(0, counts.shape[1], step)
     found = maximise(type(family)(family.outcome.take(rows)), SharedColumns(columns.matrix[rows]), counts[:, rows])
-    return (found.own, found.slopes) if found.converged.all() else None
+    return (found.ancillary, found.slopes) if found.converged.all() else None
 
 
 def maximum_likelihood(
@@ -58,7 +58,7 @@ def maximum_likelihood(
             failures[member] = explain(regression, basis, solution, int(member))
     with np.errstate(invalid="ignore"):
         return Estimates(
-            own=np.mean([solution.own for _, solution in solved], axis=0),
+            ancillary=np.mean([solution.ancillary for _, solution in solved], axis=0),
             slopes=np.mean([basis.to_design(solution.slopes) for basis, solution in solved], axis=0),
             estimated=np.logical_or.reduce([solution.free for _, solution in solved]),
             kept=kept,

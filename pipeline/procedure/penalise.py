@@ -62,13 +62,17 @@ def penalise(name: str, penalty: PenaltySpec, regression: Regression, sample: Sa
             else:
                 failures[member] = _NOT_TUNED
 
-    own, deviance = start.own.copy(), start.deviance.copy()
+    ancillary, deviance = start.ancillary.copy(), start.deviance.copy()
     slopes = np.zeros((len(sample), problem.family.equations, problem.columns.width))
     drawn = sample.is_whole and not penalty.tuned
     for which, walk in walks:
         steps = _steps(largest[which], chosen[which], _DRAWN_STEPS if drawn else 1)
         path = walk.along(steps, FINAL_TOLERANCE)
-        own[which], slopes[which], deviance[which] = path.own[:, -1], path.slopes[:, -1], -2 * path.value[:, -1]
+        ancillary[which], slopes[which], deviance[which] = (
+            path.ancillary[:, -1],
+            path.slopes[:, -1],
+            -2 * path.value[:, -1],
+        )
         for member in which[~path.converged[:, -1]]:
             failures[member] = failures[member] or _NOT_CONVERGED
         if drawn:
@@ -77,7 +81,7 @@ def penalise(name: str, penalty: PenaltySpec, regression: Regression, sample: Sa
     estimated = (slopes != 0).reshape(len(sample), -1)
     in_use = slopes.any(axis=1) | problem.scheme.exempt
     kept = np.logical_or.reduceat(in_use, [columns[0] for columns in regression.design.term_columns], axis=1)
-    estimates = Estimates(own, slopes, estimated, kept, deviance / copies, failures, maximum_likelihood=False)
+    estimates = Estimates(ancillary, slopes, estimated, kept, deviance / copies, failures, maximum_likelihood=False)
     if not sample.is_whole or failures[0] or traced is None:
         return estimates
     record = _record(penalty, problem, regression, float(chosen[0]), strengths[0], curves.get(0), slopes[0])

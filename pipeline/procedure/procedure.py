@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.predictors import Predictors
-from pipeline.design.matrix import Design, learn_design
+from pipeline.design.matrix import Design, fit_design
 from pipeline.errors import InputError, listing
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.families import family_of
@@ -22,7 +22,7 @@ from pipeline.procedure.imputations import Imputing
 from pipeline.procedure.regression import Regression
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.reduction import ReductionSpec
-from pipeline.steps.reduction import Reduction, learn_reduction
+from pipeline.steps.reduction import Reduction, fit_reduction
 
 _MAX_INFORMATION_CELLS = 2_000_000
 
@@ -124,7 +124,7 @@ class ModelProcedure(Procedure):
         if imputing and (empty := imputing.scheme.unobserved(sample.counts[0])):
             return self._failed(Failure("nothing to impute from", f"No value of {listing(empty)} was drawn.", ""))
         if self.relearn is not None:
-            imputing, near = imputing and imputing.learnt_on(sample), None
+            imputing, near = imputing and imputing.fitted_on(sample), None
             try:
                 reduction, design = self._relearn(self.relearn, sample, imputing)
             except InputError as error:
@@ -140,8 +140,8 @@ class ModelProcedure(Procedure):
         if imputing and steps:
             frame = imputing.scheme.blindly_completed(sample.counts[0], sample.random("completed"))
             completed = Predictors(frame, observed.forms).take(sample.row_numbers())
-        reduction = learn_reduction(steps, completed)
-        return reduction, learn_design(self.name, self.model, reduction.reduce(observed, completed))
+        reduction = fit_reduction(steps, completed)
+        return reduction, fit_design(self.name, self.model, reduction.reduce(observed, completed))
 
     def _failed(self, failure: Failure) -> Fits:
         return Fits.failed(failure, self.family.equations, len(self.rows.outcome))
@@ -160,13 +160,13 @@ class ModelProcedure(Procedure):
         as_new: pd.DataFrame | None = None,
     ) -> Fits:
         """Under imputation the sample has one member, and `as_new` has all rows imputed without their response."""
-        start = (near.own[None], near.slopes[None]) if near else None
+        start = (near.ancillary[None], near.slopes[None]) if near else None
         found = estimate(self.name, self.model, regression, sample, start)
         fitted = np.array([failure is None for failure in found.failures])
-        own, counts = found.own[fitted], sample.counts[fitted]
+        ancillary, counts = found.ancillary[fitted], sample.counts[fitted]
         etas = [columns.times(found.slopes[fitted]) for columns in regression.columns]
         baselines = iter(
-            np.mean([self.family.baseline(own, eta, counts) for eta in etas], axis=0) if fitted.any() else ()
+            np.mean([self.family.baseline(ancillary, eta, counts) for eta in etas], axis=0) if fitted.any() else ()
         )
         members = tuple(
             failure
@@ -175,7 +175,7 @@ class ModelProcedure(Procedure):
                 reduction=reduction,
                 design=regression.design,
                 centre=regression.centre,
-                own=found.own[index],
+                ancillary=found.ancillary[index],
                 slopes=found.slopes[index],
                 baseline=next(baselines),
                 estimated=found.estimated[index],
@@ -189,10 +189,12 @@ class ModelProcedure(Procedure):
         )
         if as_new is None or isinstance(members[0], Failure):
             return Fits(members, etas[0])
-        return Fits(members, members[0].eta(reduction.apply(as_new))[None], _typical(regression, own, etas, counts))
+        return Fits(
+            members, members[0].eta(reduction.apply(as_new))[None], _typical(regression, ancillary, etas, counts)
+        )
 
 
-def _typical(regression: Regression, own: Floats, etas: list[Floats], counts: Floats) -> Floats:
+def _typical(regression: Regression, ancillary: Floats, etas: list[Floats], counts: Floats) -> Floats:
     """The linear predictor of the imputation with the median likelihood.
 
     Their mean would not do: it keeps what the response told each imputation and loses the noise, and so flatters.
@@ -200,5 +202,7 @@ def _typical(regression: Regression, own: Floats, etas: list[Floats], counts: Fl
     if len(etas) == 1:
         return etas[0]
     likelihood = regression.family.on(counts)
-    values = [likelihood.at(own, eta, columns).value[0] for eta, columns in zip(etas, regression.columns, strict=True)]
+    values = [
+        likelihood.at(ancillary, eta, columns).value[0] for eta, columns in zip(etas, regression.columns, strict=True)
+    ]
     return etas[int(np.argsort(values, kind="stable")[(len(etas) - 1) // 2])]

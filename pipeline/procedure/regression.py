@@ -36,7 +36,7 @@ class Regression:
 
     @property
     def centre(self) -> Floats:
-        """(p,): what was taken off the design's columns. A fit's own parameters assume it."""
+        """(p,): what was taken off the design's columns. A fit's ancillary parameters assume it."""
         return self._centred[0]
 
     @property

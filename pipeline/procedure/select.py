@@ -14,7 +14,7 @@ from pipeline.procedure.fits import Estimates, Failure
 from pipeline.procedure.likelihood import maximum_likelihood
 from pipeline.procedure.regression import Regression
 from pipeline.procedure.term_tests import WaldTests
-from pipeline.selection.criteria import Criterion, Information, Mallows, Score, Significance, Unexplained
+from pipeline.selection.criteria import AdjustedR2, Criterion, Information, Mallows, Score, Significance
 from pipeline.selection.fitters import fitter_for
 from pipeline.selection.goals import Best, BestBySize, NearBest
 from pipeline.selection.stepwise import Tester, walk
@@ -72,7 +72,11 @@ def select(spec: SelectSpec, regression: Regression, sample: Sample, place: Spec
         searches = [_Search(spec, regression, terms, sample.counts[part]) for part in parts]
         found = [search.run(record=sample.is_whole) for search in searches]
     kept, starts = np.array([v.kept for one in found for v in one.chosen]), [one.start for one in found if one.start]
-    start = (np.concatenate([own for own, _ in starts]), np.concatenate([s for _, s in starts])) if starts else None
+    start = (
+        (np.concatenate([ancillary for ancillary, _ in starts]), np.concatenate([s for _, s in starts]))
+        if starts
+        else None
+    )
     refit = maximum_likelihood(regression, sample.counts, kept, start)
     failures = [failure for one in found for failure in one.failures]
     return replace(
@@ -106,7 +110,7 @@ class _Search:
             paths, last = walk(self.submodels, judge, self.spec.method)
             if not self.submodels.quadratic:
                 slopes = last.slopes.reshape(len(paths), self.family.equations, -1)
-                start = last.own, self.regression.submodel_bases[0].to_design(slopes)
+                start = last.ancillary, self.regression.submodel_bases[0].to_design(slopes)
             self._note_ranks(np.array([max(visit.rank for visit in path) for path in paths]))
             chosen, account = [path[-1] for path in paths], self._steps(judge, paths[0]) if record else {}
         untested = judge.failures if isinstance(judge, WaldTests) else {}
@@ -131,7 +135,7 @@ class _Search:
                 return Mallows(rows, spec.threshold, full.deviance / (rows - full.rank - 1))
             case "adj_r2":
                 empty = self.submodels.everyone(np.zeros(len(self.terms), bool))
-                return Unexplained(rows, spec.threshold, empty.deviance / (rows - 1))
+                return AdjustedR2(rows, spec.threshold, empty.deviance / (rows - 1))
         return Information.of(spec.criterion, self.family, self.counts, spec.threshold)
 
     def _note_ranks(self, ranks: Floats) -> None:
@@ -175,7 +179,7 @@ class _Search:
         deviance, rank = np.array([visit.deviance]), np.array([float(visit.rank)])
         found = {"deviance": visit.deviance, "size": int(visit.kept.sum()), "parameters": visit.rank}
         found |= {by: float(self.family.criterion(by, deviance, rank, self.counts)[0]) for by in ("aic", "bic")}
-        if isinstance(judge, Mallows | Unexplained):
+        if isinstance(judge, Mallows | AdjustedR2):
             value = float(judge.value(np.zeros(1, np.intp), deviance, rank)[0])
             found[self.spec.criterion] = value if isinstance(judge, Mallows) else 1 - value
         return found

@@ -39,20 +39,26 @@ def shrink(
         else:
             factors[member] = factor
     slopes = found.slopes * np.where(shrunk, factors[:, None, None], 1)
-    own, deviance = found.own.copy(), found.deviance.copy()
+    ancillary, deviance = found.ancillary.copy(), found.deviance.copy()
     if fitted.any():
         held: Bools = np.zeros((1, found.estimated.shape[1]), bool)
         refits = [
-            maximise(regression.family, columns, sample.counts[fitted], (own[fitted], slopes[fitted]), held)
+            maximise(regression.family, columns, sample.counts[fitted], (ancillary[fitted], slopes[fitted]), held)
             for columns in regression.columns
         ]
-        own[fitted] = np.mean([refit.own for refit in refits], axis=0)
+        ancillary[fitted] = np.mean([refit.ancillary for refit in refits], axis=0)
         deviance[fitted] = np.mean([refit.deviance for refit in refits], axis=0)
         for member in np.flatnonzero(fitted)[~np.all([refit.converged for refit in refits], axis=0)]:
             failures[member] = Failure("non-convergence", "The intercept could not be refitted.", "Remove `shrink`.")
     record = found.record | {"shrink": {"method": model.shrink, "factor": float(factors[0])}} if sample.is_whole else {}
     return replace(
-        found, own=own, slopes=slopes, deviance=deviance, failures=failures, maximum_likelihood=False, record=record
+        found,
+        ancillary=ancillary,
+        slopes=slopes,
+        deviance=deviance,
+        failures=failures,
+        maximum_likelihood=False,
+        record=record,
     )
 
 
@@ -78,7 +84,7 @@ def _bootstrapped(
     estimator: Estimator, regression: Regression, sample: Sample, found: Estimates, member: int
 ) -> float | Failure:
     """The mean calibration slope, on this sample, of the whole estimator run on resamples of it."""
-    random, start = sample.random("shrink"), (found.own[[member]], found.slopes[[member]])
+    random, start = sample.random("shrink"), (found.ancillary[[member]], found.slopes[[member]])
     slopes, failed = [], 0
     for numbers in blocks(RESAMPLES, sample.counts.shape[1]):
         counts = np.array([_redrawn(sample.counts[0], regression.clusters, random) for _ in numbers])
@@ -87,7 +93,7 @@ def _bootstrapped(
         failed += int((~fitted).sum())
         if fitted.any():
             eta = regression.eta(inner.slopes[fitted])
-            slopes += calibration_slope(regression.family, inner.own[fitted], eta, sample.counts).tolist()
+            slopes += calibration_slope(regression.family, inner.ancillary[fitted], eta, sample.counts).tolist()
     if failed > MAX_FAILED * RESAMPLES or np.isnan(slopes).all():
         cause = f"{failed} of the {RESAMPLES} resamples that give its shrinkage factor could not be fitted."
         return Failure("shrinkage resamples failed", cause, "Use `shrink: heuristic`, or a penalty.")

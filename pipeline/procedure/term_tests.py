@@ -8,10 +8,10 @@ import numpy as np
 from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.families import family_of
 from pipeline.models.information import pivots
+from pipeline.models.sampling import Sampling, Test
 from pipeline.procedure.fits import Failure
 from pipeline.procedure.likelihood import maximum_likelihood
 from pipeline.procedure.regression import Regression
-from pipeline.procedure.sampling import Sampling, Test
 from pipeline.procedure.uncertainty import submodel_sampling
 from pipeline.selection.criteria import log_p
 
@@ -27,7 +27,7 @@ class WaldTests:
     def __call__(self, member: int, kept: Bools, moving: Bools) -> Floats:
         """log(alpha / p) for each moving term, in the larger of the two models; NaN if it cannot be tested."""
         regression, worth = self.regressions[member], np.full(len(kept), -np.inf)
-        terms, owned = regression.design.column_terms, len(regression.family.tracked)
+        terms, ancillary_count = regression.design.column_terms, len(regression.family.tracked)
         entering = moving & ~kept
         models = np.vstack([kept, kept | np.eye(len(kept), dtype=bool)[entering]])
         fits = maximum_likelihood(regression, np.ones((1, len(regression.family.outcome))), models)
@@ -37,14 +37,14 @@ class WaldTests:
 
         @cache
         def sampling(model: int) -> Sampling:
-            return submodel_sampling(regression, models[model, terms], (fits.own[[model]], fits.slopes[[model]]))
+            return submodel_sampling(regression, models[model, terms], (fits.ancillary[[model]], fits.slopes[[model]]))
 
         ranks = fits.estimated.sum(axis=1)
         for term in np.flatnonzero(moving):
             model = 0 if kept[term] else int(entering[: term + 1].sum())
             tested = np.flatnonzero(fits.estimated[model] & regression.slope_mask(terms == term))
             if len(tested) and (kept[term] or ranks[model] > ranks[0]):
-                test = wald_test(sampling(model), owned + tested)
+                test = wald_test(sampling(model), ancillary_count + tested)
                 worth[term] = np.log(self.alpha) - _log_p(test) if test else np.nan
         return worth
 

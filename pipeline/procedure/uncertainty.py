@@ -5,26 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from pipeline.models.arrays import Bools
-from pipeline.models.covariance import Errors
+from pipeline.models.covariance import Covariance
+from pipeline.models.sampling import Sampling
 from pipeline.models.solver import Solution, Start
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.likelihood import solve
 from pipeline.procedure.regression import Regression
-from pipeline.procedure.sampling import Sampling
 
 
-def errors_of(regression: Regression, fit: Fit) -> list[Errors]:
+def covariances_of(regression: Regression, fit: Fit) -> list[Covariance]:
     """For each imputation."""
     if len(regression.frames) > 1 or not fit.kept.all():
-        return _refitted(regression, fit.kept_columns, (fit.own[None], fit.slopes[None]))
+        return _refitted(regression, fit.kept_columns, (fit.ancillary[None], fit.slopes[None]))
     basis, free = regression.full_bases[0], fit.estimated[None]
     slopes = basis.from_design(fit.slopes[None])
-    solution = Solution(fit.own[None], slopes, free, np.array([fit.deviance]), np.ones(1, np.intp), 0.0 * free)
-    return [Errors(regression.family, basis, solution, regression.clusters)]
+    solution = Solution(fit.ancillary[None], slopes, free, np.array([fit.deviance]), np.ones(1, np.intp), 0.0 * free)
+    return [Covariance(regression.family, basis, solution, regression.clusters)]
 
 
 def sampling_of(regression: Regression, fit: Fit) -> Sampling:
-    return _sampling(errors_of(regression, fit))
+    return _sampling(covariances_of(regression, fit))
 
 
 def submodel_sampling(regression: Regression, columns: Bools, start: Start | None = None) -> Sampling:
@@ -32,13 +32,14 @@ def submodel_sampling(regression: Regression, columns: Bools, start: Start | Non
     return _sampling(_refitted(regression, columns, start))
 
 
-def _refitted(regression: Regression, columns: Bools, start: Start | None) -> list[Errors]:
+def _refitted(regression: Regression, columns: Bools, start: Start | None) -> list[Covariance]:
     solved = solve(regression, np.ones((1, len(regression.family.outcome))), columns[None], start)
-    return [Errors(regression.family, basis, solution, regression.clusters) for basis, solution in solved]
+    return [Covariance(regression.family, basis, solution, regression.clusters) for basis, solution in solved]
 
 
-def _sampling(fits: Sequence[Errors]) -> Sampling:
+def _sampling(fits: Sequence[Covariance]) -> Sampling:
     estimates = [
-        np.append(one.solution.own[0, one.family.tracked], one.basis.to_design(one.solution.slopes)) for one in fits
+        np.append(one.solution.ancillary[0, one.family.tracked], one.basis.to_design(one.solution.slopes))
+        for one in fits
     ]
     return Sampling(np.array(estimates), np.array([one.covariance for one in fits]), fits[0].df)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pipeline.errors import listing
+from pipeline.provenance.differences import Path, data_differences, plan_differences, shown, unequal
 from pipeline.report.numbers import count, num
-from pipeline.study.differences import Path, data_differences, plan_differences, shown, unequal
 
 RELATIVE_TOLERANCE = 1e-6
 ABSOLUTE_TOLERANCE = 1e-10

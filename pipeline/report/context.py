@@ -1,73 +1,53 @@
-"""What a section can read. It is plain data and functions of it, so that a user's template can reach nothing else."""
+"""What a section's builder reads."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from pipeline.report import findings, wording
-from pipeline.report.gallery import Gallery
+from pipeline.engine.dag import Node
 from pipeline.report.labels import Labels
-from pipeline.report.listing import spec_listing
+from pipeline.responses import kind_for
+from pipeline.responses.kind import ResponseKind
+from pipeline.spec.study import StudySpec
 from pipeline.study.execute import Run
-from pipeline.study.manifest import provenance
-from pipeline.study.results import plain
+from pipeline.study.graph import StudySteps
+from pipeline.study.nodes.model import ModelResult
+from pipeline.study.results import PlanResults, Results
+
+T = TypeVar("T")
+Recorded_co = TypeVar("Recorded_co", bound=PlanResults, covariant=True)
 
 # Figures are drawn for this many models, the primary first. The others get their tables.
-MAX_DRAWN = 4
+MAX_DRAWN_MODELS = 4
 
 
-def _bound(function: Callable[..., Any], *first: Any) -> Callable[..., Any]:
-    # Unlike a partial, a closure does not show a template what it holds.
-    return lambda *rest: function(*first, *rest)
+@dataclass(frozen=True)
+class ReportContext(Generic[Recorded_co]):
+    run: Run
+    results: Recorded_co
+    labels: Labels
+
+    @property
+    def spec(self) -> StudySpec:
+        return self.run.spec
+
+    @property
+    def kind(self) -> ResponseKind:
+        return kind_for(self.spec.response)
+
+    @property
+    def primary(self) -> str:
+        return self.spec.primary_model
+
+    @property
+    def steps(self) -> StudySteps:
+        return self.run.steps
+
+    def value(self, step: Node[T]) -> T:
+        """Of a step that the results do not hold, such as a model's curves."""
+        return self.run.value(step)
 
 
-def _detail(run: Run, step: str) -> Any:
-    """A step's value, or a fit's details."""
-    if step.startswith("fit:"):
-        return plain(run.values[step].only.detail)
-    return _data_only(plain(run.values[step]))
-
-
-def _data_only(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _data_only(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_data_only, value))
-    return value if isinstance(value, str | int | float) else None
-
-
-def _equation(run: Run) -> dict[str, Any]:
-    from pipeline.report.equation import equation
-
-    return equation(run.values[f"model:{run.spec.primary_model}"])
-
-
-def section_context(run: Run, labels: Labels, gallery: Gallery) -> dict[str, Any]:
-    context = {
-        "spec": plain(run.spec),
-        "r": plain(run.results),
-        "primary": run.spec.primary_model,
-        "labels": labels,
-        "figure": _bound(gallery.figure),
-        "detail": _bound(_detail, run),
-        "provenance": provenance(run),
-        "spec_listing": _bound(spec_listing, run.spec),
-    }
-    if "models" not in run.results:
-        return context
-    return context | {
-        "max_drawn": MAX_DRAWN,
-        "is_finding": _bound(findings.is_finding, run),
-        "leading_validation": findings.leading_validation(run),
-        "leading_metric": findings.leading_metric,
-        "chi2_shares": findings.chi2_shares,
-        "variant_effects": _bound(findings.variant_effects, run, labels),
-        "variant_changes": _bound(wording.variant_changes, run.spec),
-        "method_name": _bound(wording.method_name, run.spec),
-        "reduction_names": wording.reduction_names(run),
-        "repeated": wording.repeated(run),
-        "imputations": wording.imputations(run),
-        "uses_imputed": wording.uses_imputed(run),
-        "interactions": wording.interactions(run, labels),
-        "predictor_shapes": _bound(wording.predictor_shapes, run, labels),
-        "equation": _bound(_equation, run),
-    }
+def primary_first(report: ReportContext[Results]) -> dict[str, ModelResult]:
+    """The models that could be estimated."""
+    models = report.results.models
+    return {name: models[name] for name in (report.primary, *models)}

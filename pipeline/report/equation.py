@@ -6,20 +6,20 @@ import numpy as np
 
 from pipeline.design.formulas import design_formulas
 from pipeline.models.families import family_of
-from pipeline.procedure.saved import SavedModel
+from pipeline.prediction.model_file import SavedModel
 
 
 def equation(model: SavedModel) -> dict[str, Any]:
     family, formulas = family_of(model.response.outcome(0)), design_formulas(model.design)
     # A polynomial's terms cancel, so its coefficients need every digit.
     digits = 17 if any(encoding.degree > 1 for encoding in model.design.encodings.values()) else 12
-    multiplies = dict.fromkeys(family.own_names, "1") | {
+    multiplies = dict.fromkeys(family.ancillary_names, "1") | {
         prefix + column: formula for prefix in family.equation_names for column, formula in formulas.items()
     }
     rows = [
         {"name": name, "coefficient": f"{value:.{digits}g}", "formula": multiplies[name]}
         for name, value in model.coefficients.items()
-        if value or name in family.own_names
+        if value or name in family.ancillary_names
     ]
     found = {"definitions": model.derive | model.reduction.definitions(model.fit.predictors), "rows": rows}
     if model.response.family != "cox":

@@ -1,8 +1,11 @@
 """Users' text stays text in Markdown. Jinja's own escaping is for HTML."""
 
 import re
+from urllib.parse import quote
 
 from markupsafe import Markup
+
+from pipeline.report.document import Span, Text
 
 # An underscore inside a word is not emphasis; a colon or dot is escaped only where it would make a link.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|#~$&@{}]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.", re.IGNORECASE)
@@ -23,9 +26,15 @@ def markdown_literal(text: str) -> Markup:
     return Markup(f"`{text}`") if re.fullmatch(r"[\w./+ -]+", text) else markdown_text(text)
 
 
-def one_line(text: str) -> str:
-    """Without the templates' own indents. Text that was escaped stays so."""
-    return type(text)(" ".join(str(text).split()))
+def markdown_spans(text: Text) -> str:
+    return "".join(map(_span, text))
+
+
+def _span(span: Span) -> str:
+    if span.style == "code":
+        return str(markdown_literal(span.text))
+    escaped = markdown_text(span.text)
+    return {"strong": f"**{escaped}**", "link": f"[{escaped}](#{quote(span.anchor)})"}.get(span.style, str(escaped))
 
 
 def markdown_code(text: str, language: str = "") -> Markup:
@@ -33,4 +42,4 @@ def markdown_code(text: str, language: str = "") -> Markup:
     return Markup(f"{fence}{language}\n{text.rstrip()}\n{fence}")
 
 
-FILTERS = {one.__name__: one for one in (markdown_line, markdown_literal, markdown_code, one_line)}
+FILTERS = {function.__name__: function for function in (markdown_text, markdown_spans, markdown_line, markdown_code)}

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipeline.report.numbers import capitalize_first, series, value
+from pipeline.responses import kind_for
+from pipeline.responses.parts import time_label
 from pipeline.spec.base import name_key
 from pipeline.study.execute import Run
 
@@ -29,7 +31,7 @@ class Labels:
     def __init__(self, run: Run) -> None:
         forms = run.values["predictors"].forms
         from_file = {name_key(name): label for name, label in run.values["table"].labels.items()}
-        self._response = run.spec.response
+        self._response, self._kind = run.spec.response, kind_for(run.spec.response)
         self._labels = {name: form.label or from_file.get(name_key(name), name) for name, form in forms.items()}
         self._units = {name: form.unit for name, form in forms.items()}
         self.response = self._response.label or from_file.get(name_key(self._response.column), self._response.column)
@@ -37,11 +39,8 @@ class Labels:
     @property
     def modelled(self) -> str:
         """The response, with the codes that count as its event."""
-        if self._response.type not in ("binary", "survival"):
-            return self.response
-        return (
-            f"{self.response} (event: {self._response.column} is {' or '.join(self._response.event or ['1 or true'])})"
-        )
+        event = self._kind.event_definition(self._response)
+        return f"{self.response} (event: {event})" if event else self.response
 
     def name(self, term: str) -> str:
         """Of a predictor or an interaction."""
@@ -88,28 +87,8 @@ class Labels:
         return _METRICS.get(key) or (f"{_METRICS[kind]} at {self.time(horizon)}" if kind in _METRICS else key)
 
     def time(self, horizon: str) -> str:
-        return f"{horizon} {self._response.unit}" if self._response.unit else f"time {horizon}"
+        return time_label(horizon, self._response)
 
     def prediction(self, key: str) -> str:
         """Of one of a family's predictions or targets, for an axis."""
-        kind, _, which = key.partition("_")
-        if kind == "risk" and which:
-            return f"Risk by {self.time(which)}"
-        if kind == "p":
-            return f"Probability of {which}"
-        if key.startswith(">="):
-            return f"Probability of {key[2:]} or above"
-        if key == "rate":
-            return f"Rate of {self.response} per unit of {self._response.person_time}"
-        if key not in ("predicted", "mean", "risk"):
-            return key.replace("_", " ").capitalize()
-        if self._response.type == "binary":
-            return f"Probability of {self.response}"
-        unit = f" ({self._response.unit})" if self._response.unit else ""
-        if self._response.transform:
-            return (
-                f"Median {self.response}{unit}"
-                if key == "predicted"
-                else f"{self._response.transform}({self.response})"
-            )
-        return f"Mean {self.response}{unit}"
+        return self._kind.prediction_label(self._response, self.response, key)

@@ -5,9 +5,9 @@ from typing import Any
 
 import yaml
 
+from pipeline.provenance.plan import portable
 from pipeline.spec.base import Part
 from pipeline.spec.study import StudySpec
-from pipeline.study.plan import portable
 
 _MARKUP = re.compile(r"<(?=[^\s\d=.-])|(?<=\])\(|`(?=``)")
 _BY_NAME = ("predictors", "override", "derive", "models", "external", "sensitivity", "response")

@@ -2,9 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any
 
 MISSING = "–"
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
 
 
 def _minus(text: str) -> str:
@@ -19,9 +24,9 @@ def num(value: Any, digits: int = 3) -> str:
     """
     if isinstance(value, str):
         return value
-    if not isinstance(value, int | float) or not math.isfinite(value):
+    if not _is_finite(value):
         return MISSING
-    if isinstance(value, int) or value == 0:
+    if isinstance(value, Integral) or value == 0:
         return _minus(f"{value:,.0f}")
     magnitude = int(f"{value:.{digits - 1}e}".partition("e")[2])
     if not -5 < magnitude < 12:
@@ -43,13 +48,13 @@ def brief(number: Any) -> str:
 
 
 def fixed(value: Any, decimals: int = 3) -> str:
-    if not isinstance(value, int | float) or not math.isfinite(value):
+    if not _is_finite(value):
         return MISSING
     return _minus(f"{value:,.{decimals}f}")
 
 
 def percent(share: Any, decimals: int = 0) -> str:
-    return fixed(100 * share, decimals) + "%" if isinstance(share, int | float) else MISSING
+    return fixed(100 * share, decimals) + "%" if _is_finite(share) else MISSING
 
 
 def p_value(p: Any) -> str:
@@ -58,14 +63,15 @@ def p_value(p: Any) -> str:
     return "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else fixed(p, 3 if p < 0.1 else 2)
 
 
-def interval(row: Mapping[str, Any], key: str = "estimate", decimals: int | None = None) -> str:
-    """`row[key]`, and its `low` and `high` to the same decimal place if it has them.
+def interval(row: Any, key: str = "estimate", decimals: int | None = None) -> str:
+    """The `key` of a record or a mapping, and its `low` and `high` to the same decimal place if it has them.
 
     >>> interval({"estimate": 230.4, "low": 85.31, "high": 375.2}), interval({"estimate": 1.5, "low": 0.001, "high": 9})
     ('230 (85 to 375)', '1.50 (0.001 to 9.00)')
     """
-    values = [row.get(name) for name in ((key, "low", "high") if "low" in row or "high" in row else (key,))]
-    known = [float(one) for one in values if one is not None]
+    values = [_member(row, name) for name in (key, "low", "high")]
+    values = values[:1] if values[1] is None and values[2] is None else values
+    known = [float(end) for end in values if end is not None and math.isfinite(end)]
     if decimals is None and len(known) == 3:
         size = max(abs(known[0]), min(abs(known[1]), abs(known[2])) / 10)
         decimals = len(num(size).partition(".")[2]) if 1e-4 < size < 1e11 else None
@@ -73,19 +79,23 @@ def interval(row: Mapping[str, Any], key: str = "estimate", decimals: int | None
     return f"{estimate} ({' to '.join(ends)})" if ends else estimate
 
 
+def _member(row: Any, name: str) -> Any:
+    return row.get(name) if isinstance(row, Mapping) else getattr(row, name, None)
+
+
 def _visibly(number: Any, decimals: int) -> str:
     """To these decimals, unless that would show as zero what is not, or as a long row of digits."""
     return num(number, 1) if number and not 0.5 * 10**-decimals < abs(number) < 1e12 else fixed(number, decimals)
 
 
-def effect(found: Mapping[str, Any]) -> str:
+def effect(estimate: Any) -> str:
     """On the scale that readers use, with any interval."""
-    return interval(found.get("ratio", found))
+    return interval(_member(estimate, "ratio") or estimate)
 
 
-def series(words: Sequence[str]) -> str:
-    """As in "a, b and c"."""
-    *first, last = words
+def series(words: Sequence[str], most: int | None = None) -> str:
+    """As in "a, b and c" or, past the `most` that are named, "a, b and 3 more"."""
+    *first, last = [*words[:most], f"{len(words) - most:,} more"] if most and len(words) > most else words
     return f"{', '.join(first)} and {last}" if first else last
 
 

@@ -1,59 +1,58 @@
-"""Where templates come from: the package, or for single sections the user's folder."""
+"""The Jinja environments: one for the built-in sections, and a sandbox for users' own."""
 
+import re
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from jinja2 import BaseLoader, FunctionLoader, TemplateNotFound, TemplateSyntaxError
+from jinja2 import Environment, FunctionLoader, StrictUndefined, TemplateSyntaxError
+from jinja2.sandbox import SandboxedEnvironment
 
 from pipeline.errors import InputError, PrespecError
+from pipeline.report import numbers
 
 _PLACE = ("report", "templates")
-_SECTIONS = "sections/"
-_BUILT_IN = "default/"
-# Sections that print nothing unless the results, or some model's, have one of these keys.
-_ABOUT = {
-    "exposure": {"exposure"},
-    "reduction": {"reduction"},
-    "selection": {"selection", "shrink"},
-    "penalty": {"penalty"},
-    "stability": {"stability"},
-    "external": {"external"},
-    "sensitivity": {"sensitivity"},
-}
+_DEFAULT = re.compile(r"default/(\w+)\.j2")
 
 
-def may_apply(section: str, results: Mapping[str, Any]) -> bool:
-    """False only if the section would print nothing. That saves compiling it, which is slow."""
-    models = results.get("models", {})
-    if section == "comparison":
-        return len(models) > 1
-    if section == "missing":
-        return bool(results.get("missing", {}).get("incomplete_rows"))
-    return section not in _ABOUT or any(not _ABOUT[section].isdisjoint(part) for part in (results, *models.values()))
+def packaged(name: str) -> str | None:
+    path = files("pipeline.templates").joinpath(*name.split("/"))
+    return path.read_text("utf-8") if path.is_file() else None
 
 
-def _spaced(section: str) -> str:
-    """A section is prose, in which a line's end is a space even after a tag. The `ui` macros need it trimmed."""
-    return section.replace("%}\n", "%} \n")
+def environment(load: Callable[[str], Any], kind: type[Environment] = Environment, **options: Any) -> Environment:
+    made = kind(
+        loader=FunctionLoader(load),
+        autoescape=True,
+        optimized=False,  # Folding constants takes longer than it saves in a template that runs once.
+        undefined=StrictUndefined,
+        **options,
+    )
+    made.filters |= numbers.FILTERS
+    return made
 
 
-def loader(replaced: dict[str, Path]) -> BaseLoader:
-    def load(name: str) -> tuple[str, str, None]:
-        if name.startswith(_SECTIONS) and (own := replaced.get(name.removeprefix(_SECTIONS))):
-            return _spaced(own.read_text("utf-8-sig")), str(own), None
-        # An override can include the section that it replaces, as "default/<section>.j2".
-        parts = name.replace(_BUILT_IN, _SECTIONS, 1).split("/")
-        path = files("pipeline.templates").joinpath(*parts)
-        if len(parts) != 2 or not all(part.replace(".", "", 1).isidentifier() for part in parts) or not path.is_file():
-            raise TemplateNotFound(name)
-        text = path.read_text("utf-8")
-        return _spaced(text) if parts[0] == "sections" else text, name, None
+@cache
+def built_in_sections() -> Environment:
+    return environment(
+        lambda name: packaged(f"sections/{name.removeprefix('sections/')}"), extensions=["jinja2.ext.do"]
+    )
 
-    return FunctionLoader(load)
+
+def user_sections(replaced: Mapping[str, Path]) -> Environment:
+    """One can include the section that it replaces, as "default/<section>.j2", but cannot reach what that reads."""
+
+    def load(name: str) -> tuple[str, str, None] | None:
+        if path := replaced.get(name):
+            return path.read_text("utf-8-sig"), str(path), None
+        default = _DEFAULT.fullmatch(name)
+        return (f'{{{{ built_in("{default[1]}") }}}}', name, None) if default else None
+
+    return environment(load, SandboxedEnvironment, extensions=["jinja2.ext.do"])
 
 
 @contextmanager

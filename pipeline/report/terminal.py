@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from pipeline.engine.serialise import plain
 from pipeline.errors import listing
 from pipeline.report.numbers import count, num
 
 if TYPE_CHECKING:
     from pipeline.study.execute import Run
+    from pipeline.study.results import PlanResults
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -36,7 +38,7 @@ def progress() -> Iterator[Callable[[str], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    from pipeline.procedure.workers import on_progress
+    from pipeline.parallel.workers import on_progress
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
@@ -65,12 +67,13 @@ def _caution_lines(results: Mapping[str, Any]) -> list[str]:
     return [f"Caution: {caution['text']}" for caution in results["cautions"]]
 
 
-def plan_summary(run: "Run") -> list[str]:
-    return [*_plan_lines(run.results), *_caution_lines(run.results)]
+def plan_summary(planned: "PlanResults") -> list[str]:
+    results = plain(planned)
+    return [*_plan_lines(results), *_caution_lines(results)]
 
 
-def check_summary(run: "Run") -> str:
-    return "\n".join([*plan_summary(run), "No errors found."])
+def check_summary(checked: "PlanResults") -> str:
+    return "\n".join([*plan_summary(checked), "No errors found."])
 
 
 def _model_line(name: str, model: Mapping[str, Any]) -> str:
@@ -85,7 +88,7 @@ def _model_line(name: str, model: Mapping[str, Any]) -> str:
 
 
 def _cache_lines(run: "Run", most: int | None) -> list[str]:
-    from pipeline.study.keys import FIRST_RUN
+    from pipeline.engine.keys import FIRST_RUN
 
     if run.cache is None or (most and set(run.reruns.values()) == {FIRST_RUN}):
         return []

@@ -116,9 +116,9 @@ class Neighbourhood:
         """Where the quadratic puts the maximum once each of these fits loses a term."""
         pull = self._pulls[which] * (self.terms.slope_terms == term[:, None])
         step = self.shape.inverse[which] @ pull[..., None]
-        return self.solved.own[which] + (self.shape.shares[which] @ step)[..., 0], self.solved.slopes[which] - step[
-            ..., 0
-        ]
+        return self.solved.ancillary[which] + (self.shape.shares[which] @ step)[..., 0], self.solved.slopes[
+            which
+        ] - step[..., 0]
 
     def entering(self) -> tuple[Floats, Floats]:
         """Each absent term's score statistic, and the most that it can take off the deviance."""
@@ -127,8 +127,8 @@ class Neighbourhood:
         explained = shape.profile[..., used] @ shape.inverse[:, used]
         residual = np.eye(shape.gradient.shape[1]) - explained
         left = shape.profile - explained[..., used] @ shape.profile[:, used]
-        own = np.einsum("bjj->bj", left) > _DEPENDENT * np.einsum("bjj->bj", shape.profile)
-        white = _Whitening(terms, left, own & ~self.wanted & (np.einsum("bjj->bj", left) > 0))
+        ancillary = np.einsum("bjj->bj", left) > _DEPENDENT * np.einsum("bjj->bj", shape.profile)
+        white = _Whitening(terms, left, ancillary & ~self.wanted & (np.einsum("bjj->bj", left) > 0))
         score = np.nan_to_num(terms.total(white.apply(residual @ shape.gradient[..., None])[..., 0] ** 2))
         fitted, further = self.fitter.reach(self.who, shape, white.apply(residual))
         known = (terms.total(~white.independent) == 0) & self.solved.converged[:, None]

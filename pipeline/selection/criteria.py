@@ -82,7 +82,7 @@ class Mallows(Score):
 
 
 @dataclass(frozen=True)
-class Unexplained(Score):
+class AdjustedR2(Score):
     """1 − adjusted R²."""
 
     variance: Floats

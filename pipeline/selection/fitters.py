@@ -17,14 +17,14 @@ _CHUNK_CELLS = 100_000
 _PERFECT = 1e-20
 
 Guess = tuple[Floats, Floats]
-"""(N, k) own parameters and (N, P) slopes."""
+"""(N, k) ancillary parameters and (N, P) slopes."""
 
 
 @dataclass(frozen=True)
 class Solved:
     """N submodels."""
 
-    own: Floats
+    ancillary: Floats
     slopes: Floats
     """(N, P)"""
     free: Bools
@@ -129,18 +129,18 @@ class Iterated(Fitter):
             lost = np.flatnonzero(~found.converged)
         if len(lost):
             with np.errstate(all="ignore"):
-                found.own[lost], found.slopes[lost] = self.family.on(members(counts, lost)).start(), 0
+                found.ancillary[lost], found.slopes[lost] = self.family.on(members(counts, lost)).start(), 0
         deviance = np.where((found.status == Status.STUCK) | ~np.isfinite(found.deviance), np.nan, found.deviance)
-        return Solved(found.own, found.slopes.reshape(free.shape), found.free, deviance, found.converged)
+        return Solved(found.ancillary, found.slopes.reshape(free.shape), found.free, deviance, found.converged)
 
     def shape(self, who: Ints, solved: Solved) -> Shape:
         eta = self.columns.times(self._by_equation(solved.slopes))
-        point = self.family.on(members(self.counts, who)).at(solved.own, eta, self.columns)
+        point = self.family.on(members(self.counts, who)).at(solved.ancillary, eta, self.columns)
         curvature = Curvature(point.information(self.columns), solved.free, COLLAPSED)
-        intercepts = solved.own.shape[1] if np.isfinite(self.family.curvature_rate) else 0
+        intercepts = solved.ancillary.shape[1] if np.isfinite(self.family.curvature_rate) else 0
         variance = np.zeros((len(who), 0))
         if intercepts:
-            variance = np.einsum("bjj->bj", curvature.own.solve(np.tile(np.eye(intercepts), (len(who), 1, 1))))
+            variance = np.einsum("bjj->bj", curvature.ancillary.solve(np.tile(np.eye(intercepts), (len(who), 1, 1))))
         gradient = self.columns.sums(point.residual).reshape(solved.slopes.shape)
         return Shape(curvature.profile, curvature.inverse, curvature.shares, gradient, variance)
 
@@ -187,7 +187,7 @@ class Quadratic(Fitter):
         nothing = np.zeros((len(who), 0, self.columns.width))
         used, inverse = np.flatnonzero(solved.free.any(axis=0)), np.zeros(profile.shape)
         inverse[:, used[:, None], used] = masked_inverse(profile[:, used[:, None], used], solved.free[:, used])
-        return Shape(profile, inverse, nothing, gradient, solved.own)
+        return Shape(profile, inverse, nothing, gradient, solved.ancillary)
 
 
 def fitter_for(family: Family, columns: SharedColumns, counts: Floats) -> Fitter:

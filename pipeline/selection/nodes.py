@@ -48,7 +48,7 @@ def surveyed(submodels: Submodels, batch: Batch, opened: Bools) -> Iterator[Node
     """Fitted models with their (N, T) open terms, grouped by the number of open slopes."""
     terms, around = submodels.terms, submodels.around(batch)
     slopes = np.stack([one.solved.slopes for one in around], axis=1)
-    start = np.concatenate([np.stack([one.solved.own for one in around], axis=1), slopes], axis=2)
+    start = np.concatenate([np.stack([one.solved.ancillary for one in around], axis=1), slopes], axis=2)
     reach = np.hstack([one.reach for one in around])
     tangled = np.any([one.tangled | ~one.solved.converged[:, None] for one in around], axis=0)
     by_term, sizes = np.argsort(terms.slope_terms, kind="stable"), opened @ terms.widths
@@ -107,8 +107,8 @@ def drop_costs(nodes: Nodes, layout: Layout) -> tuple[Floats, Floats]:
     for node, places in layout.blocks():
         usable = trusted[node, places].all(axis=1)
         node, places = node[usable], places[usable]
-        own = np.moveaxis(nodes.covariance[node[..., None], :, places[..., None], places[:, None]], 3, 1)
-        pulls[node, :, places] = np.linalg.solve(own, nodes.slopes[node, :, places].mT[..., None])[..., 0].mT
+        ancillary = np.moveaxis(nodes.covariance[node[..., None], :, places[..., None], places[:, None]], 3, 1)
+        pulls[node, :, places] = np.linalg.solve(ancillary, nodes.slopes[node, :, places].mT[..., None])[..., 0].mT
     pulls = np.where(trusted[:, None], pulls, 0)
     wald = layout.total(pulls * nodes.slopes)
     overlap = layout.total(layout.total(nodes.covariance * pulls[..., None] * pulls[:, :, None]).mT)
@@ -125,8 +125,8 @@ def drop_costs(nodes: Nodes, layout: Layout) -> tuple[Floats, Floats]:
 def swept(nodes: Nodes, which: Ints, children: Tried, offset: int, width: int) -> Nodes:
     """Least squares children that drop the slopes at `offset` and close those before, by one elimination."""
     leaving, rest = slice(offset, offset + width), slice(offset + width, None)
-    own, cross = nodes.covariance[which, :, leaving, leaving], nodes.covariance[which, :, leaving, rest]
-    follows = (cross / own if width == 1 else np.linalg.solve(own, cross)).mT
+    ancillary, cross = nodes.covariance[which, :, leaving, leaving], nodes.covariance[which, :, leaving, rest]
+    follows = (cross / ancillary if width == 1 else np.linalg.solve(ancillary, cross)).mT
     covariance = nodes.covariance[which, :, rest, rest]
     covariance -= follows * cross if width == 1 else follows @ cross
     slopes = nodes.slopes[which, :, rest] - np.vecdot(follows, nodes.slopes[which, :, None, leaving])

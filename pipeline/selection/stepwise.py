@@ -26,7 +26,7 @@ def walk(submodels: Submodels, judge: Criterion | Tester, method: str) -> tuple[
     floors = np.full((submodels.members, len(terms)), -np.inf)
     last = batch.solved[0].take(batch.who)
     while len(batch := _visit(batch, paths, submodels.lost)):
-        last.own[batch.who], last.slopes[batch.who] = batch.solved[0].own, batch.solved[0].slopes
+        last.ancillary[batch.who], last.slopes[batch.who] = batch.solved[0].ancillary, batch.solved[0].slopes
         allowed = terms.droppable(batch.kept) & (method != "forward")
         allowed |= terms.addable(batch.kept) & (method != "backward")
         if method == "forward":

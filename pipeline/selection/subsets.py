@@ -61,11 +61,11 @@ class _Tree:
                 if (row := covariance[member, slope].copy())[slope] > 0:
                     slopes[member] -= row * slopes[member, slope] / row[slope]
                     covariance[member] -= np.outer(row, row / row[slope])
-            path.append((full.who, kept.copy(), solved.own, slopes.copy()))
+            path.append((full.who, kept.copy(), solved.ancillary, slopes.copy()))
         if path:
-            who, kept, own, slopes = map(np.concatenate, zip(*path, strict=True))
+            who, kept, ancillary, slopes = map(np.concatenate, zip(*path, strict=True))
             for part in self.submodels.chunks(len(who)):
-                guesses = [(own[part], slopes[part])] * len(full.solved)
+                guesses = [(ancillary[part], slopes[part])] * len(full.solved)
                 self.offer(self.submodels.fit(who[part], kept[part], guesses).tried)
 
     def exchange(self) -> None:
@@ -156,8 +156,8 @@ class _Tree:
         sizes = slopes**2 * self.information[nodes.who[:, None], nodes.places, nodes.places]
         for node, block in layout.blocks():
             places = nodes.places[node, block]
-            own = self.information[nodes.who[node][..., None], places[..., None], places[:, None]]
-            sizes[node, block] = np.einsum("kij,ki,kj->k", own, slopes[node, block], slopes[node, block])[:, None]
+            ancillary = self.information[nodes.who[node][..., None], places[..., None], places[:, None]]
+            sizes[node, block] = np.einsum("kij,ki,kj->k", ancillary, slopes[node, block], slopes[node, block])[:, None]
         strength = np.zeros(nodes.kept.shape)
         np.put_along_axis(strength, layout.owners, np.nan_to_num(sizes), axis=1)
         strength[nodes.tangled] = 1e300

@@ -43,7 +43,7 @@ class ModelSpec(Part):
         return bool(self.select or self.choose or (self.penalty and self.penalty.tuned))
 
     @property
-    def textbook(self) -> bool:
+    def classical(self) -> bool:
         """Whether textbook errors, intervals and p-values hold for its coefficients."""
         return not (self.searches or self.penalised or self.shrink)
 

@@ -1,1 +1,1 @@
-"""The DAG of a study's steps, its budget, provenance and cache."""
+"""A study's steps, its budget and the advice on it."""

@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Column, Design, model_forms
 from pipeline.errors import PlanRefusedError
+from pipeline.models.families import family_of
 from pipeline.models.outcome import Outcome
+from pipeline.responses import kind_of
+from pipeline.responses.riley import Riley
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.study import BudgetSpec
-from pipeline.study.riley import Riley, minimum_size
 
 
 @dataclass(frozen=True)
@@ -31,24 +31,6 @@ class Budget:
     """How many of the parameters only an earlier plan had, which was locked with its data."""
     justification: str | None
     riley: Riley | None
-
-
-def limiting_size(margin: Outcome) -> tuple[float, str]:
-    """m, and what it is."""
-    y, rows = margin.y, len(margin)
-    sizes = np.unique(y, return_counts=True)[1].astype(float)
-    match margin.family:
-        case "binomial":
-            return int(sizes.min()), "rows in the smaller class"
-        case "ordinal":
-            return float(rows - (sizes**3).sum() / rows**2), "rows, discounted for ties in the response"
-        case "multinomial":
-            return int(rows - sizes.max()), "rows outside the largest class"
-        case "cox" | "poisson":
-            return int(y.sum()), "events"
-        case "negative_binomial" if y.sum() < rows:
-            return int(y.sum()), "events"
-    return rows, "rows"
 
 
 def column_identity(design: Design, column: Column, counted: Collection[str] = ()) -> str:
@@ -126,12 +108,13 @@ def spent_earlier(entries: Sequence[Mapping[str, Any]], now: Sequence[Mapping[st
 def count_budget(
     margin: Outcome, spent: Mapping[str, str], earlier: Sequence[str] | None, *, budget: BudgetSpec
 ) -> Budget:
-    m, m_is = limiting_size(margin)
-    equations = len(margin.levels) - 1 if margin.family == "multinomial" else 1
+    kind = kind_of(margin)
+    m, m_is = kind.limiting_size(margin)
+    equations = family_of(margin).equations
     terms = Counter([*spent.values(), *(earlier or ())])
     costs = {term: equations * columns for term, columns in terms.items()}
     allowed, parameters = math.floor(m / budget.rule + 1e-9), sum(costs.values())
-    riley = minimum_size(margin, parameters, budget.expected_r2)
+    riley = kind.riley(margin, parameters, budget.expected_r2)
     within, carried = parameters <= allowed, equations * len(earlier) if earlier else None
     return Budget(m, m_is, budget.rule, allowed, parameters, within, costs, carried, budget.justification, riley)
 

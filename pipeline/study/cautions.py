@@ -10,9 +10,8 @@ from pipeline.design.matrix import Design
 from pipeline.design.terms import term_name
 from pipeline.errors import Caution, listing
 from pipeline.models.outcome import Outcome
+from pipeline.responses import kind_of
 
-ROWS_FOR_SIGMA = 70
-ROWS_FOR_RISK = 96
 DOMINANT_SHARE = 0.95
 FEW_CLUSTERS = 40
 _SHOWN = 6
@@ -31,19 +30,9 @@ def plan_cautions(
 
 
 def _few_rows(margin: Outcome) -> Iterator[Caution]:
-    rows = len(margin)
-    if margin.family == "gaussian" and rows < ROWS_FOR_SIGMA:
-        yield Caution(
-            "sample size",
-            f"There are only {rows} rows. It takes about {ROWS_FOR_SIGMA} to estimate the residual standard "
-            "deviation to within 20%, even with no predictors, so the m/15 rule is too generous here.",
-        )
-    if margin.family == "binomial" and rows < ROWS_FOR_RISK:
-        yield Caution(
-            "sample size",
-            f"There are only {rows} rows. It takes {ROWS_FOR_RISK} to be sure of the overall risk to within 0.1, "
-            "even with no predictors, so the m/15 rule is too generous here.",
-        )
+    if needed := kind_of(margin).small_sample_caution(margin):
+        text = f"There are only {len(margin)} rows. {needed}, even with no predictors"
+        yield Caution("sample size", f"{text}, so the m/15 rule is too generous here.")
 
 
 def _dominant_values(frame: pd.DataFrame, names: list[str]) -> Iterator[Caution]:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.column import as_text
-from pipeline.spec.response import ResponseSpec
 
 MAX_DESCRIBED = 60
 MAX_LEVELS = 20
@@ -28,19 +27,6 @@ def describe(values: pd.Series) -> dict[str, Any]:
         return found
     q1, median, q3 = np.nanquantile(values.to_numpy(float), [0.25, 0.5, 0.75])
     return found | {"median": median, "q1": q1, "q3": q3, "mean": values.mean(), "sd": values.std()}
-
-
-def response_columns(response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
-    """The response as readers know it: events by name, and values in the data's units."""
-    y = response["y"]
-    if spec.type in ("binary", "survival"):
-        names = ["Censored" if spec.time else "No event", "Event"]
-        y = pd.Series(pd.Categorical.from_codes(y.to_numpy(int), names))
-    elif spec.transform:
-        y = np.exp(y) if spec.transform == "log" else y**2
-    elif spec.type == "ordinal" and not spec.levels and len(y.cat.categories) > MAX_LEVELS:
-        y = y.astype(float)
-    return {"y": y} | {name: response[name] for name in ("time", "person_time") if name in response}
 
 
 def characteristics(predictors: pd.DataFrame, response: dict[str, pd.Series], by: pd.Series | None) -> dict[str, Any]:

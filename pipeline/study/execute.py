@@ -1,24 +1,26 @@
 """Run a study's graph."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from pipeline.engine.cache import Cache
+from pipeline.engine.codec import fingerprint
+from pipeline.engine.dag import Node
+from pipeline.engine.keys import file_hashes, file_read_by, file_stamps
+from pipeline.engine.serialise import plain
+from pipeline.engine.software import code_version
+from pipeline.engine.values import Values
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
-from pipeline.study.cache import Cache
-from pipeline.study.codec import fingerprint
-from pipeline.study.dag import Graph
-from pipeline.study.keys import file_hashes, file_read_by, file_stamps
-from pipeline.study.results import assemble
-from pipeline.study.software import code_version
-from pipeline.study.values import Values
+
+if TYPE_CHECKING:
+    from pipeline.study.graph import StudySteps
+    from pipeline.study.results import Results
 
 T = TypeVar("T")
-Targets = Callable[[Graph], Collection[str]]
-_CHECKS = ("row_flow", "lock", "approval", "resamples", "folds", "cautions")
 
 
 @dataclass(frozen=True)
@@ -31,32 +33,55 @@ class Settings:
 
 @dataclass
 class Run:
+    """A study whose steps are computed, or taken from the cache, as their values are asked for."""
+
     source: Source
-    settings: Settings
-    targets: Targets | None
-    given: Mapping[str, Any]
-    results: dict[str, Any] = field(default_factory=dict)
-    """What results.json holds."""
-    timings: dict[str, float] = field(default_factory=dict)
-    reruns: dict[str, str] = field(default_factory=dict)
-    """Why each step that the cache could have held was computed."""
+    settings: Settings = field(default_factory=Settings)
+    given: Mapping[str, Any] = field(default_factory=dict)
+    """Values that take the place of the steps with these names."""
 
     @property
     def spec(self) -> StudySpec:
         return self.source.spec
 
     @cached_property
-    def graph(self) -> Graph:
+    def steps(self) -> "StudySteps":
         # Importing every step would be most of the time of a run that the cache holds whole.
-        from pipeline.study.nodes import study_graph
+        from pipeline.study.graph import StudySteps
 
-        return study_graph(self.source)
+        return StudySteps(self.source)
 
     @cached_property
     def values(self) -> Values:
-        """Each step's value, by its name."""
-        planned = [node.name for node in self.graph.order(self.targets and self.targets(self.graph), self.given)]
-        return Values(self.graph, planned, self.given, self.cache, self.source.document.name, self.settings.on_step)
+        return Values(self.steps.graph, self.given, self.cache, self.source.document.name, self.settings.on_step)
+
+    def value(self, step: Node[T]) -> T:
+        with self.source.locating():
+            return self.values.of(step)
+
+    def checked(self, step: Node[T]) -> T:
+        """A step's value, once the checks have found no mistake in the spec or the data."""
+        with self.source.locating():
+            self.values.run_checks(self.steps.graph.checks)
+        return self.value(step)
+
+    @cached_property
+    def record(self) -> "Results":
+        return self.checked(self.steps.results)
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        """What results.json holds. It is for users: code reads `record`."""
+        return self.remembered("results", lambda: plain(self.record))
+
+    @property
+    def timings(self) -> dict[str, float]:
+        return self.values.timings() if "values" in vars(self) else {}
+
+    @property
+    def reruns(self) -> dict[str, str]:
+        """Why each step that the cache could have held was computed."""
+        return self.values.reruns if "values" in vars(self) else {}
 
     @cached_property
     def cache(self) -> Cache | None:
@@ -67,7 +92,7 @@ class Run:
         if self.cache is None:
             return make()
         try:
-            if self.targets or self.given:
+            if self.given:
                 return make()
             key, stamps = self._whole
             return self.cache.fetch(fingerprint([key, what]), make, lambda: stamps == file_stamps(stamps))
@@ -83,31 +108,14 @@ class Run:
         key = fingerprint([code_version(), written, str(home), str(self.source.path)])
 
         def listed() -> list[str]:
-            return [str(file) for node in self.graph.nodes.values() if (file := file_read_by(node))]
+            return [str(file) for node in self.steps.graph.nodes.values() if (file := file_read_by(node))]
 
         stamps = file_stamps([*map(Path, self.cache.fetch(key, listed))])
         return fingerprint([key, file_hashes(stamps)]), stamps
 
-    def compute(self) -> dict[str, Any]:
-        graph, values = self.graph, self.values
-        early = graph.order([name for name in checks(graph) if name in values], self.given)
-        values.require([node.name for node in early], gather=True)
-        ends = graph.ends([graph.nodes[name] for name in values if name not in self.given])
-        values.require([name for name in values if name in ends])
-        self.timings, self.reruns = values.timings(), values.reruns
-        return assemble(graph, values)
 
-
-def checks(graph: Graph) -> list[str]:
-    """The steps that find what is wrong with a spec and its data. None of them fits a model."""
-    return [name for name in graph.nodes if name in _CHECKS or name.startswith("check:")]
-
-
-def execute(
-    source: Source, settings: Settings, targets: Targets | None = None, given: Mapping[str, Any] | None = None
-) -> Run:
-    """Run every step, or the targets and what they need. `given` values take the place of their steps."""
-    run = Run(source, settings, targets, given or {})
-    with source.locating():
-        run.results = run.remembered("results", run.compute)
+def execute(source: Source, settings: Settings, given: Mapping[str, Any] | None = None) -> Run:
+    """A run whose results are ready. `given` values take the place of their steps."""
+    run = Run(source, settings, given or {})
+    _ = run.results
     return run

@@ -9,13 +9,14 @@ import pandas as pd
 from pipeline.data.cautions import unread_sheets
 from pipeline.data.levels import factor
 from pipeline.data.predictors import Predictors
-from pipeline.data.response import require_variation, typed_response
-from pipeline.data.rows import Exclusion, Lineage, derive, eligible, lost_to_holes
+from pipeline.data.response import typed_response
+from pipeline.data.rows import Exclusion, Lineage, derive, eligible, missing_value_exclusions
 from pipeline.data.table import Table
 from pipeline.errors import Caution, InputError, SpecPath
 from pipeline.models.arrays import Floats, Ints
-from pipeline.procedure.predict import supply, supply_inputs, typed_inputs
-from pipeline.procedure.saved import SavedModel
+from pipeline.prediction.model_file import SavedModel
+from pipeline.prediction.predict import supply, supply_inputs, typed_inputs
+from pipeline.responses import kind_for
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
 from pipeline.spec.response import ResponseSpec
@@ -62,7 +63,7 @@ def eligible_rows(
         if lineage.read_by(text, place) & outcome
     )
     cautions += tuple(unread_sheets(table, f"`sheet` under {place[-1]}"))
-    return ExternalRows(table, tuple(flow), rows_read, typed_response(table, response), cautions)
+    return ExternalRows(table, tuple(flow), rows_read, typed_response(table, response, kind_for(response)), cautions)
 
 
 def external_rows(
@@ -81,10 +82,12 @@ def external_rows(
             f"Cells are missing on {(~used).sum():,} of its rows, and the spec does not say what to do.",
             "Add `missing: impute`, or `missing: complete_case` to drop those rows.",
         )
-    flow += lost_to_holes(observed, used)
+    flow += missing_value_exclusions(observed, used)
     table, kept = table.take(used), rows.response[used].reset_index(drop=True)
     try:
-        require_variation(kept, response.model_copy(update={"levels": (), "horizons": model.response.horizons}))
+        kind_for(response).require_estimable(
+            kept, response.model_copy(update={"levels": (), "horizons": model.response.horizons})
+        )
     except InputError as error:
         raise InputError.at(
             table.source, f"In this external table: {error.problems[0].cause}", error.problems[0].fix

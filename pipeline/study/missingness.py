@@ -11,6 +11,8 @@ from pipeline.errors import Caution, listing
 from pipeline.models.arrays import Ints
 from pipeline.models.information import pivots
 from pipeline.procedure.imputations import Imputing
+from pipeline.responses import kind_for
+from pipeline.spec.response import ResponseSpec
 from pipeline.steps.imputation.scheme import Scheme
 
 MAX_PATTERNS = 12
@@ -29,7 +31,7 @@ def patterns(cohort: Cohort, *, method: str) -> dict[str, Any]:
     incomplete = holes[holes.any(axis=1)][:, order]
     _, first, sizes = np.unique(np.packbits(incomplete, axis=1), axis=0, return_index=True, return_counts=True)
     commonest = np.argsort(-sizes, kind="stable")[:MAX_PATTERNS]
-    found = {
+    return {
         "method": method,
         "rows": rows,
         "incomplete_rows": len(incomplete),
@@ -37,11 +39,12 @@ def patterns(cohort: Cohort, *, method: str) -> dict[str, Any]:
         "pattern_count": len(sizes),
         "patterns": [{"missing": list(names[order][incomplete[first[i]]]), "rows": sizes[i]} for i in commonest],
     }
-    cautions = []
-    if method == "impute" and (sparse := [names[j] for j in order if counts[j] > _MOSTLY_MISSING * rows]):
-        text = f"Over half of {listing(sparse)} is missing, so what is said of it rests mostly on the imputation model."
-        cautions.append(Caution("missing", text))
-    return {"missing": found, "cautions": cautions}
+
+
+def mostly_missing(patterns: dict[str, Any]) -> list[Caution]:
+    sparse = [name for name, column in patterns["predictors"].items() if column["share"] > _MOSTLY_MISSING]
+    text = f"Over half of {listing(sparse)} is missing, so what is said of it rests mostly on the imputation model."
+    return [Caution("missing", text)] if sparse and patterns["method"] == "impute" else []
 
 
 def broken_identities(scheme: Scheme) -> list[Caution]:
@@ -86,14 +89,13 @@ def imputed_values(imputing: Imputing) -> dict[str, Any]:
     }
 
 
-def loss(cohort: Cohort, *, has_events: bool) -> dict[str, Any] | None:
+def loss(cohort: Cohort, *, response: ResponseSpec) -> dict[str, Any] | None:
     """The rows that complete-case analysis dropped, beside those that it kept."""
     lost, kept = cohort.incomplete_response, cohort.response
     if not len(lost):
         return None
     found: dict[str, Any] = {"rows": len(lost), "share": len(lost) / (len(lost) + len(kept))}
-    if has_events:
-        found["events"] = int(lost["y"].sum())
+    found["events"] = kind_for(response).events(lost)
     return found | {
         "response": _comparisons(kept.filter(["y", "time"]), lost),
         "predictors": _comparisons(cohort.predictors.frame, cohort.incomplete),

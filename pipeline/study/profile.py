@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.predictors import Predictors
-from pipeline.design.encoding import learn_encoding
+from pipeline.design.encoding import fit_encoding
 from pipeline.design.matrix import Design
+from pipeline.diagnostics.collinearity import variance_inflation
 from pipeline.errors import InputError
 from pipeline.models.arrays import Floats
 from pipeline.models.basis import orthonormal
-from pipeline.procedure.collinearity import variance_inflation
 from pipeline.steps.reduction.chain import is_constant
 from pipeline.steps.reduction.cluster import leaf_order, tree
 from pipeline.steps.reduction.inputs import Blocks, by_name, standardised
@@ -119,7 +119,7 @@ def collinearity(predictors: Predictors, completed: Predictors) -> dict[str, Any
     for name, form in predictors.forms.items():
         # A predictor that reduction uses up need not bear its form. Those that are left have been checked.
         with suppress(InputError):
-            encodings[name] = learn_encoding(name, form, predictors.frame[name], ())
+            encodings[name] = fit_encoding(name, form, predictors.frame[name], ())
     width = sum(encoding.df for encoding in encodings.values())
     if not 0 < width <= min(MAX_VIF_COLUMNS, len(completed.frame) - 1):
         return None

@@ -1,56 +1,90 @@
-"""The steps' values as strict, stable JSON."""
+"""A study's results, as frozen records. results.json, plan.json and the JSON Schema are generated from them."""
 
-import json
-import math
 from collections.abc import Mapping
-from dataclasses import is_dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
-import numpy as np
-from pydantic import BaseModel
+from pipeline.engine.formats import RESULTS_VERSION
+from pipeline.errors import Caution, Problem
+from pipeline.study.budget import Budget
+from pipeline.study.nodes.comparison import Comparison
+from pipeline.study.nodes.data import RowFlow
+from pipeline.study.nodes.design import PredictorForm
+from pipeline.study.nodes.exposure import ExposureResult
+from pipeline.study.nodes.missing_data import MissingData
+from pipeline.study.nodes.model import ModelResult
+from pipeline.study.nodes.sensitivity import VariantResult
+from pipeline.study.suggestions import Suggestion
 
-from pipeline.study.dag import Graph
-
-RESULTS_VERSION = 1
-DIGITS = 12
-
-
-def plain(value: Any, digits: int | None = DIGITS) -> Any:
-    """As JSON's own types. NaN and infinity become None, and a field that is None is left out."""
-    if isinstance(value, float | np.floating):
-        number = float(value) + 0.0
-        return None if not math.isfinite(number) else float(f"{number:.{digits}g}") if digits else number
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist(), digits)
-    if isinstance(value, BaseModel):
-        return plain(value.model_dump(mode="json", by_alias=True), digits)
-    if is_dataclass(value):
-        return plain({name: getattr(value, name) for name in value.__dataclass_fields__}, digits)
-    if isinstance(value, Mapping):
-        return {str(key): plain(item, digits) for key, item in value.items() if item is not None}
-    if isinstance(value, list | tuple):
-        return [plain(item, digits) for item in value]
-    return value
+StudyPart = Literal["model", "sensitivity", "external"]
 
 
-def assemble(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
-    results: dict[str, Any] = {"format": RESULTS_VERSION}
-    for node in graph.nodes.values():
-        if node.publish is not None and values.get(node.name) is not None:
-            part = plain(values[node.name])
-            for key in reversed(node.publish):
-                part = {key: part}
-            _merge(results, part)
-    return results
+@dataclass(frozen=True, kw_only=True)
+class PlanResults:
+    """What is known before any model is fitted."""
+
+    format: int = RESULTS_VERSION
+    data: RowFlow
+    cautions: tuple[Caution, ...]
+    reduction: dict[str, dict[str, Any]] | None
+    design: dict[str, PredictorForm]
+    budget: Budget
 
 
-def _merge(whole: dict[str, Any], part: dict[str, Any]) -> None:
-    for key, value in part.items():
-        if isinstance(whole.get(key), dict):
-            _merge(whole[key], value)
-        else:
-            whole[key] = whole[key] + value if isinstance(whole.get(key), list) else value
+@dataclass(frozen=True, kw_only=True)
+class CheckResults(PlanResults):
+    plan: dict[str, Any]
+    """How the study stands against its lock."""
 
 
-def json_bytes(content: Any) -> bytes:
-    return (json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()
+@dataclass(frozen=True, kw_only=True)
+class PreviewResults(PlanResults):
+    """What plan.json holds."""
+
+    missing: dict[str, Any] | None
+    predictors: dict[str, dict[str, Any]]
+    correlations: dict[str, Any] | None
+    collinearity: dict[str, Any]
+    suggestions: list[Suggestion]
+
+
+@dataclass(frozen=True)
+class NotEstimated:
+    """Why a model, a variant or an external validation has no results."""
+
+    part: StudyPart
+    name: str
+    cause: str
+    fix: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results(CheckResults):
+    """What results.json holds. `models`, `external` and `sensitivity` leave out whatever is under `not_estimated`."""
+
+    missing: MissingData | None
+    characteristics: dict[str, Any]
+    models: dict[str, ModelResult]
+    exposure: ExposureResult | None
+    comparison: Comparison | None
+    external: dict[str, dict[str, Any]] | None
+    sensitivity: dict[str, VariantResult] | None
+    not_estimated: tuple[NotEstimated, ...] | None
+
+
+def not_estimated(
+    models: Mapping[str, Problem], variants: Mapping[str, Problem], tables: Mapping[str, Problem]
+) -> tuple[NotEstimated, ...] | None:
+    parts: dict[StudyPart, Mapping[str, Problem]] = {
+        "model": models,
+        "sensitivity": variants,
+        "external": tables,
+    }
+    return (
+        tuple(
+            NotEstimated(part, name, problem.cause, problem.fix)
+            for part, problems in parts.items()
+            for name, problem in problems.items()
+        )
+        or None
+    )

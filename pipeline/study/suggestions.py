@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from pipeline.data.predictors import Predictors
-from pipeline.design.matrix import Design, learn_design
+from pipeline.design.matrix import Design, fit_design
 from pipeline.design.terms import expand_terms, resolve, term_name
 from pipeline.errors import InputError, listing
 from pipeline.models.outcome import Outcome
@@ -17,7 +17,7 @@ from pipeline.spec.models import ModelSpec
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.spec.study import BudgetSpec
 from pipeline.steps.reduction import Reduction
-from pipeline.steps.reduction.chain import learn_step, step_names
+from pipeline.steps.reduction.chain import fit_step, step_names
 from pipeline.steps.reduction.fitted import FittedStep
 from pipeline.study.budget import Budget, count_budget, spending, spent_columns, spent_earlier
 
@@ -49,7 +49,7 @@ class Plan:
 
     def budget(self) -> Budget:
         reduced = self.reduced()
-        designs = {name: learn_design(name, model, reduced) for name, model in self.models.items() if not model.choose}
+        designs = {name: fit_design(name, model, reduced) for name, model in self.models.items() if not model.choose}
         penalised = frozenset(name for name, model in self.models.items() if model.penalised)
         earlier = spent_earlier(self.locks, spending(designs, reduced, models=self.models)) if self.locks else None
         return count_budget(self.margin, spent_columns(designs, penalised), earlier, budget=self.rule)
@@ -118,7 +118,7 @@ def _reducing(plan: Plan, designs: Mapping[str, Design], method: str, pool: list
 def _with_step(plan: Plan, designs: Mapping[str, Design], written: dict[str, Any], summary: str) -> Suggestion | None:
     steps = (*plan.steps, ReductionSpec.model_validate(written))
     try:
-        step, _ = learn_step(step_names(steps)[-1], steps[-1], (), plan.reduction, plan.completed)
+        step, _ = fit_step(step_names(steps)[-1], steps[-1], (), plan.reduction, plan.completed)
         forms = plan.reduction.forms(plan.predictors.forms)
         models = {
             name: _following(model, designs[name], step, forms) if name in designs else model

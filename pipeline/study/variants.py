@@ -93,7 +93,7 @@ def _model(model: ModelSpec, variant: SensitivitySpec, added: list[str]) -> Mode
 
 def _validation(spec: StudySpec) -> ValidationSpec:
     plan = spec.validation
-    if spec.purpose == "effect" and spec.models[spec.primary_model].textbook:
+    if spec.purpose == "effect" and spec.models[spec.primary_model].classical:
         return ValidationSpec(bootstrap=0, folds=0)
     # A file of resamples lists the study's rows, which are not the variant's.
     bootstrap = plan.bootstrap if isinstance(plan.bootstrap, int) else ValidationSpec().bootstrap

@@ -8,11 +8,11 @@ import numpy as np
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.sample import blocks
 from pipeline.models.slope import calibration_slope
+from pipeline.parallel.workers import parallel_map
 from pipeline.procedure.fits import Failure, Fits
 from pipeline.procedure.procedure import Procedure
-from pipeline.procedure.workers import spread
+from pipeline.responses.sums import Tallies
 from pipeline.validation.draws import Resamples
-from pipeline.validation.metrics import Tallies
 from pipeline.validation.scoring import Scoring, stacked
 from pipeline.validation.stability import Trace, traces
 
@@ -69,24 +69,24 @@ class _Job:
     trace: bool
 
 
-def own_slope(scoring: Scoring, fits: Fits, counts: Floats) -> Floats:
+def apparent_slope(scoring: Scoring, fits: Fits, counts: Floats) -> Floats:
     """Each fit's calibration slope on the rows that it was fitted to."""
     if fits.fits[0].maximum_likelihood and scoring.family.outcome.family != "firth":
         # The score equations make it exactly 1.
         return np.array([1.0 if fit.estimated.any() else np.nan for fit in fits.fits])
-    return calibration_slope(scoring.family, fits.own, fits.fitted_eta, counts)
+    return calibration_slope(scoring.family, fits.ancillary, fits.fitted_eta, counts)
 
 
 def apparent(scoring: Scoring, final: Fits) -> Tallies:
     everyone = np.ones((1, final.eta.shape[-1]))
     (tallies,) = scoring.tally(final.baseline, final.fitted_eta, [everyone])
-    return tallies | {"slope": own_slope(scoring, final, everyone)}
+    return tallies | {"slope": apparent_slope(scoring, final, everyone)}
 
 
 def bootstrap(procedure: Procedure, final: Fits, scoring: Scoring, resamples: Resamples, *, trace: bool) -> Replicates:
     """With `trace`, also keep what each resample chose, for the study of stability."""
     job = _Job(procedure, final, scoring, resamples, trace)
-    parts = spread(_run_block, job, blocks(resamples.count, resamples.rows, procedure.block_limit))
+    parts = parallel_map(_run_block, job, blocks(resamples.count, resamples.rows, procedure.block_limit))
     return Replicates(
         Attempts.joined([part.attempts for part in parts]),
         stacked([part.train for part in parts]),
@@ -107,6 +107,6 @@ def _run_block(job: _Job, numbers: range) -> Replicates:
     else:
         (train,) = scoring.tally(fits.baseline, fits.training_eta, [counts])
         (test,) = scoring.tally(fits.baseline, fits.eta, [everyone])
-    train["slope"] = own_slope(scoring, fits, counts)
-    test["slope"] = calibration_slope(scoring.family, fits.own, fits.eta, everyone)
+    train["slope"] = apparent_slope(scoring, fits, counts)
+    test["slope"] = calibration_slope(scoring.family, fits.ancillary, fits.eta, everyone)
     return Replicates(attempts, train, test, traces(scoring.family, fits, job.final) if job.trace else [])

@@ -7,12 +7,12 @@ import numpy as np
 from pipeline.models.arrays import Floats
 from pipeline.models.sample import blocks
 from pipeline.models.slope import calibration_slope
+from pipeline.parallel.workers import parallel_map
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
-from pipeline.procedure.workers import spread
+from pipeline.responses.sums import Tallies
 from pipeline.validation.bootstrap import Attempts
 from pipeline.validation.draws import Folds
-from pipeline.validation.metrics import Tallies
 from pipeline.validation.scoring import Scoring, stacked
 
 
@@ -36,7 +36,9 @@ class _Job:
 
 def cross_validate(procedure: Procedure, final: Fits, scoring: Scoring, folds: Folds) -> HeldOut:
     repeats, rows = folds.assigned.shape
-    parts = spread(_run_block, _Job(procedure, final, scoring, folds), blocks(folds.count, rows, procedure.block_limit))
+    parts = parallel_map(
+        _run_block, _Job(procedure, final, scoring, folds), blocks(folds.count, rows, procedure.block_limit)
+    )
     attempts = Attempts.joined([attempts for attempts, _, _ in parts])
     eta, predicted = np.zeros((repeats, scoring.family.equations, rows)), np.zeros((repeats, rows))
     for number, values in zip(attempts.numbers, (one for _, _, etas in parts for one in etas), strict=True):

@@ -8,10 +8,12 @@ from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
 from pipeline.models.sample import blocks
 from pipeline.models.slope import calibration_slope
-from pipeline.procedure.workers import spread
+from pipeline.parallel.workers import parallel_map
+from pipeline.responses import kind_of
+from pipeline.responses.sums import Tallies
 from pipeline.validation import decision
 from pipeline.validation.draws import Resamples
-from pipeline.validation.metrics import Tallies, calibration_intercept, metric_values
+from pipeline.validation.metrics import metric_values
 from pipeline.validation.scoring import Scoring, stacked
 from pipeline.validation.summary import percentile_interval
 
@@ -43,7 +45,8 @@ class _Job:
         baseline, eta = (np.repeat(part, len(counts), axis=0) for part in (self.baseline, self.eta))
         (tallies,) = self.scoring.tally(baseline, eta, [counts])
         tallies["slope"] = calibration_slope(self.scoring.family, None, eta, counts)
-        tallies["intercept"] = calibration_intercept(self.scoring.family, baseline, eta, counts)
+        kind = kind_of(self.scoring.family.outcome)
+        tallies["intercept"] = kind.calibration_in_the_large(self.scoring.family, baseline, eta, counts)
         return tallies
 
 
@@ -58,7 +61,7 @@ def validate_externally(
     rows = len(family.outcome)
     scoring = Scoring.around(family, baseline, eta, thresholds)
     job = _Job(scoring, baseline, eta, Resamples(RESAMPLES, rows, seed, clusters, step="external"))
-    seen, resampled = job.tally(np.ones((1, rows))), stacked(spread(_run_block, job, blocks(RESAMPLES, rows)))
+    seen, resampled = job.tally(np.ones((1, rows))), stacked(parallel_map(_run_block, job, blocks(RESAMPLES, rows)))
     values, again = (metric_values(family, one) | {"intercept": one["intercept"]} for one in (seen, resampled))
     found = ExternalPerformance(
         {name: Measured(v[0], *percentile_interval(again[name])) for name, v in values.items() if np.isfinite(v[0])},

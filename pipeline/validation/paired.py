@@ -8,9 +8,10 @@ import numpy as np
 from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
+from pipeline.responses.sums import Tallies
 from pipeline.validation.bootstrap import Attempts, Replicates
 from pipeline.validation.cross_validation import HeldOut
-from pipeline.validation.metrics import Tallies, mean_of_defined, metric_values
+from pipeline.validation.metrics import mean_of_defined, metric_values
 from pipeline.validation.scoring import pooled
 from pipeline.validation.summary import MIN_FOR_INTERVAL, fold_margins
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
-from pipeline.validation import decision, metrics
+from pipeline.responses import kind_of
+from pipeline.responses.sums import Tallies
+from pipeline.validation import decision
 from pipeline.validation.calibration import Smoother
-from pipeline.validation.metrics import Tallies
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Scoring:
 
     def tally(self, baseline: Floats, eta: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
         expected = self.family.expected(baseline, eta)
-        found = metrics.tally(self.family, eta, expected, weightings)
+        found = kind_of(self.family.outcome).tally(self.family, eta, expected, weightings)
         for index, target in enumerate(self.family.targets):
             kinds = {"calibration": self.smoothers[target.name].tally(target, expected[:, index], weightings)}
             if len(self.thresholds):

@@ -9,10 +9,10 @@ from itertools import groupby
 import numpy as np
 
 from pipeline.design.matrix import Design
+from pipeline.inference.aliasing import is_penalised
+from pipeline.inference.coefficients import coefficient_names, in_data_units, reported
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
-from pipeline.procedure.aliasing import is_penalised
-from pipeline.procedure.coefficients import coefficient_names, in_data_units, reported
 from pipeline.procedure.fits import Fit, Fits
 
 MAX_COLUMNS = 500
@@ -29,18 +29,18 @@ class Trace:
     lost: tuple[str, ...]
     """The terms that it has and the final fit lacks, and the other way round."""
     coefficients: Floats
-    """`Watch.coefficients`: zero where the term was dropped, and NaN where these rows could not estimate it."""
+    """`TrackedEstimates.coefficients`: zero where the term was dropped, and NaN where it is aliased."""
     slopes: Floats
-    """(E, q): those of `Watch.part` of its design."""
+    """(E, q): those of `TrackedEstimates.part` of its design."""
     part: Design | None
     """None if the design is the final fit's."""
     predictions: Floats
-    """Of `Watch.target`, for `Watch.probes`."""
+    """Of `TrackedEstimates.target`, for `TrackedEstimates.probes`."""
     differences: Floats
     """For each target, the mean absolute difference over all rows from the final fit's prediction."""
 
 
-class Watch:
+class TrackedEstimates:
     """What is followed through the resamples of one final fit."""
 
     def __init__(self, family: Family, final: Fits) -> None:
@@ -51,9 +51,9 @@ class Watch:
         ranked = some[np.argsort(self.expected[self.target, some], kind="stable")]
         self.probes = ranked[np.unique(np.linspace(0, len(ranked) - 1, PROBES).round().astype(np.intp))]
         self.predictors = self._predictors()
-        owned, names = len(family.own_names), coefficient_names(family, self.fit)
+        ancillary_count, names = len(family.ancillary_names), coefficient_names(family, self.fit)
         slopes = np.isin(np.arange(len(self.fit.design.columns)), self.part(self.fit.design)[1])
-        followed = np.append(np.isin(np.arange(owned), family.tracked), np.tile(slopes, family.equations))
+        followed = np.append(np.isin(np.arange(ancillary_count), family.tracked), np.tile(slopes, family.equations))
         self.coefficients = [names[place] for place in np.flatnonzero(followed & reported(family, self.fit))]
 
     def _predictors(self) -> set[str]:
@@ -74,13 +74,17 @@ class Watch:
 
     def estimates(self, fits: list[Fit]) -> list[tuple[Floats, Floats, Design | None]]:
         """The coefficients, slopes and part of fits that share a design and a centre."""
-        first, own, slopes = fits[0], np.array([fit.own for fit in fits]), np.array([fit.slopes for fit in fits])
-        values = in_data_units(self.family, first, own, slopes)
+        first, ancillary, slopes = (
+            fits[0],
+            np.array([fit.ancillary for fit in fits]),
+            np.array([fit.slopes for fit in fits]),
+        )
+        values = in_data_units(self.family, first, ancillary, slopes)
         if not is_penalised(self.fit):
             always = {self.fit.design.column_names[column] for column in np.flatnonzero(self.fit.aliased)}
             usual = np.array([name not in always for name in first.design.column_names], bool)
             unknown = np.broadcast_to(np.array([fit.aliased & usual for fit in fits])[:, None], slopes.shape)
-            slopes[unknown] = values[:, own.shape[1] :][unknown.reshape(len(fits), first.slopes.size)] = np.nan
+            slopes[unknown] = values[:, ancillary.shape[1] :][unknown.reshape(len(fits), first.slopes.size)] = np.nan
         places = {name: place for place, name in enumerate(coefficient_names(self.family, first))}
         values = np.hstack([values, np.zeros((len(fits), 1))])[:, [places.get(name, -1) for name in self.coefficients]]
         part, columns = self.part(first.design)
@@ -90,15 +94,15 @@ class Watch:
 
 def traces(family: Family, fits: Fits, final: Fits) -> list[Trace]:
     """One for each member of the block that did not fail."""
-    watch, terms = Watch(family, final), set(final.only.terms)
+    tracked, terms = TrackedEstimates(family, final), set(final.only.terms)
     expected = family.expected(fits.baseline, fits.eta)
-    differences = np.abs(expected - watch.expected).mean(axis=2)
+    differences = np.abs(expected - tracked.expected).mean(axis=2)
     alike = groupby(fits.fits, lambda fit: (id(fit.design), id(fit.centre)))
-    estimates = [one for _, group in alike for one in watch.estimates(list(group))]
+    estimates = [one for _, group in alike for one in tracked.estimates(list(group))]
     found = []
     for index, fit in enumerate(fits.fits):
         kept = set(fit.terms)
         gained, lost = tuple(sorted(kept - terms)), tuple(sorted(terms - kept))
-        predictions = expected[index, watch.target, watch.probes]
+        predictions = expected[index, tracked.target, tracked.probes]
         found.append(Trace(fit.model, gained, lost, *estimates[index], predictions, differences[index]))
     return found

@@ -8,10 +8,11 @@ import numpy as np
 
 from pipeline.models import special
 from pipeline.models.arrays import Floats
+from pipeline.responses.sums import Tallies
 from pipeline.validation import decision
 from pipeline.validation.bootstrap import Replicates
 from pipeline.validation.cross_validation import HeldOut
-from pipeline.validation.metrics import Tallies, mean_of_defined, metric_values
+from pipeline.validation.metrics import mean_of_defined, metric_values
 from pipeline.validation.scoring import Scoring, pooled
 
 # With fewer resamples than this, their spread says too little.
@@ -60,6 +61,8 @@ class BootstrapSummary:
     failed: int
     failures: dict[str, int]
     metrics: dict[str, Corrected]
+    inclusion: dict[str, float] | None = None
+    """After a search, the share of resamples that kept each term."""
 
 
 def summarise_bootstrap(scoring: Scoring, apparent: Tallies, replicates: Replicates) -> BootstrapSummary:

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from pipeline.design.matrix import Design
+from pipeline.effects.contrasts import Effect, Value, typical_values
 from pipeline.models.arrays import Floats
-from pipeline.procedure.effects import typical_values
-from pipeline.validation.stability import Trace, Watch
+from pipeline.validation.stability import Trace, TrackedEstimates
 from pipeline.validation.summary import percentile_interval
 
 MAX_MODELS = 10
 MIN_RESAMPLES = 20
 
-Intervals = dict[str, dict[str, float]]
+Intervals = dict[str, tuple[float, float]]
 
 
 def inclusion(offered: Sequence[str], final: Sequence[str], traces: Sequence[Trace]) -> dict[str, float]:
@@ -45,28 +45,33 @@ def _intervals(names: Sequence[str], values: Floats) -> Intervals:
     if len(values) < MIN_RESAMPLES or not names:
         return {}
     ends = zip(names, *percentile_interval(values), strict=True)
-    return {name: {"low": low, "high": high} for name, low, high in ends if np.isfinite(low)}
+    return {name: (low, high) for name, low, high in ends if np.isfinite(low)}
 
 
-def coefficient_intervals(watch: Watch, traces: Sequence[Trace]) -> Intervals:
-    return _intervals(watch.coefficients, np.array([trace.coefficients for trace in traces]))
+def coefficient_intervals(tracked: TrackedEstimates, traces: Sequence[Trace]) -> Intervals:
+    return _intervals(tracked.coefficients, np.array([trace.coefficients for trace in traces]))
 
 
 def effect_intervals(
-    watch: Watch, traces: Sequence[Trace], effects: Mapping[str, Mapping[str, Any]], frame: pd.DataFrame
+    tracked: TrackedEstimates,
+    traces: Sequence[Trace],
+    effects: Mapping[str, tuple[Effect, Mapping[str, Value]]],
+    frame: pd.DataFrame,
 ) -> Intervals:
     """Each resample's own fit, with its own knots, gives the same contrasts as the final fit did.
 
-    An effect moves its `predictor` from `start` to `end`. The others are typical, but for any that it has `held`.
+    Beside each effect are the values at which it holds other predictors. The rest are at their typical values.
     """
-    followed = {key: effect for key, effect in effects.items() if effect["predictor"] in watch.predictors}
-    prefixes = [f"{effect['equation']}|" if "equation" in effect else "" for effect in followed.values()]
-    equations = np.array([watch.family.equation_names.index(prefix) for prefix in prefixes], np.intp)
-    usual = watch.part(watch.fit.design)[0]
+    followed = {
+        key: (effect, held) for key, (effect, held) in effects.items() if effect.predictor in tracked.predictors
+    }
+    prefixes = [f"{effect.equation}|" if effect.equation else "" for effect, _ in followed.values()]
+    equations = np.array([tracked.family.equation_names.index(prefix) for prefix in prefixes], np.intp)
+    usual = tracked.part(tracked.fit.design)[0]
     names = dict.fromkeys(name for trace in traces for name in (trace.part or usual).encodings)
     typical = typical_values(frame, [name for name in names if name in frame])
     settings = [
-        {**one.get("held", {}), one["predictor"]: one[end]} for one in followed.values() for end in ("start", "end")
+        {**held, effect.predictor: end} for effect, held in followed.values() for end in (effect.start, effect.end)
     ]
     rows = {name: [setting.get(name, value) for setting in settings] for name, value in typical.items()}
     values = []
@@ -99,13 +104,13 @@ class PredictionSpread:
     """(4, rows): the 2.5th, 25th, 75th and 97.5th percentiles of the resamples' predictions."""
 
 
-def prediction_spread(watch: Watch, traces: Sequence[Trace]) -> PredictionSpread:
+def prediction_spread(tracked: TrackedEstimates, traces: Sequence[Trace]) -> PredictionSpread:
     quantiles = np.quantile([trace.predictions for trace in traces], [0.025, 0.25, 0.75, 0.975], axis=0)
     return PredictionSpread(
-        watch.family.targets[watch.target].name, watch.expected[watch.target, watch.probes], quantiles
+        tracked.family.targets[tracked.target].name, tracked.expected[tracked.target, tracked.probes], quantiles
     )
 
 
-def mean_absolute_differences(watch: Watch, traces: Sequence[Trace]) -> dict[str, float]:
+def mean_absolute_differences(tracked: TrackedEstimates, traces: Sequence[Trace]) -> dict[str, float]:
     means = np.mean([trace.differences for trace in traces], axis=0)
-    return {target.name: float(mean) for target, mean in zip(watch.family.targets, means, strict=True)}
+    return {target.name: float(mean) for target, mean in zip(tracked.family.targets, means, strict=True)}

@@ -31,8 +31,8 @@ def test_the_starting_spec_passes_check_and_runs(tmp_path, response, time, kind,
     frame = simulate(rows)[["a", "b", "c", "g", response, *filter(None, [time])]]
     path = started(tmp_path, frame, response, time)
     checked = check_file(path)
-    assert checked.spec.response.type == kind
-    assert checked.results["budget"]["within"] or checked.results["budget"]["allowed"] < 2
+    assert load_file(path).spec.response.type == kind
+    assert checked.budget.within or checked.budget.allowed < 2
     path.write_text(path.read_text("utf-8") + "validation: none\n", "utf-8")
     assert execute(load_file(path), Settings()).results["models"]["full"]["coefficients"]
 
@@ -50,7 +50,8 @@ def test_awkward_columns_are_quoted_or_left_out(tmp_path):
         **{"*odd: #name": ["no", "010", "a, b"] * 100, "null": np.arange(300) % 2},
     )
     path = started(tmp_path, frame, "Y")
-    spec = check_file(path).spec
+    check_file(path)
+    spec = load_file(path).spec
     assert list(spec.predictors) == ["a", "PID", "gappy", "*odd: #name", "null"]
     assert spec.predictors["*odd: #name"].levels == ("010", "a, b", "no")
     assert (spec.data.na, spec.imputes) == (("n/a",), True)

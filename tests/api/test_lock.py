@@ -1,8 +1,9 @@
 import pytest
 import yaml
 
+from pipeline import check
 from pipeline.api.lock import lock_plan
-from pipeline.api.study import check_study, output_files
+from pipeline.api.study import output_files
 from pipeline.errors import InputError, PlanRefusedError
 from pipeline.spec.load import load_file
 from pipeline.study.execute import Settings, execute
@@ -66,7 +67,7 @@ def test_wording_order_defaults_and_line_endings_are_no_changes(study):
 def test_a_change_is_refused_until_an_amendment_explains_it(study, keys, said):
     lock_plan(study())
     results(study())
-    for command in results, lock_plan, lambda spec: check_study(load_file(spec)):
+    for command in results, lock_plan, check:
         with pytest.raises(PlanRefusedError) as refusal:
             command(study(**keys))
         assert said in str(refusal.value)
@@ -217,7 +218,7 @@ def test_a_lock_that_is_not_as_written_is_refused_and_kept(study, edit, error, s
 def test_check_reports_independent_mistakes_together(study):
     spec = study(models={"one": {"terms": ["nope"]}, "two": {"terms": ["nix"]}}, validation={"bootstrap": "no.csv"})
     with pytest.raises(InputError) as error:
-        check_study(load_file(spec))
+        check(spec)
     assert all(word in str(error.value) for word in ("nope", "nix", "no.csv"))
 
 

@@ -7,11 +7,12 @@ import statsmodels.api as sm
 import yaml
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
-from pipeline.api.plan import plan_study, write_plan
-from pipeline.api.study import check_study
+from pipeline import check
+from pipeline.api.plan import plan_files, write_plan
 from pipeline.spec.load import load_file
 from pipeline.spec.reduction import Method
 from pipeline.steps.reduction.chain import METHODS
+from pipeline.study.execute import Run
 from tests.reduction_cases import PREDICTORS, STEPS, every_step, table
 from tests.support import ROOT, prespec, run, write_study
 
@@ -19,7 +20,8 @@ RESPONSES = ["y", "yb", "yo", "yc", "yp", "yn", "time", "status"]
 
 
 def plan(folder, frame, response="binary", **keys):
-    return plan_study(load_file(write_study(folder, frame, response, **{"predictors": PREDICTORS} | keys))).results
+    source = load_file(write_study(folder, frame, response, **{"predictors": PREDICTORS} | keys))
+    return json.loads(plan_files(Run(source))["plan.json"])
 
 
 def shuffled(frame, seed):
@@ -108,7 +110,7 @@ def test_each_suggestion_brings_the_study_within_budget(tmp_path, keys):
     assert len(found["suggestions"]) >= 2
     for suggestion in found["suggestions"]:
         path = write_study(tmp_path, table(), **keys | yaml.safe_load(suggestion["lines"]))
-        budget = check_study(load_file(path)).results["budget"]
+        budget = check(path)["budget"]
         assert budget["within"]
         assert budget["parameters"] == suggestion["parameters"]
 
@@ -133,6 +135,6 @@ def test_the_command_writes_a_plan_that_is_over_budget(tmp_path):
 
 
 def test_the_example_starts_over_budget_and_ends_within_it():
-    found = check_study(load_file(ROOT / "specs/breast_cancer.yaml")).results
+    found = check(ROOT / "specs/breast_cancer.yaml")
     first, *_, last = found["reduction"].values()
     assert first["parameters_before"] > found["budget"]["allowed"] >= last["parameters_after"]

@@ -46,9 +46,9 @@ def test_the_same_bytes_whatever_the_folder_locale_jobs_and_cache(tmp_path):
 
     cached = prespec("run", "study.yaml", "--out", "again", cwd=tmp_path / "one", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert contents(tmp_path / "one/again") == first
-    assert "pipeline.study.cache" in cached.stderr
+    assert "pipeline.engine.cache" in cached.stderr
     assert "matplotlib" not in cached.stderr
-    assert "pipeline.study.nodes" not in cached.stderr
+    assert "pipeline.study.graph" not in cached.stderr
 
 
 def test_lock_deviate_amend_diff_and_verify(tmp_path, status):

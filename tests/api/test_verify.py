@@ -10,9 +10,9 @@ from pipeline.api.diff import diff_reports
 from pipeline.api.study import output_files
 from pipeline.api.verify import verify_report
 from pipeline.errors import InputError
+from pipeline.provenance.outputs import write_outputs
 from pipeline.spec.load import load_file
 from pipeline.study.execute import Settings, execute
-from pipeline.study.outputs import write_outputs
 from tests.support import PREDICTORS, simulate, write_study
 
 FRAME = simulate(200)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.data.cohort import assemble
 from pipeline.data.read import frame_table
 from pipeline.data.resamples import read_resamples
 from pipeline.errors import InputError
 from pipeline.spec.load import load_mapping
+from pipeline.study.nodes.data import study_cohort
 from tests.support import simulate, spec_of
 
 FRAME = simulate(100)[["a", "b", "c", "g", "y"]]
@@ -16,7 +16,7 @@ FRAME = simulate(100)[["a", "b", "c", "g", "y"]]
 
 def cohort(frame=FRAME, data=None, response="continuous", **keys):
     spec = load_mapping(spec_of(response, data={"path": "-"} | (data or {}), **keys), Path()).spec
-    return assemble(frame_table(frame, spec.data), spec)
+    return study_cohort(frame_table(frame, spec.data), spec=spec)
 
 
 def changed(name, cells, frame=FRAME):

@@ -10,13 +10,13 @@ import pytest
 
 from pipeline.api.init import starting_spec
 from pipeline.data import layout
-from pipeline.data.cohort import assemble
 from pipeline.data.dates import column_days
 from pipeline.data.levels import factor
 from pipeline.data.read import frame_table, read_chunks, read_table
 from pipeline.errors import InputError
 from pipeline.spec.data import DataSpec
 from pipeline.spec.load import load_mapping
+from pipeline.study.nodes.data import study_cohort
 from tests.support import spec_of
 
 FRAME = pd.DataFrame(
@@ -168,7 +168,7 @@ def test_a_sheet_that_was_not_read_draws_a_caution(tmp_path):
 
     def cautions(table):
         spec = spec_of({"column": "y", "type": "continuous"}, predictors={"x": "linear"})
-        return [caution.text for caution in assemble(table, load_mapping(spec, tmp_path).spec).cautions]
+        return [caution.text for caution in study_cohort(table, spec=load_mapping(spec, tmp_path).spec).cautions]
 
     read = workbook(tmp_path, Blank=[], Old=rows, Spaces=[[" "]], New=rows)
     assert cautions(read()) == [

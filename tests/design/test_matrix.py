@@ -18,8 +18,8 @@ def test_the_spline_basis_is_the_textbook_one():
     x, knots = np.linspace(-5, 20, 101), np.array([0.0, 2, 3, 7, 10])
     cubes = np.maximum(x[:, None] - knots, 0) ** 3
     for j, column in enumerate(nonlinear_columns(x, knots)):
-        textbook = cubes[:, j] - (cubes[:, 3] * (10 - knots[j]) - cubes[:, 4] * (7 - knots[j])) / 3
-        assert column == pytest.approx(textbook / 100, abs=1e-12)
+        classical = cubes[:, j] - (cubes[:, 3] * (10 - knots[j]) - cubes[:, 4] * (7 - knots[j])) / 3
+        assert column == pytest.approx(classical / 100, abs=1e-12)
 
 
 def test_a_spline_spans_the_natural_cubic_splines():

@@ -86,7 +86,7 @@ def test_ordinal_agrees_with_statsmodels(y):
     theirs = OrderedModel(y, X, distr="logit").fit(method="newton", disp=False)
     ours, errors = fit(coded("ordinal", y))
     assert ours.slopes.ravel() == pytest.approx(theirs.params[:3], abs=1e-5)
-    assert ours.own[0] == pytest.approx(-theirs.model.transform_threshold_params(theirs.params)[1:-1], abs=1e-5)
+    assert ours.ancillary[0] == pytest.approx(-theirs.model.transform_threshold_params(theirs.params)[1:-1], abs=1e-5)
     assert errors == pytest.approx(theirs.bse[:3], rel=1e-4)
     assert ours.deviance[0] == pytest.approx(-2 * theirs.llf)
 
@@ -95,7 +95,7 @@ def test_poisson_agrees_with_statsmodels():
     outcome = OUTCOMES["poisson"]
     theirs = sm.Poisson(outcome.y, CONSTANT_X, offset=outcome.offset).fit(disp=False)
     ours, errors = fit(outcome)
-    assert np.append(ours.own, ours.slopes) == pytest.approx(theirs.params)
+    assert np.append(ours.ancillary, ours.slopes) == pytest.approx(theirs.params)
     assert errors == pytest.approx(theirs.bse[1:])
     assert ours.deviance[0] == pytest.approx(-2 * theirs.llf)
 
@@ -104,7 +104,7 @@ def test_poisson_agrees_with_statsmodels():
 def test_negative_binomial_agrees_with_statsmodels(scale):
     outcome = replace(OUTCOMES["negative_binomial"], y=numbers("yn") * scale + numbers("yp"))
     ours, errors = fit(outcome)
-    estimates = [ours.own[0, 0], *ours.slopes.ravel(), ours.own[0, 1] ** 2]
+    estimates = [ours.ancillary[0, 0], *ours.slopes.ravel(), ours.ancillary[0, 1] ** 2]
     theirs = sm.NegativeBinomial(outcome.y, CONSTANT_X, offset=outcome.offset)
     theirs = theirs.fit(1.05 * np.array(estimates), method="newton", disp=False)
     assert estimates == pytest.approx(theirs.params)
@@ -116,7 +116,7 @@ def test_negative_binomial_agrees_with_statsmodels(scale):
 def test_multinomial_agrees_with_statsmodels():
     theirs = sm.MNLogit(OUTCOMES["multinomial"].y, CONSTANT_X).fit(disp=False)
     ours, errors = fit(OUTCOMES["multinomial"])
-    assert np.column_stack([ours.own[0], ours.slopes[0]]) == pytest.approx(theirs.params.T)
+    assert np.column_stack([ours.ancillary[0], ours.slopes[0]]) == pytest.approx(theirs.params.T)
     assert errors == pytest.approx(theirs.bse[1:].T.ravel())
     assert ours.deviance[0] == pytest.approx(-2 * theirs.llf)
 
@@ -125,10 +125,10 @@ def test_multinomial_agrees_with_statsmodels():
 def test_a_count_is_repeated_rows(outcome):
     family, columns, counts = family_of(outcome), SharedColumns(X), resamples(120)
     whole, _ = fit(outcome)
-    block = maximise(family, columns, counts, (whole.own, whole.slopes))
+    block = maximise(family, columns, counts, (whole.ancillary, whole.slopes))
     assert block.converged.all()
     eta = columns.times(block.slopes)
-    predictions = family.predict(family.baseline(block.own, eta, counts), eta)
+    predictions = family.predict(family.baseline(block.ancillary, eta, counts), eta)
     errors = np.einsum("bjj->bj", curvature_at(family, columns, counts, block).inverse) ** 0.5
     for member in (0, 57, 119):
         rows = np.repeat(np.arange(ROWS), counts[member].astype(int))
@@ -140,7 +140,7 @@ def test_a_count_is_repeated_rows(outcome):
         assert block.deviance[member] == pytest.approx(alone.deviance[0], rel=1e-10)
         assert errors[member] == pytest.approx(own_errors)
         other, there = family_of(drawn), SharedColumns(X[rows]).times(alone.slopes)
-        for name, values in other.predict(other.baseline(alone.own, there, ONES), there).items():
+        for name, values in other.predict(other.baseline(alone.ancillary, there, ONES), there).items():
             assert predictions[name][member, rows] == pytest.approx(values[0], abs=1e-7)
 
 
@@ -151,9 +151,11 @@ def test_information_is_the_gradient_s_slope_for_any_columns(outcome):
     for columns in (SharedColumns(X[:, 1:]), OwnColumn(eta)):
         shape = columns.sums(eta).shape
         nudges = 1e-5 * np.eye(np.prod(shape)).reshape(-1, *shape[1:])
-        up, down = (likelihood.at(found.own, eta + columns.times(sign * nudges), columns) for sign in (1, -1))
+        up, down = (likelihood.at(found.ancillary, eta + columns.times(sign * nudges), columns) for sign in (1, -1))
         slope = columns.sums(down.residual - up.residual).reshape(len(nudges), -1) / 2e-5
-        assert likelihood.at(found.own, eta, columns).information(columns).slopes[0] == pytest.approx(slope, abs=1e-5)
+        assert likelihood.at(found.ancillary, eta, columns).information(columns).slopes[0] == pytest.approx(
+            slope, abs=1e-5
+        )
 
 
 @each_outcome
@@ -167,7 +169,7 @@ def test_the_calibration_slope_undoes_a_stretch(outcome):
 def test_new_rows_need_no_response(outcome):
     family, (found, _) = family_of(outcome), fit(outcome)
     eta, rows = SharedColumns(X).times(found.slopes), np.arange(5, 9)
-    baseline = family.baseline(found.own, eta, ONES)
+    baseline = family.baseline(found.ancillary, eta, ONES)
     new = family_of(replace(outcome.take(rows), y=np.full(4, np.nan), time=None))
     known, predicted = family.predict(baseline, eta), new.predict(baseline, eta[..., rows])
     assert list(predicted) == list(known)
@@ -179,7 +181,7 @@ def test_new_rows_need_no_response(outcome):
 def test_a_level_that_a_member_lacks_is_left_out(outcome):
     whole, _ = fit(outcome)
     counts = np.vstack([ONES, X[:, 2] == 0])
-    block = maximise(family_of(outcome), SharedColumns(X), counts, (whole.own, whole.slopes))
+    block = maximise(family_of(outcome), SharedColumns(X), counts, (whole.ancillary, whole.slopes))
     assert block.converged.all()
     assert not block.slopes[1, :, 2].any()
     assert block.slopes[1, :, :2] == pytest.approx(
@@ -209,12 +211,12 @@ def test_resamples_find_theta_on_either_side_of_infinity():
     start = np.array([[1.0, 0]]), np.zeros((1, 1, 3))
     block = maximise(family, SharedColumns(X), counts, start)
     assert block.converged.all()
-    means = family.expected(block.own, SharedColumns(X).times(block.slopes))[:, 0]
+    means = family.expected(block.ancillary, SharedColumns(X).times(block.slopes))[:, 0]
     limit = maximise(family_of(Outcome("poisson", y)), SharedColumns(X), counts)
-    excess = (counts * ((y - np.exp(limit.own + limit.slopes[:, 0] @ X.T)) ** 2 - y)).sum(axis=1) > 0
+    excess = (counts * ((y - np.exp(limit.ancillary + limit.slopes[:, 0] @ X.T)) ** 2 - y)).sum(axis=1) > 0
     assert 10 < excess.sum() < 190
-    assert ((block.own[:, 1] > 0) == excess).all()
-    theta = block.own[excess, 1:] ** -2
+    assert ((block.ancillary[:, 1] > 0) == excess).all()
+    theta = block.ancillary[excess, 1:] ** -2
     logliks = (counts[excess] * stats.nbinom.logpmf(y, theta, theta / (theta + means[excess]))).sum(axis=1)
     assert block.deviance[excess] == pytest.approx(-2 * logliks)
 
@@ -249,7 +251,7 @@ def test_a_shared_start_on_many_columns_changes_no_fit(outcome):
     x = np.column_stack([X, np.random.default_rng(0).normal(size=(ROWS, 13)), rare])
     family, columns, counts = family_of(outcome), SharedColumns(x - x.mean(axis=0)), resamples(30)
     whole = maximise(family, columns, ONES)
-    warm, cold = maximise(family, columns, counts, (whole.own, whole.slopes)), maximise(family, columns, counts)
+    warm, cold = maximise(family, columns, counts, (whole.ancillary, whole.slopes)), maximise(family, columns, counts)
     assert cold.converged.sum() > 3
     assert (warm.status == cold.status).all()
     assert warm.slopes[cold.converged] == pytest.approx(cold.slopes[cold.converged], abs=1e-6)

@@ -17,7 +17,7 @@ def fitted(outcome, x):
     fit = maximise(family, columns, ones)
     assert fit.converged.all()
     eta = columns.times(fit.slopes)
-    predictions = {k: v[0] for k, v in family.predict(family.baseline(fit.own, eta, ones), eta).items()}
+    predictions = {k: v[0] for k, v in family.predict(family.baseline(fit.ancillary, eta, ones), eta).items()}
     return fit, np.diag(curvature_at(family, columns, ones, fit).inverse[0]), predictions
 
 
@@ -50,7 +50,7 @@ def test_ordinal_whose_odds_are_exactly_proportional():
     # The odds of reaching each level are 1 and 1/3 in one group, and three times that in the other.
     y = np.array([0.0, 0, 1, 2, 0, 1, 2, 2])
     fit, _, risks = fitted(Outcome("ordinal", y, levels=("lo", "mid", "hi")), [0] * 4 + [1] * 4)
-    assert fit.own[0] == pytest.approx([0, -log(3)], abs=1e-9)
+    assert fit.ancillary[0] == pytest.approx([0, -log(3)], abs=1e-9)
     assert fit.slopes.item() == pytest.approx(log(3))
     assert fit.deviance[0] == pytest.approx(-8 * (log(1 / 2) + log(1 / 4)))
     assert [risks[f"p_{level}"][0] for level in ("lo", "mid", "hi")] == pytest.approx([1 / 2, 1 / 4, 1 / 4])
@@ -60,7 +60,7 @@ def test_poisson_compares_two_rates():
     # 4 events in 4 years, and 6 in 2.
     outcome = Outcome("poisson", np.array([1.0, 3, 0, 6]), offset=np.log([3, 1, 0.5, 1.5]))
     fit, variance, means = fitted(outcome, [0, 0, 1, 1])
-    assert (fit.own.item(), fit.slopes.item()) == pytest.approx((0, log(3)), abs=1e-9)
+    assert (fit.ancillary.item(), fit.slopes.item()) == pytest.approx((0, log(3)), abs=1e-9)
     assert variance == pytest.approx(1 / 4 + 1 / 6)
     assert means["predicted"] == pytest.approx([3, 1, 1.5, 4.5])
 
@@ -74,16 +74,16 @@ def test_negative_binomial_with_theta_one_is_geometric():
 
 def test_negative_binomial_fits_each_group_its_mean():
     fit, variance, _ = fitted(Outcome("negative_binomial", np.array([0.0, 0, 6, 1, 2, 15])), [0, 0, 0, 1, 1, 1])
-    alpha = fit.own[0, 1] ** 2
+    alpha = fit.ancillary[0, 1] ** 2
     assert alpha > 1
-    assert (fit.own[0, 0], fit.slopes.item()) == pytest.approx((log(2), log(3)))
+    assert (fit.ancillary[0, 0], fit.slopes.item()) == pytest.approx((log(2), log(3)))
     assert variance == pytest.approx((1 / 2 + alpha) / 3 + (1 / 6 + alpha) / 3)
 
 
 def test_multinomial_reproduces_a_table_of_counts():
     y = np.repeat([0.0, 1, 2, 0, 1, 2], [2, 1, 4, 1, 3, 1])
     fit, variance, risks = fitted(Outcome("multinomial", y, levels=("a", "b", "c")), [0] * 7 + [1] * 5)
-    assert fit.own[0] == pytest.approx(np.log([1 / 2, 2]))
+    assert fit.ancillary[0] == pytest.approx(np.log([1 / 2, 2]))
     assert fit.slopes.ravel() == pytest.approx(np.log([6, 1 / 2]))
     assert variance == pytest.approx([1 / 2 + 1 + 1 + 1 / 3, 1 / 2 + 1 / 4 + 1 + 1])
     assert risks["p_b"][[0, -1]] == pytest.approx([1 / 7, 3 / 5])

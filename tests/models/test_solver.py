@@ -81,7 +81,7 @@ def test_the_unit_of_time_at_risk_moves_only_the_intercept(family, shift):
     plain, moved = (solve(Outcome(family, y, offset=offset + by), DATA.b) for by in (0, shift))
     assert moved.converged.all()
     assert moved.slopes == pytest.approx(plain.slopes)
-    assert moved.own[0, 0] + shift == pytest.approx(plain.own[0, 0])
+    assert moved.ancillary[0, 0] + shift == pytest.approx(plain.ancillary[0, 0])
 
 
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial"])

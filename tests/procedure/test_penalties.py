@@ -39,14 +39,14 @@ def violation(fit, regression):
     """How far a fit is from its optimality conditions, worked out from the definition in the data's units."""
     record, columns, design = fit.record["penalty"], regression.columns[0], regression.design
     rows, (equations, width) = len(columns.matrix), fit.slopes.shape
-    point = regression.family.on(np.ones((1, rows))).at(fit.own[None], columns.times(fit.slopes[None]), columns)
+    point = regression.family.on(np.ones((1, rows))).at(fit.ancillary[None], columns.times(fit.slopes[None]), columns)
     gradient, slopes, sd = columns.sums(point.residual)[0] / rows, fit.slopes, columns.matrix.std(axis=0)
     if equations > 1:
         # Every level has a coefficient, placed where the penalty is least.
         gradient, slopes = np.vstack([-gradient.sum(axis=0), gradient]), np.vstack([np.zeros(width), slopes])
         slopes -= slopes.mean(axis=0) if record["grouped"] or not record["alpha"] else np.median(slopes, axis=0)
     lasso, ridge = record["lambda"] * record["alpha"], record["lambda"] * (1 - record["alpha"])
-    worst = np.abs(point.own_gradient).max(initial=0) / rows
+    worst = np.abs(point.ancillary_gradient).max(initial=0) / rows
     for group in design.term_columns if record["grouped"] else np.flatnonzero(sd)[:, None]:
         root = np.linalg.qr(columns.matrix[:, group] / np.sqrt(rows), mode="r")
         penalised = design.term_names[design.column_terms[group[0]]] not in record["unpenalised"]
@@ -203,7 +203,7 @@ def test_cox_folds_are_scored_by_breslows_grouped_partial_likelihood():
 def test_the_report_draws_the_curve_and_the_paths():
     models = {"tuned": {"penalty": {"method": "lasso", "folds": 3}}}
     done = run(simulate(100), "continuous", models=models, report={"formats": ["markdown"]})
-    files = render(done, sections=["penalty"])
+    files = render(done, done.record, sections=["penalty"])
     assert f"λ = {num(done.results['models']['tuned']['penalty']['lambda'])}" in files["report.md"].decode()
     assert b"Within one SE" in files["figures/penalty-tuning-tuned.svg"]
     assert b"g=mid" in files["figures/penalty-paths-tuned.svg"]

@@ -109,7 +109,7 @@ def test_every_figure_is_described_and_every_link_resolves(study):
 def test_a_nomogram_adds_up_to_the_prediction():
     frame = simulate()
     done = run(frame, report={})
-    found, row = done.values["nomogram"], {}
+    found, row = done.values["nomogram:full"], {}
     for name, grid in found.grids.items():
         row[name] = grid[len(grid) // 3]
     total = sum(points[len(points) // 3] for points in found.points.values())
@@ -153,7 +153,7 @@ def test_a_section_can_be_replaced_or_extended(tmp_path):
         ("overview.j2", "\n{% if %}", "overview.j2:2"),
         ("overview.j2", "{{ r.nothing }}", "overview.j2:1.*nothing"),
         ("overview.j2", "{{ labels._response }}", "unsafe"),
-        ("overview.j2", "{{ figure.__closure__ }}", "unsafe"),
+        ("overview.j2", "{{ ui.p.__func__ }}", "unsafe"),
         ("overview.j2", '{% include "../pyproject.toml" %}', "pyproject.toml"),
     ],
 )

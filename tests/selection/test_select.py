@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
-from pipeline.api.study import check_study
+from pipeline import check
 from pipeline.errors import EstimationError, InputError
 from pipeline.models.sample import Sample
 from pipeline.procedure.select import select
-from pipeline.spec.load import load_file
 from pipeline.spec.select import SelectSpec
 from tests.support import PREDICTORS, RESPONSES, model, run, simulate, write_study
 
@@ -72,7 +71,7 @@ def test_roles_and_forced_interactions_are_kept_with_their_parts():
 def test_check_finds_bad_searches(tmp_path, family, columns, keys, words):
     path = write_study(tmp_path, noise(120, columns), family, predictors={"x*": "linear"}, models=searching(**keys))
     with pytest.raises(InputError, match=words):
-        check_study(load_file(path))
+        check(path)
 
 
 def test_more_columns_than_rows_allow_only_a_forward_search():

@@ -9,12 +9,12 @@ from statsmodels.duration.hazard_regression import PHReg
 
 from pipeline.data.predictors import Predictors
 from pipeline.models.outcome import Outcome
+from pipeline.models.sampling import Sampling
 from pipeline.procedure.imputations import impute
-from pipeline.procedure.sampling import Sampling
+from pipeline.responses.survival import nelson_aalen
 from pipeline.spec.predictors import Form
 from pipeline.steps.imputation.imputer import Imputer
 from pipeline.steps.imputation.matching import match
-from pipeline.steps.imputation.response import nelson_aalen
 from pipeline.steps.imputation.scheme import Scheme
 from tests.support import RESPONSES, model, run, simulate
 

@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.errors import InputError
 from pipeline.spec.load import load_file
-from pipeline.steps.reduction import Reduction, learn_reduction
+from pipeline.steps.reduction import Reduction, fit_reduction
 from pipeline.study.execute import Settings, execute
 from tests.reduction_cases import PREDICTORS, STEPS, every_step, table
 from tests.support import run, write_study
@@ -61,7 +61,7 @@ def test_a_resample_may_lack_a_level_or_the_reference(step):
     predictors = done.values["predictors"]
     for absent in ("low", "top"):
         drawn = predictors.take(np.flatnonzero(predictors.frame.g != absent))
-        reduced = learn_reduction(done.spec.reduction, drawn).apply(predictors.frame)
+        reduced = fit_reduction(done.spec.reduction, drawn).apply(predictors.frame)
         assert reduced.notna().all(axis=None)
 
 
@@ -97,7 +97,7 @@ def test_steps_chain_and_can_be_traced_back():
     }
     assert reduction.inputs_of(["two", "g"]) == ["a", "d", "b", "g"]
     assert list(reduction.definitions(["two", "g"])) == ["one", "two"]
-    assert learn_reduction(done.spec.reduction, done.values["predictors"]) == reduction
+    assert fit_reduction(done.spec.reduction, done.values["predictors"]) == reduction
     holed = done.values["predictors"].frame.copy()
     holed.loc[3, "d"] = np.nan
     assert np.flatnonzero(reduction.apply(holed).isna().any(axis=1)).tolist() == [3]

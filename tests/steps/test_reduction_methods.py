@@ -16,7 +16,7 @@ from pipeline.design.splines import default_knots, nonlinear_columns
 from pipeline.spec.predictors import Form
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.steps.reduction import Reduction
-from pipeline.steps.reduction.chain import learn_step
+from pipeline.steps.reduction.chain import fit_step
 from pipeline.steps.reduction.hoeffding import hoeffding_matrix
 
 
@@ -33,7 +33,7 @@ def with_factors(frame):
 def learn(frame, **step):
     """The reduced frame, and the findings."""
     forms = {name: Form(type="categorical" if frame[name].dtype == "category" else "linear") for name in frame}
-    fitted, findings = learn_step("s", ReductionSpec(**step), (), Reduction(), Predictors(frame, forms))
+    fitted, findings = fit_step("s", ReductionSpec(**step), (), Reduction(), Predictors(frame, forms))
     return Reduction(steps=(fitted,)).apply(frame), findings | {"removed": list(fitted.removed)}
 
 

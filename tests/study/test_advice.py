@@ -5,7 +5,7 @@ import pytest
 
 from pipeline.errors import InputError
 from pipeline.models.outcome import Outcome
-from pipeline.study.riley import minimum_size
+from pipeline.responses import kind_of
 from tests.support import run, simulate
 
 
@@ -22,13 +22,14 @@ from tests.support import run, simulate
     ],
 )
 def test_each_criterion_is_within_a_row_of_rs_pmsampsize(family, share, parameters, r2, expected):
-    found = minimum_size(Outcome(family, (np.arange(100_000) < share * 100_000).astype(float)), parameters, r2)
+    margin = Outcome(family, (np.arange(100_000) < share * 100_000).astype(float))
+    found = kind_of(margin).riley(margin, parameters, r2)
     assert list(found.criteria.values()) == pytest.approx(expected, abs=1)
     assert found.n == max(found.criteria.values())
 
 
 @pytest.mark.parametrize(
-    ("response", "says"), [("binary", "impossible"), ("survival", "impossible"), ("ordinal", "survival responses only")]
+    ("response", "says"), [("binary", "impossible"), ("survival", "impossible"), ("ordinal", "not defined for this type")]
 )
 def test_an_r2_that_cannot_be_used_is_refused(response, says):
     with pytest.raises(InputError, match=f"expected_r2.*{says}"):
@@ -70,4 +71,4 @@ def test_clusters_and_few_of_them():
 
 
 def test_cautions_are_outcome_blind():
-    assert run(simulate()).graph.nodes["cautions"].side == "plan"
+    assert run(simulate()).steps.graph.nodes["cautions"].side == "plan"

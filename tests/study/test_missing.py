@@ -158,7 +158,7 @@ def test_the_account_of_complete_case_analysis():
 def test_the_section(family, missing, share, says):
     predictors = PREDICTORS | {"b": {"label": "<b>Dose</b>"}}
     done = run(holed(share=share), family, predictors=predictors, missing=missing, report={"formats": ["html"]})
-    page = render(done, sections=["missing"])["report.html"].decode()
+    page = render(done, done.record, sections=["missing"])["report.html"].decode()
     assert says in page
     assert "<b>Dose" not in page
 

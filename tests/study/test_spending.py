@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pipeline import PlanRefusedError
-from pipeline.study.dag import Graph, Node
+from pipeline.engine.dag import Graph
 from tests.support import run, simulate
 
 
@@ -44,4 +44,5 @@ def test_a_study_over_budget_stops_with_each_terms_cost():
 
 def test_an_outcome_blind_step_cannot_be_handed_the_response():
     with pytest.raises(ValueError, match="knots would be handed outcome"):
-        Graph([Node("outcome", list), Node("knots", list, ("outcome",), side="plan")])
+        graph = Graph()
+        graph.add("knots", list, side="plan")(graph.add("outcome", list)().output)

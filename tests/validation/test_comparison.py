@@ -66,7 +66,7 @@ def test_the_report_shows_the_searches_and_no_textbook_p_value():
     }
     keys = {"validation": {"bootstrap": 20, "folds": 3, "repeats": 1}, "report": {"formats": ["markdown"]}}
     done = run(simulate(), models=models, predictors=PREDICTORS | {"b": {"label": "Blood <b>"}}, **keys)
-    text = render(done, sections=("models", "selection", "comparison", "stability"))["report.md"].decode()
+    text = render(done, done.record, sections=("models", "selection", "comparison", "stability"))["report.md"].decode()
     for words in ("The steps taken", "within ΔAIC 4", "side by side", "paired on each", "How often each term"):
         assert words in text
     assert "| p |" not in text

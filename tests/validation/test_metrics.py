@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
+from pipeline.models.concordance import Ranking
 from pipeline.models.families import family_of
 from pipeline.models.outcome import Outcome
 from pipeline.models.risk_sets import RiskSets, censoring_weights
-from pipeline.validation.concordance import Ranking
+from pipeline.responses import kind_of
 from pipeline.validation.draws import Resamples
-from pipeline.validation.metrics import calibration_intercept, metric_values, tally
+from pipeline.validation.metrics import metric_values
 from tests.support import RESPONSES, model, simulate
 
 
@@ -58,7 +59,7 @@ def test_the_brier_score_at_a_horizon_by_hand():
     # The row censored at 2 passes its weight to the two that outlast it. Nobody is followed to 9.
     family = family_of(Outcome("cox", np.array([1.0, 0, 1, 0]), np.array([1.0, 2, 3, 5]), horizons=(4, 9)))
     risks = np.tile([0.9, 0.5, 0.6, 0.2], (1, 2, 1))
-    (tallies,) = tally(family, risks[:, :1], risks, [np.ones((1, 4))])
+    (tallies,) = kind_of(family.outcome).tally(family, risks[:, :1], risks, [np.ones((1, 4))])
     found = metric_values(family, tallies)
     assert found["brier_4"] == pytest.approx((0.1**2 + 1.5 * 0.4**2 + 1.5 * 0.2**2) / 4)
     assert np.isnan(found["brier_9"]).all()
@@ -69,10 +70,14 @@ def test_the_calibration_intercept_of_counts_and_survival_is_log_observed_over_e
     eta, ones = np.array([[[0.1, -0.3, 0.4, 0.0]]]), np.ones((1, 4))
     counts = family_of(Outcome("poisson", np.array([1.0, 0, 5, 2]), offset=np.log([1, 2, 2, 1])))
     expected = np.exp(0.2 + eta) @ [1, 2, 2, 1]
-    assert calibration_intercept(counts, np.array([[0.2]]), eta, ones) == pytest.approx(np.log(8 / expected[0]))
+    assert kind_of(counts.outcome).calibration_in_the_large(counts, np.array([[0.2]]), eta, ones) == pytest.approx(
+        np.log(8 / expected[0])
+    )
     survival = family_of(Outcome("cox", np.array([1.0, 0, 1, 0]), np.array([1.0, 2, 3, 5]), horizons=(4, 2)))
     ratio = (1 - 3 / 4 * 1 / 2) / (1 - np.exp(-0.7 * np.exp(eta))).mean()
-    assert calibration_intercept(survival, np.array([[0.7, 0.3]]), eta, ones) == pytest.approx(np.log(ratio))
+    assert kind_of(survival.outcome).calibration_in_the_large(
+        survival, np.array([[0.7, 0.3]]), eta, ones
+    ) == pytest.approx(np.log(ratio))
 
 
 def test_a_resample_is_the_same_in_any_block():

@@ -33,10 +33,10 @@ class _Bernoulli(Likelihood):
     def varies(self) -> Bools:
         return np.isfinite(self.start()[:, 0])
 
-    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
+    def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
         # In the odds against what was observed, both classes' formulas are one, and exact in the tails.
         sign = 1 - 2 * self.y
-        against = eta[:, 0] + own
+        against = eta[:, 0] + ancillary
         against *= sign
         np.exp(np.minimum(against, 700, out=against), out=against)
         total = against + 1

@@ -74,11 +74,11 @@ class _Partial(Likelihood):
     def _value(self, eta: Floats, divisors: _Divisors, values: Floats) -> Floats:
         return row_dot(self.deaths, eta) - divisors.totals(np.log(values))
 
-    def value(self, own: Floats, eta: Floats, columns: Columns) -> Floats:
+    def value(self, ancillary: Floats, eta: Floats, columns: Columns) -> Floats:
         eta = _bounded(eta)
         return self._value(eta, *self._divide(eta)[1:])
 
-    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
+    def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
         sets, eta = self.sets, _bounded(eta)
         ratios, divisors, values = self._divide(eta)
         size, inverse = len(ratios), divisors.weight / values
@@ -130,7 +130,7 @@ class Cox(Family):
         return _Partial(self, counts)
 
     @property
-    def own_names(self) -> tuple[str, ...]:
+    def ancillary_names(self) -> tuple[str, ...]:
         return ()
 
     @property
@@ -145,7 +145,7 @@ class Cox(Family):
         parts = zip(self._risk_names, horizons, censoring_weights(time, status, horizons), strict=True)
         return tuple(Target(name, status * (time <= end), "probability", weights) for name, end, weights in parts)
 
-    def baseline(self, own: Floats, eta: Floats, counts: Floats) -> Floats:
+    def baseline(self, ancillary: Floats, eta: Floats, counts: Floats) -> Floats:
         """The cumulative hazard at each horizon, stratum by stratum, for a row whose eta is zero."""
         if not self.outcome.horizons:
             return np.zeros((len(eta), 0))

@@ -55,9 +55,9 @@ class _Jeffreys(Likelihood):
             self._spans[columns] = matrix, used, _log_determinant(gram, used)
         return self._spans[columns]
 
-    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
+    def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
         matrix, used, volume = self._span(columns)
-        logit = eta[:, 0] + own.sum(axis=1, keepdims=True)
+        logit = eta[:, 0] + ancillary.sum(axis=1, keepdims=True)
         risk = expit(logit)
         variance = risk * expit(-logit)
         gram = (matrix * (self.counts * variance)[:, None]) @ matrix.mT
@@ -90,14 +90,14 @@ class Firth(Binomial):
     additive = False
 
     def on(self, counts: Floats) -> Likelihood:
-        return _Jeffreys(self.outcome.y, counts, len(self.own_names))
+        return _Jeffreys(self.outcome.y, counts, len(self.ancillary_names))
 
 
 class FirthOnConstant(Firth):
     """For columns that span the constant themselves, so that the intercept can be held like any slope."""
 
     @property
-    def own_names(self) -> tuple[str, ...]:
+    def ancillary_names(self) -> tuple[str, ...]:
         return ()
 
 

@@ -18,8 +18,8 @@ class _Squares(Likelihood):
     def start(self) -> Floats:
         return (self.counts @ self.y / self.counts.sum(axis=1))[:, None]
 
-    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
-        error = self.y - own - eta[:, 0]
+    def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
+        error = self.y - ancillary - eta[:, 0]
         residual = self.counts * error
         return single_intercept_point(-row_dot(residual, error) / 2, residual, lambda: self.counts)
 

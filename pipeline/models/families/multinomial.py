@@ -10,9 +10,9 @@ from pipeline.models.family import Family, Likelihood, Point, Target
 from pipeline.models.information import DenseBlock, Information
 
 
-def _log_odds(own: Floats, eta: Floats) -> Floats:
+def _log_odds(ancillary: Floats, eta: Floats) -> Floats:
     """(B, E + 1, n): of each level against the likeliest."""
-    logits = np.pad(eta + own[..., None], ((0, 0), (1, 0), (0, 0)))
+    logits = np.pad(eta + ancillary[..., None], ((0, 0), (1, 0), (0, 0)))
     return logits - logits.max(axis=1, keepdims=True)
 
 
@@ -29,8 +29,8 @@ class _Categorical(Likelihood):
     def varies(self) -> Bools:
         return self.sizes.min(axis=1) > 0
 
-    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
-        logits, counts = _log_odds(own, eta), self.counts
+    def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
+        logits, counts = _log_odds(ancillary, eta), self.counts
         odds = np.exp(logits)
         total = odds.sum(axis=1)
         value = row_dot(counts, np.einsum("bkn,kn->bn", logits, self.observed) - np.log(total))
@@ -69,7 +69,7 @@ class Multinomial(Family):
         return tuple(f"{level}|" for level in self.outcome.levels[1:])
 
     @property
-    def own_names(self) -> tuple[str, ...]:
+    def ancillary_names(self) -> tuple[str, ...]:
         return tuple(f"{prefix}Intercept" for prefix in self.equation_names)
 
     @property

@@ -3,7 +3,7 @@
 With t = α / (1 + αy), and δ(1/z) for what Stirling's formula leaves of log Γ(z), a row's log-likelihood is
     Poisson's at μ = y  −  ½·log(1 + αy)  +  δ(t) − δ(α)  +  y·log(μ/y) − log(1 + t·(μ − y)) / t,
 a form that keeps its digits for tiny α and for huge counts.
-The second own parameter is √α. Counts that vary no more than Poisson's then have an ordinary maximum at 0,
+The second ancillary parameter is √α. Counts that vary no more than Poisson's then have an ordinary maximum at 0,
 where the model is Poisson's, instead of one at θ = ∞.
 """
 
@@ -71,13 +71,13 @@ class _NegativeBinomial(PoissonLikelihood):
         excess = row_dot(self.counts, (self.y - mean) ** 2 - mean) / (self.counts * mean**2).sum(axis=1)
         return self.admit(np.column_stack([intercept, np.sqrt(np.clip(excess, 0, 4))]))
 
-    def admit(self, own: Floats) -> Floats:
+    def admit(self, ancillary: Floats) -> Floats:
         # The gradient in √α vanishes at 0 whatever the data, so a fit that started there would stay.
-        return np.column_stack([own[:, 0], np.maximum(np.abs(own[:, 1]), self.least)])
+        return np.column_stack([ancillary[:, 0], np.maximum(np.abs(ancillary[:, 1]), self.least)])
 
-    def settle(self, own: Floats) -> Floats:
-        root = np.abs(own[:, 1])
-        return np.column_stack([own[:, 0], np.where(root < 1e-5 * self.least, 0, root)])
+    def settle(self, ancillary: Floats) -> Floats:
+        root = np.abs(ancillary[:, 1])
+        return np.column_stack([ancillary[:, 0], np.where(root < 1e-5 * self.least, 0, root)])
 
     def _perfect_fit(self, alpha: Floats) -> list[Floats]:
         """(B,): what α adds to the log-likelihood where each mean is its count, and two derivatives."""
@@ -89,9 +89,9 @@ class _NegativeBinomial(PoissonLikelihood):
         )
         return [row_dot(self.sizes, width + at_t - at_alpha) for width, at_t, at_alpha in parts]
 
-    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
-        y, counts, root = self.y, self.counts, own[:, 1]
-        alpha, log_mean = root[:, None] ** 2, self.family.log_mean(own, eta)[:, 0]
+    def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
+        y, counts, root = self.y, self.counts, ancillary[:, 1]
+        alpha, log_mean = root[:, None] ** 2, self.family.log_mean(ancillary, eta)[:, 0]
         mean, (log_y, saturated) = np.exp(log_mean), self.family.perfect
         gap, at_y = mean - y, 1 / (1 + alpha * y)
         ratio, slope, bend = _log_ratio(alpha * at_y * gap, (1 + alpha * mean) * at_y)
@@ -132,12 +132,12 @@ class NegativeBinomial(Poisson):
         return values, Segments(labels, len(values))
 
     @property
-    def own_names(self) -> tuple[str, ...]:
+    def ancillary_names(self) -> tuple[str, ...]:
         return ("Intercept", "1/√θ")
 
     @property
     def intercept_of(self) -> Ints:
         return np.array([0, -1])
 
-    def nuisance(self, own: Floats) -> dict[str, float]:
-        return {"theta": float(own[1]) ** -2 if own[1] ** 2 > 1e-100 else np.inf}
+    def nuisance(self, ancillary: Floats) -> dict[str, float]:
+        return {"theta": float(ancillary[1]) ** -2 if ancillary[1] ** 2 > 1e-100 else np.inf}

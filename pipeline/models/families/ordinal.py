@@ -57,28 +57,28 @@ class _Cumulative(Likelihood):
     def varies(self) -> Bools:
         return self.held.sum(axis=1) > 1
 
-    def settle(self, own: Floats) -> Floats:
+    def settle(self, ancillary: Floats) -> Floats:
         """Absent levels get intercepts between their neighbours', so that the fit can start a fit to other rows."""
         if self.complete:
-            return own
-        own, numbers = own.copy(), np.arange(1, self.levels.count)
+            return ancillary
+        ancillary, numbers = ancillary.copy(), np.arange(1, self.levels.count)
         even = np.log(numbers / numbers[::-1])
-        for row, active in zip(own, np.broadcast_to(self.active, own.shape), strict=True):
+        for row, active in zip(ancillary, np.broadcast_to(self.active, ancillary.shape), strict=True):
             if active.any():
                 row[:] = np.interp(even, even[active], (row + even)[active]) - even
-        return own
+        return ancillary
 
-    def exact(self, own: Floats) -> Floats:
+    def exact(self, ancillary: Floats) -> Floats:
         """The intercepts that give absent levels no probability, which is their maximum likelihood."""
-        return np.where(self.lowest, np.inf, _along(_padded(own, np.inf, -np.inf), self.next[:, :-1]))
+        return np.where(self.lowest, np.inf, _along(_padded(ancillary, np.inf, -np.inf), self.next[:, :-1]))
 
     def _by_intercept(self, as_upper: Floats, as_lower: Floats) -> Floats:
         """From (B, k + 1, …) sums by level: an intercept bounds its own level, and the one under it."""
         return as_upper[:, 1:] + (as_lower[:, :-1] if self.complete else _along(as_lower, self.previous))
 
-    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
+    def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
         levels, counts = self.levels, self.counts
-        cuts = _padded(own if self.complete else self.exact(own), np.inf, -np.inf)
+        cuts = _padded(ancillary if self.complete else self.exact(ancillary), np.inf, -np.inf)
         upper, lower = cuts[:, :-1], cuts[:, 1:]
         gap = np.where(self.held, upper - lower, np.inf)
         # The odds of falling under, and over, the level that was observed.
@@ -117,7 +117,7 @@ class Ordinal(Family):
         return _Cumulative(self._levels, counts)
 
     @cached_property
-    def own_names(self) -> tuple[str, ...]:
+    def ancillary_names(self) -> tuple[str, ...]:
         return tuple(f">={level}" for level in self.outcome.levels[1:])
 
     @cached_property
@@ -132,15 +132,15 @@ class Ordinal(Family):
 
     @property
     def tracked(self) -> Ints:
-        return self.cuts if len(self.own_names) > MAX_TRACKED else np.arange(len(self.own_names))
+        return self.cuts if len(self.ancillary_names) > MAX_TRACKED else np.arange(len(self.ancillary_names))
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
         y = self.outcome.y
-        return tuple(Target(self.own_names[cut], (y > cut).astype(float), "probability") for cut in self.cuts)
+        return tuple(Target(self.ancillary_names[cut], (y > cut).astype(float), "probability") for cut in self.cuts)
 
-    def baseline(self, own: Floats, eta: Floats, counts: Floats) -> Floats:
-        return self.on(counts).exact(own)
+    def baseline(self, ancillary: Floats, eta: Floats, counts: Floats) -> Floats:
+        return self.on(counts).exact(ancillary)
 
     def linear_predictor(self, baseline: Floats, eta: Floats) -> Floats:
         return eta
@@ -154,7 +154,7 @@ class Ordinal(Family):
         if len(levels) > _MANY_LEVELS and (values := _as_numbers(levels)) is not None:
             steps = (rise * expit(baseline[:, cut, None] + eta[:, 0]) for cut, rise in enumerate(np.diff(values)))
             found["predicted"] = sum(steps, values[0])
-        if not found or len(self.own_names) <= MAX_TRACKED:
+        if not found or len(self.ancillary_names) <= MAX_TRACKED:
             reached = expit(_padded(baseline, np.inf, -np.inf)[..., None] + eta)
             found |= {f"p_{level}": reached[:, j] - reached[:, j + 1] for j, level in enumerate(levels)}
         return found

@@ -25,8 +25,8 @@ class PoissonLikelihood(Likelihood):
     def varies(self) -> Bools:
         return self.counts @ self.y > 0
 
-    def at(self, own: Floats, eta: Floats, columns: Columns) -> Point:
-        log_mean = self.family.log_mean(own, eta)[:, 0]
+    def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
+        log_mean = self.family.log_mean(ancillary, eta)[:, 0]
         mean, (log_y, saturated) = np.exp(log_mean), self.family.perfect
         error = self.y - mean
         # Measured from a perfect fit, so that large counts cost no digits.

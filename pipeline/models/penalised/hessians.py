@@ -1,4 +1,4 @@
-"""The information about the coordinates, with the family's own parameters profiled out, and Newton's equations in it.
+"""The information about the coordinates, with ancillary parameters profiled out, and Newton's equations in it.
 
 The gradient is always exact, so that what is here may be out of date: it decides only how fast a fit converges.
 """
@@ -28,10 +28,10 @@ class Hessian(Protocol):
     def times(self, step: Floats) -> Floats: ...
 
     def own_fall(self, step: Floats) -> Floats:
-        """(B, k): how far the own parameters fall with a step."""
+        """(B, k): how far the ancillary parameters fall with a step."""
 
-    def own_pull(self, own_gradient: Floats) -> Floats:
-        """(B, Q): the part of a gradient that goes once the own parameters have taken their step."""
+    def own_pull(self, ancillary_gradient: Floats) -> Floats:
+        """(B, Q): the part of a gradient that goes once the ancillary parameters have taken their step."""
 
     def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
         """Newton's step on a face. `slow` marks the members for which the last step did too little."""
@@ -46,9 +46,9 @@ def apply(matrices: Floats, vectors: Floats) -> Floats:
 
 
 def profiled(point: Point, columns: SharedColumns, rows: Floats) -> tuple[Floats, Floats]:
-    """The mean information about these columns' slopes, (B, P, P), and the own parameters' (B, k, P) shares."""
+    """The mean information about these columns' slopes, (B, P, P), and the ancillary parameters' (B, k, P) shares."""
     information = point.information(columns)
-    shares = information.own.solve(information.cross)
+    shares = information.ancillary.solve(information.cross)
     return (information.slopes - information.cross.mT @ shares) / rows[:, None, None], shares
 
 
@@ -80,8 +80,8 @@ class DenseHessian:
     def own_fall(self, step: Floats) -> Floats:
         return apply(self.shares, step)
 
-    def own_pull(self, own_gradient: Floats) -> Floats:
-        return apply(self.shares.mT, own_gradient)
+    def own_pull(self, ancillary_gradient: Floats) -> Floats:
+        return apply(self.shares.mT, ancillary_gradient)
 
     def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
         changed = (face.active != self.inverted).any(axis=1)
@@ -170,8 +170,8 @@ class RowHessian:
     def times(self, step: Floats) -> Floats:
         return self._gradient(apply(self.matrix, self._eta(step)))
 
-    def own_pull(self, own_gradient: Floats) -> Floats:
-        return self._gradient(apply(self.shares.mT, own_gradient))
+    def own_pull(self, ancillary_gradient: Floats) -> Floats:
+        return self._gradient(apply(self.shares.mT, ancillary_gradient))
 
     def own_fall(self, step: Floats) -> Floats:
         return apply(self.shares, self._eta(step))

@@ -34,12 +34,12 @@ _MIN_ROW_HESSIAN = 500
 class Position:
     """Where each member is, and its mean log-likelihood there."""
 
-    own: Floats
+    ancillary: Floats
     theta: Floats
     value: Floats
     pull: Floats
     own_step: Floats
-    """(B, k): Newton's step in the own parameters alone."""
+    """(B, k): Newton's step in the ancillary parameters alone."""
     own_violation: Floats
 
     def take(self, which: Ints) -> "Position":
@@ -58,29 +58,29 @@ class Descent:
         self.family, self.columns, self.counts, self.coordinates = family, columns, counts, coordinates
         self.likelihood, self.rows = family.on(counts), counts.sum(axis=1)
 
-    def start(self, own: Floats, theta: Floats) -> Self:
-        point = self.point(own, theta)
+    def start(self, ancillary: Floats, theta: Floats) -> Self:
+        point = self.point(ancillary, theta)
         wide = self.columns.width > max(2 * len(self.columns.matrix), _MIN_ROW_HESSIAN)
         self.hessian = (RowHessian if wide else DenseHessian).at(point, self.columns, self.coordinates, self.rows)
-        self.settle(point, own, theta)
+        self.settle(point, ancillary, theta)
         stretch = max((np.abs(rotation).max(initial=0) for _, rotation in self.coordinates.rotations), default=1)
         self.exact = self.family.quadratic and stretch < _MAX_STRETCH
         self.optima: deque[tuple[Floats, Position]] = deque(maxlen=3)
         return self
 
-    def settle(self, point: Point, own: Floats, theta: Floats) -> None:
+    def settle(self, point: Point, ancillary: Floats, theta: Floats) -> None:
         pull = self.coordinates.gradient(self.columns.sums(point.residual))
-        own_step, own_gain = np.zeros_like(own), np.zeros(len(own))
-        if own.size:
-            block = point.information(SharedColumns(self.columns.matrix[:, :0])).own
-            own_step = block.solve(point.own_gradient[..., None])[..., 0]
-            own_gain = np.abs(row_dot(own_step, point.own_gradient)) / self.rows
-            pull -= self.hessian.own_pull(point.own_gradient)
+        own_step, own_gain = np.zeros_like(ancillary), np.zeros(len(ancillary))
+        if ancillary.size:
+            block = point.information(SharedColumns(self.columns.matrix[:, :0])).ancillary
+            own_step = block.solve(point.ancillary_gradient[..., None])[..., 0]
+            own_gain = np.abs(row_dot(own_step, point.ancillary_gradient)) / self.rows
+            pull -= self.hessian.own_pull(point.ancillary_gradient)
         pull /= self.rows[:, None]
-        self.position = Position(own, theta, point.value / self.rows, pull, own_step, np.sqrt(own_gain))
+        self.position = Position(ancillary, theta, point.value / self.rows, pull, own_step, np.sqrt(own_gain))
 
-    def point(self, own: Floats, theta: Floats) -> Point:
-        return self.likelihood.at(own, self.columns.times(self.coordinates.slopes(theta)), self.columns)
+    def point(self, ancillary: Floats, theta: Floats) -> Point:
+        return self.likelihood.at(ancillary, self.columns.times(self.coordinates.slopes(theta)), self.columns)
 
     def solve(self, strength: Floats, tolerance: Floats, *, last: bool) -> Bools:
         """Move to the optimum at each member's λ. Returns those whose optimality conditions were met.
@@ -114,11 +114,14 @@ class Descent:
 
         guess = onward(first.theta, second.theta, here.theta)
         theta = guess * (penalty.groups.sums(guess * here.theta) > 0)
-        own, pull = onward(first.own, second.own, here.own), onward(first.pull, second.pull, here.pull)
+        ancillary, pull = (
+            onward(first.ancillary, second.ancillary, here.ancillary),
+            onward(first.pull, second.pull, here.pull),
+        )
         if (overshoot := guess - theta).any():
-            own, pull = own + self.hessian.own_fall(overshoot), pull + self.hessian.times(overshoot)
+            ancillary, pull = ancillary + self.hessian.own_fall(overshoot), pull + self.hessian.times(overshoot)
         value = here.value + row_dot(theta - here.theta, here.pull + pull) / 2
-        return Position(own, theta, value, pull, here.own_step, here.own_violation)
+        return Position(ancillary, theta, value, pull, here.own_step, here.own_violation)
 
     def violation(self, penalty: Penalty) -> Floats:
         return penalty.face(self.position.theta, self.position.pull).violation + self.position.own_violation
@@ -156,26 +159,29 @@ class Descent:
         """The optimum as the quadratic about this position has it, and the members for which it was found."""
         theta, pull, found = minimise(self.hessian, penalty, here.theta, here.pull, tolerance)
         step = theta - here.theta
-        own = here.own + here.own_step - self.hessian.own_fall(step)
+        ancillary = here.ancillary + here.own_step - self.hessian.own_fall(step)
         value = here.value + (row_dot(step, here.pull + pull) + here.own_violation**2) / 2
-        return Position(own, theta, value, pull, np.zeros(own.shape), np.zeros(len(value))), found
+        return Position(ancillary, theta, value, pull, np.zeros(ancillary.shape), np.zeros(len(value))), found
 
     def climb(self, penalty: Penalty, goal: Position) -> Point:
         """Go to the goal, halving the steps that raise the objective."""
-        here, own, theta = self.position, goal.own.copy(), goal.theta.copy()
+        here, ancillary, theta = self.position, goal.ancillary.copy(), goal.theta.copy()
         floor = here.value - 1e-10 * (np.abs(here.value) + self.family.unit)
         for _ in range(_HALVINGS):
-            point = self.point(own, theta)
+            point = self.point(ancillary, theta)
             rose = ~(point.value / self.rows - penalty.rise(here.theta, theta - here.theta) >= floor)
             rose &= np.isfinite(floor)
             if not rose.any():
                 break
-            own = np.where(rose[:, None], (own + here.own) / 2, own)
+            ancillary = np.where(rose[:, None], (ancillary + here.ancillary) / 2, ancillary)
             theta = np.where(rose[:, None], (theta + here.theta) / 2, theta)
         else:
-            own, theta = np.where(rose[:, None], here.own, own), np.where(rose[:, None], here.theta, theta)
-            point = self.point(own, theta)
-        self.settle(point, own, theta)
+            ancillary, theta = (
+                np.where(rose[:, None], here.ancillary, ancillary),
+                np.where(rose[:, None], here.theta, theta),
+            )
+            point = self.point(ancillary, theta)
+        self.settle(point, ancillary, theta)
         return point
 
     def renew(self, which: Ints, point: Point) -> None:
@@ -186,7 +192,7 @@ class Descent:
             return
         coordinates, here = self.coordinates.take(which), self.position.take(which)
         eta = self.columns.times(coordinates.slopes(here.theta))
-        point = self.family.on(self.counts[which]).at(here.own, eta, self.columns)
+        point = self.family.on(self.counts[which]).at(here.ancillary, eta, self.columns)
         self.hessian.put(which, kind.at(point, self.columns, coordinates, self.rows[which]))
 
     def take(self, which: Ints) -> "Descent":

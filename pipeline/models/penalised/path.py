@@ -55,7 +55,7 @@ class Problem:
         else:
             most = _WIDE_CELLS // (slopes * max(self.family.equations * rows, _MIN_DEPTH)) if self.scheme.alpha else 1
         for which in np.array_split(fitted, -(-len(fitted) // max(most, 1))) if len(fitted) else ():
-            yield which, Walk(self, counts[which], start.own[which], start.slopes[which])
+            yield which, Walk(self, counts[which], start.ancillary[which], start.slopes[which])
 
     def unpenalised(self, counts: Floats) -> Solution:
         """The fit of the exempt columns alone, which is where every path starts. Its slopes are for those columns."""
@@ -72,7 +72,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Path:
-    own: Floats
+    ancillary: Floats
     """(B, L, k)"""
     slopes: Floats
     """(B, L, E, p)"""
@@ -85,10 +85,10 @@ class Path:
 class Walk:
     """A batch of members, at the start of their paths. The unpenalised fit must exist for each of them."""
 
-    def __init__(self, problem: Problem, counts: Floats, own: Floats, exempt_slopes: Floats) -> None:
+    def __init__(self, problem: Problem, counts: Floats, ancillary: Floats, exempt_slopes: Floats) -> None:
         self.problem, self.counts, self.rows = problem, counts, counts.sum(axis=1)
         family, columns, scheme = problem.family, problem.columns, problem.scheme
-        self.own, self.slopes = own, np.zeros((len(counts), family.equations, columns.width))
+        self.ancillary, self.slopes = ancillary, np.zeros((len(counts), family.equations, columns.width))
         self.slopes[:, :, scheme.exempt] = exempt_slopes
         with np.errstate(all="ignore"):
             self.coordinates = Coordinates.of(scheme, columns.matrix, counts, family.equations)
@@ -96,7 +96,7 @@ class Walk:
     @cached_property
     def _first_pulls(self) -> Floats:
         columns = self.problem.columns
-        point = self.problem.family.on(self.counts).at(self.own, columns.times(self.slopes), columns)
+        point = self.problem.family.on(self.counts).at(self.ancillary, columns.times(self.slopes), columns)
         return self._pulls(point.residual)
 
     def _pulls(self, residual: Floats) -> Floats:
@@ -143,7 +143,7 @@ class Walk:
         few = np.column_stack([matrix[:, exempt], scores])
         first = np.arange(few.shape[1]) < exempt.sum()
         problem = Problem(self.problem.family, SharedColumns(few), Scheme(0, None, first, standardise=False))
-        path = Walk(problem, self.counts, self.own, self.slopes[:, :, exempt]).along(strengths, last_tolerance)
+        path = Walk(problem, self.counts, self.ancillary, self.slopes[:, :, exempt]).along(strengths, last_tolerance)
         weights = (path.slopes[..., ~first] / lengths) @ axes.T
         slopes = np.tensordot(weights, standard, 1) * scale
         slopes[..., exempt] = path.slopes[..., first]
@@ -154,17 +154,17 @@ class Walk:
         columns, theta = self.problem.columns, self.coordinates.coordinates_of(self.slopes)
         if self.problem.family.quadratic and len(theta) > 1:
             columns = FoldedColumns(columns.matrix)
-        descent = Descent(self.problem.family, columns, self.counts, self.coordinates).start(self.own, theta)
+        descent = Descent(self.problem.family, columns, self.counts, self.coordinates).start(self.ancillary, theta)
         for left, strength, tolerance in zip(range(strengths.shape[1], 0, -1), strengths.T, tolerances.T, strict=True):
             converged = descent.solve(strength, tolerance, last=left == 1)
             here = descent.position
-            own = descent.likelihood.settle(here.own.copy())
-            yield own, self.coordinates.slopes(here.theta), here.value * self.rows, converged
+            ancillary = descent.likelihood.settle(here.ancillary.copy())
+            yield ancillary, self.coordinates.slopes(here.theta), here.value * self.rows, converged
 
     def _screened_stops(self, strengths: Floats, tolerances: Floats) -> Iterator[_Stop]:
         """Each member descends on its own working set, and one pass over the matrix checks the rest for them all."""
         size, equations, width = self.slopes.shape
-        own, pulls = self.own.copy(), self._first_pulls
+        ancillary, pulls = self.ancillary.copy(), self._first_pulls
         theta = self.coordinates.coordinates_of(self.slopes).reshape(size, -1, width)
         working, residual = np.zeros((size, width), bool), np.zeros((size, equations, self.counts.shape[1]))
         descents: dict[int, Descent] = {}
@@ -178,20 +178,20 @@ class Walk:
                     if member not in descents or lacking[member]:
                         kept[:] = self._working_set(theta[member].any(axis=0), pulls[member], limit[member, 0])
                         start = theta[one, :, kept].reshape(1, -1)
-                        descents[member] = self._descent(one, kept).start(own[one].copy(), start)
+                        descents[member] = self._descent(one, kept).start(ancillary[one].copy(), start)
                     descent = descents[member]
                     converged[one] = descent.solve(strength[one], tolerance[one], last=left == 1)
                     here = descent.position
-                    own[one], value[one] = here.own, here.value
+                    ancillary[one], value[one] = here.ancillary, here.value
                     theta[one, :, kept] = here.theta.reshape(1, theta.shape[1], -1)
                     if not kept.all():
-                        residual[one] = descent.point(here.own, here.theta).residual
+                        residual[one] = descent.point(here.ancillary, here.theta).residual
                 if working.all():
                     break
                 pulls = self._pulls(residual)
                 lacking = ((pulls > limit) & ~working).any(axis=1)
                 due = np.flatnonzero(lacking & converged).tolist()
-            settled = np.concatenate([descent.likelihood.settle(own[[at]]) for at, descent in descents.items()])
+            settled = np.concatenate([descent.likelihood.settle(ancillary[[at]]) for at, descent in descents.items()])
             yield settled, self.coordinates.slopes(theta.reshape(size, -1)), value * self.rows, converged
 
     def _working_set(self, moving: Bools, pulls: Floats, threshold: float) -> Bools:

@@ -93,7 +93,7 @@ def _held_out_deviance(
     family: Family, problem: Problem, path: Path, place: int, counts: Floats, training: Floats
 ) -> Floats:
     """(L,). A likelihood that is no sum over rows gives that of all rows less that of the training rows."""
-    matrix, own, slopes = problem.columns.matrix, path.own[place], path.slopes[place]
+    matrix, ancillary, slopes = problem.columns.matrix, path.ancillary[place], path.slopes[place]
     if not problem.narrow:
         used = slopes.any(axis=(0, 1))
         matrix, slopes = matrix[:, used], slopes[:, :, used]
@@ -102,13 +102,13 @@ def _held_out_deviance(
         rows = np.flatnonzero(counts - training)
         family, matrix, parts = family_of(family.outcome.take(rows)), matrix[rows], [(1, counts[None, rows])]
     likelihoods = [(sign, family.saturated(held), family.on(held)) for sign, held in parts]
-    columns, deviance = SharedColumns(matrix), np.zeros(len(own))
+    columns, deviance = SharedColumns(matrix), np.zeros(len(ancillary))
     with np.errstate(all="ignore"):
-        for block in blocks(len(own), _TEMPORARIES * len(matrix)):
+        for block in blocks(len(ancillary), _TEMPORARIES * len(matrix)):
             some = slice(block.start, block.stop)
             eta = columns.times(slopes[some])
             if family.outcome.family == "binomial":
-                eta = np.clip(eta, -_MAX_LOGIT - own[some, None], _MAX_LOGIT - own[some, None])
+                eta = np.clip(eta, -_MAX_LOGIT - ancillary[some, None], _MAX_LOGIT - ancillary[some, None])
             for sign, best, likelihood in likelihoods:
-                deviance[some] += 2 * sign * (best - likelihood.value(own[some], eta, columns))
+                deviance[some] += 2 * sign * (best - likelihood.value(ancillary[some], eta, columns))
     return np.where(path.converged[place] & np.isfinite(deviance), deviance, np.nan)

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.procedure.curves import Curve
+from pipeline.effects.curves import Curve
 from pipeline.report.figures.style import GREY, WIDTH, line_style, panels, wrap
 from pipeline.report.findings import is_finding
 from pipeline.report.labels import Labels

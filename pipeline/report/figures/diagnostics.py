@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.procedure.collinearity import PROBLEM
-from pipeline.procedure.diagnostics.subject import Panel
+from pipeline.diagnostics.collinearity import PROBLEM
+from pipeline.diagnostics.diagnosed_fit import Panel
 from pipeline.report.figures.style import BLUE, GREY, ORANGE, WIDTH, panels, wrap
 from pipeline.report.labels import Labels
 from pipeline.study.execute import Run

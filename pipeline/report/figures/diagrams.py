@@ -1,46 +1,23 @@
-"""Box diagrams: the row flow, and the study's steps."""
+"""A diagram of the study's steps."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from pipeline.report.figures.style import BLUE, GREY, canvas, wrap
+from pipeline.report.figures.style import BLUE, GREY, box, canvas, wrap
 from pipeline.report.labels import Labels
-from pipeline.report.numbers import count
 from pipeline.study.execute import Run
 
 _MOST_IN_A_ROW = 6
-
-
-def _box(face: str, edge: str, pad: float = 0.55) -> dict[str, Any]:
-    return {"boxstyle": f"square,pad={pad}", "facecolor": face, "edgecolor": edge, "linewidth": 0.8}
-
-
-def row_flow(run: Run, labels: Labels) -> Figure:
-    data = run.results["data"]
-    steps = data["flow"] or [None]
-    figure, axes = canvas(0.45 + 0.85 * len(steps), (0, 10), (len(steps) + 0.27, -0.27))
-    axes.plot([1.7, 1.7], [0, len(steps)], color=GREY, linewidth=1)
-    texts = [f"{count(data['rows_read'], 'row')} read", *(f"{step['left']:,} left" for step in steps[:-1])]
-    for row, text in enumerate([*texts, f"{count(data['rows_used'], 'row')} analysed"]):
-        axes.text(1.7, row, text, ha="center", va="center", bbox=_box("#e8f1f8", BLUE))
-    for row, step in enumerate(steps):
-        axes.plot([1.7, 3.6], [row + 0.5] * 2, color=GREY, linewidth=1)
-        text = (
-            f"{step['removed']:,} removed: {step['reason'][0].lower()}{step['reason'][1:]}" if step else "None removed"
-        )
-        axes.text(3.6, row + 0.5, wrap(text, 56, 3), va="center", bbox=_box("white", GREY))
-    return figure
 
 
 def steps(run: Run, labels: Labels) -> Figure:
     """Each kind of step once, whatever the number of models, with only the edges that no path implies."""
     inputs: dict[str, set[str]] = defaultdict(set)
     blind = set()
-    for node in run.graph.order():
+    for node in run.steps.graph.order([run.steps.results]):
         kind = node.name.partition(":")[0]
         if kind not in inputs:
             # The first step of a kind stands for the rest, which keeps the diagram free of cycles.
@@ -67,6 +44,6 @@ def steps(run: Run, labels: Labels) -> Figure:
     ]
     axes.add_collection(LineCollection(edges, colors=GREY, linewidths=0.6))
     for kind, place in x.items():
-        box = _box("#e8f1f8", BLUE, 0.3) if kind in blind else _box("white", GREY, 0.3)
-        axes.text(place, row_of[kind], wrap(kind, 20, 1), ha="center", va="center", fontsize=7, bbox=box)
+        frame = box("#e8f1f8", BLUE, 0.3) if kind in blind else box("white", GREY, 0.3)
+        axes.text(place, row_of[kind], wrap(kind, 20, 1), ha="center", va="center", fontsize=7, bbox=frame)
     return figure

@@ -8,8 +8,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from pipeline.effects.contrasts import Value
 from pipeline.models.arrays import Floats
-from pipeline.procedure.effects import Value
 from pipeline.report.figures.style import BLUE, canvas, wrap
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import value
@@ -29,7 +29,7 @@ class Ruler:
 
 
 def nomogram(run: Run, labels: Labels) -> Figure | None:
-    if (found := run.values.get("nomogram")) is None:
+    if run.spec.purpose != "prediction" or (found := run.value(run.steps.primary.effects.nomogram)) is None:
         return None
     rulers = [Ruler("Points", (0, 100), [(tick, str(tick)) for tick in range(0, 101, 10)], BLUE)]
     for name, grid in found.grids.items():

@@ -80,3 +80,7 @@ def canvas(height: float, across: tuple[float, float], down: tuple[float, float]
     axes = figure.add_axes((0, 0, 1, 1), xlim=across, ylim=down, xticks=[], yticks=[])
     axes.set_axis_off()
     return figure, axes
+
+
+def box(face: str, edge: str, pad: float = 0.55) -> dict[str, Any]:
+    return {"boxstyle": f"square,pad={pad}", "facecolor": face, "edgecolor": edge, "linewidth": 0.8}

@@ -1,6 +1,6 @@
 """What the imputation models hold, and the completed tables that they give."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -13,18 +13,19 @@ from pipeline.design.matrix import Design
 from pipeline.design.terms import Term
 from pipeline.errors import InputError, Mistakes
 from pipeline.models.arrays import Floats, Ints
-from pipeline.models.outcome import Outcome
 from pipeline.spec.base import name_key
 from pipeline.spec.predictors import Form
 from pipeline.steps.imputation.chain import RESPONSE, Chain, Draw, Product
 from pipeline.steps.imputation.imputer import Imputer
-from pipeline.steps.imputation.response import response_columns
 from pipeline.steps.imputation.variables import Encoded
 
 MAX_COLUMNS = 3_000
 MAX_AUXILIARY_LEVELS = 50
 _ROWS_PER_EXTRA_COLUMN = 15
 _MAX_EXTRA_COLUMNS = 60
+
+ResponseCovariates = Callable[[Ints, Floats], list[Floats]]
+"""From some rows and their counts to the columns that stand for the response in those rows."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Scheme:
         table = self.table if forms == self.forms else Encoded.learn(self.table.frame, forms)
         return Scheme(table, self.predictors, forms, tuple(terms))._sized()
 
-    def learnt_on(self, rows: Ints) -> "Scheme":
+    def fitted_on(self, rows: Ints) -> "Scheme":
         """With its knots, scales and ranges from these rows alone."""
         return replace(self, table=Encoded.learn(self.table.frame, self.forms, rows))
 
@@ -70,12 +71,12 @@ class Scheme:
         seen = ~self.table.holes @ counts
         return [variable.name for variable, one in zip(self.table.variables, seen, strict=True) if not one]
 
-    def chain(self, counts: Floats, outcome: Outcome | None) -> Chain:
+    def chain(self, counts: Floats, covariates: ResponseCovariates | None) -> Chain:
         """On the rows that have a count. No other row's response is read."""
         rows = np.flatnonzero(counts)
-        if outcome is None:
+        if covariates is None:
             return Chain(self.table, rows, counts[rows], np.empty((len(rows), 0)))
-        response = response_columns(outcome.take(rows), counts[rows])
+        response = _standardised(covariates(rows, counts[rows]), counts[rows])
         return Chain(self.table, rows, counts[rows], response, self._products, self._interacting)
 
     def imputer(self, draws: Sequence[Draw]) -> Imputer:
@@ -167,3 +168,11 @@ def _require_usable(predictors: pd.DataFrame, auxiliary: pd.DataFrame) -> None:
             cause = f"{name!r} holds text with {values.nunique():,} levels, past the limit of {MAX_AUXILIARY_LEVELS}."
             mistakes.add((*place, index), cause, "If it holds numbers, list its other text under `data.na`.")
     mistakes.raise_any()
+
+
+def _standardised(covariates: list[Floats], counts: Floats) -> Floats:
+    """(n, r), without those that are constant."""
+    columns = np.column_stack(covariates)
+    columns = columns[:, np.ptp(columns, axis=0) > 0]
+    columns = columns - counts @ columns / counts.sum()
+    return columns / np.sqrt(counts @ columns**2 / counts.sum())

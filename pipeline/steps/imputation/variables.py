@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.design.encoding import Encoding, learn_encoding
+from pipeline.design.encoding import Encoding, fit_encoding
 from pipeline.errors import InputError
 from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.spec.base import Frozen
@@ -51,7 +51,7 @@ def learn_variable(name: str, form: Form, values: pd.Series) -> Variable:
     encoding = Encoding(name=name, centre=x.mean(), scale=x.std() if np.ptp(x) else 1)
     # A form that the values cannot bear is for the design to refuse, if a model uses it.
     with suppress(InputError):
-        encoding = learn_encoding(name, form, values, ())
+        encoding = fit_encoding(name, form, values, ())
     mixing = []
     if encoding.df > 1:
         columns = np.array(encoding.columns(x))

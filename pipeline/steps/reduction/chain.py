@@ -42,17 +42,17 @@ def step_names(steps: Sequence[ReductionSpec]) -> list[str]:
     return names
 
 
-def learn_reduction(steps: Sequence[ReductionSpec], predictors: Predictors) -> Reduction:
+def fit_reduction(steps: Sequence[ReductionSpec], predictors: Predictors) -> Reduction:
     """The steps that apply, learnt from predictors with no missing cell."""
     chain = Reduction()
     for index, (name, spec) in enumerate(zip(step_names(steps), steps, strict=True)):
         if spec.applies:
-            step, _ = learn_step(name, spec, ("reduction", index), chain, predictors)
+            step, _ = fit_step(name, spec, ("reduction", index), chain, predictors)
             chain = Reduction(steps=(*chain.steps, step))
     return chain
 
 
-def learn_step(
+def fit_step(
     name: str, spec: ReductionSpec, place: SpecPath, earlier: Reduction, original: Predictors
 ) -> tuple[FittedStep, dict[str, Any]]:
     """The step as it would apply after the earlier ones, and what its method found."""

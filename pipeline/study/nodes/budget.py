@@ -1,19 +1,36 @@
 """Count the budget, and stop a study that is over it."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 
-from pipeline.spec.load import Source
+from pipeline.data.predictors import Predictors
+from pipeline.design.matrix import Design
+from pipeline.engine.dag import Node, outputs
+from pipeline.errors import Caution
+from pipeline.models.outcome import Outcome
 from pipeline.study.budget import count_budget, enforce, spent_columns
-from pipeline.study.dag import Node
-from pipeline.study.nodes.design import design_steps
-from pipeline.study.nodes.lock import is_locked
+from pipeline.study.cautions import plan_cautions
+from pipeline.study.nodes.data import DataSteps, RowFlow
+from pipeline.study.nodes.design import DesignSteps
+from pipeline.study.nodes.lock import LockSteps
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec = source.spec
-    penalised = frozenset(name for name, model in spec.models.items() if model.penalised)
-    yield Node("spent", spent_columns, (design_steps(spec),), {"penalised": penalised}, side="plan")
-    locked = is_locked(source)
-    counted = ("margin", "spent", "spent_earlier" if locked else None)
-    yield Node("budget", count_budget, counted, {"budget": spec.budget}, ("budget",), side="plan")
-    yield Node("approval", enforce, ("budget",), after=("lock", "forms") if locked else ("forms",))
+class BudgetSteps:
+    def __init__(self, data: DataSteps, reduced: Node[Predictors], design: DesignSteps, lock: LockSteps) -> None:
+        graph, spec, designs = data.graph, data.spec, outputs(design.designs)
+        penalised = frozenset(name for name, model in spec.models.items() if model.penalised)
+        spent = graph.add("spent", spent_columns, side="plan")(designs, penalised=penalised)
+        earlier = lock.spent_earlier.output if lock.exists else None
+        self.budget = graph.add("budget", count_budget, side="plan")(
+            data.margin.output, spent.output, earlier, budget=spec.budget
+        )
+        gates = [lock.standing if lock.exists else None, design.forms]
+        self.approval = graph.add("approval", enforce, after=gates, check=True)(self.budget.output)
+        self.cautions = [
+            graph.add("cautions", cautions, side="plan", check=True)(
+                data.margin.output, reduced.output, designs, data.row_flow.output
+            )
+        ]
+
+
+def cautions(margin: Outcome, predictors: Predictors, designs: Mapping[str, Design], flow: RowFlow) -> list[Caution]:
+    return plan_cautions(margin, predictors.frame, designs, flow.clusters)

@@ -1,23 +1,21 @@
-"""Check each search before anything is fitted, and set the models against each other afterwards."""
+"""Set the models against each other."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
 
-from pipeline.design.matrix import Design
+from pipeline.engine.dag import Node, optional, outputs, successes
+from pipeline.engine.serialise import plain
+from pipeline.inference.infer import Inference
+from pipeline.inference.nested import Candidate, nested_test
 from pipeline.procedure.fits import Fits
-from pipeline.procedure.inference import Inference
-from pipeline.procedure.nested import Candidate, nested_test
 from pipeline.procedure.procedure import Procedure
-from pipeline.procedure.select import searchable_terms
-from pipeline.spec.load import Source
-from pipeline.spec.select import SelectSpec
-from pipeline.spec.study import StudySpec
-from pipeline.study.dag import Node
-from pipeline.study.nodes import stability
-from pipeline.study.results import plain
+from pipeline.study.nodes.inference import ModelSummary
+from pipeline.study.nodes.model import ModelSteps
+from pipeline.study.nodes.plan import PlanSteps
 from pipeline.validation.bootstrap import Replicates, apparent
 from pipeline.validation.cross_validation import HeldOut
 from pipeline.validation.paired import corrected_differences, held_out_differences
@@ -27,47 +25,46 @@ from pipeline.validation.scoring import Scoring
 MAX_ALL_PAIRS = 4
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec = source.spec
-    for name, model in spec.models.items():
-        if model.select:
-            options = {"name": name, "select": model.select, "least_squares": spec.response.type == "continuous"}
-            yield Node(f"check:select:{name}", check_search, (f"design:{name}",), options, side="plan")
-    yield from stability.nodes(source)
-    if len(spec.models) > 1:
-        yield from _comparisons(spec)
+@dataclass(frozen=True)
+class Comparison:
+    criteria: dict[str, dict[str, float]] | None
+    nested: list[dict[str, Any]] | None
+    differences: list[dict[str, Any]] | None
 
 
-def _steps(kind: str, names: Sequence[str]) -> dict[str, str]:
-    return {name: f"{kind}:{name}" for name in names}
-
-
-def _comparisons(spec: StudySpec) -> Iterator[Node]:
-    at, plan = ("comparison",), spec.validation
+def comparison_steps(plan: PlanSteps, models: Mapping[str, ModelSteps]) -> Node[Comparison] | None:
+    graph, spec = plan.graph, plan.spec
+    by_criteria = by_tests = by_performance = None
     # A choice is one of its candidates over again, and a penalised fit has no count of parameters.
     ranked = [name for name, model in spec.models.items() if not (model.choose or model.penalty or model.shrink)]
     if len(ranked) > 1:
-        yield Node("compare:criteria", criteria, (_steps("summary", ranked),), publish=(*at, "criteria"))
-    if len(fixed := [name for name in ranked if spec.models[name].textbook]) > 1:
-        inputs = tuple(_steps(kind, fixed) for kind in ("procedure", "fit", "inference"))
-        yield Node("compare:nested", nested, inputs, publish=(*at, "nested"), store=True)
-    if plan.bootstrap or plan.folds:
-        names = list(dict.fromkeys([spec.primary_model, *spec.models]))
-        boots, folds = names if plan.bootstrap else [], names if plan.folds else []
-        inputs = (_steps("fit", names), _steps("scoring", names), _steps("bootstrap", boots))
-        inputs += (_steps("cross_validation", folds),)
-        yield Node("compare:performance", performance, inputs, publish=(*at, "differences"), store=True)
+        by_criteria = graph.add("compare:criteria", criteria)(
+            successes({name: models[name].inference.summary for name in ranked})
+        )
+    if len(fixed := [name for name in ranked if spec.models[name].classical]) > 1:
+        by_tests = graph.add("compare:nested", nested, store=True)(
+            outputs({name: models[name].fit.procedure for name in fixed}),
+            successes({name: models[name].fit.final for name in fixed}),
+            successes({name: models[name].inference.inference for name in fixed}),
+        )
+    if len(models) > 1 and (spec.validation.bootstrap or spec.validation.folds):
+        validated = {name: models[name].validation for name in (spec.primary_model, *models)}
+        by_performance = graph.add("compare:performance", performance, store=True)(
+            successes({name: steps.fit.final for name, steps in validated.items()}),
+            successes({name: steps.scoring for name, steps in validated.items()}),
+            successes({name: steps.replicates for name, steps in validated.items() if steps.replicates}),
+            successes({name: steps.held_out for name, steps in validated.items() if steps.held_out}),
+        )
+    if not (by_criteria or by_performance):
+        return None
+    return graph.add("comparison", Comparison)(optional(by_criteria), optional(by_tests), optional(by_performance))
 
 
-def check_search(design: Design, *, name: str, select: SelectSpec, least_squares: bool) -> None:
-    searchable_terms(select, design, 1, least_squares, ("models", name, "select"))
-
-
-def criteria(summaries: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, float]]:
+def criteria(summaries: Mapping[str, ModelSummary]) -> dict[str, dict[str, float]]:
     found: dict[str, dict[str, float]] = {name: {} for name in summaries}
     for by in ("aic", "bic"):
-        values = np.array([summary["fit"].get(by) for summary in summaries.values()], float)
-        deltas = values - values.min()
+        values = np.array([summary.fit.get(by) for summary in summaries.values()], float)
+        deltas = values - values.min(initial=np.inf)
         weights = np.exp(-deltas / 2) / np.exp(-deltas / 2).sum()
         for row, value, delta, weight in zip(found.values(), values, deltas, weights, strict=True):
             row |= {by: value, f"delta_{by}": delta, f"{by}_weight": weight}

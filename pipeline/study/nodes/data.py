@@ -1,35 +1,55 @@
 """From the file to the analysed rows, and the wall that the plan sits behind."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipeline.data.cohort import Cohort, assemble
 from pipeline.data.predictors import Predictors
-from pipeline.data.read import read_table
-from pipeline.design.outcome import outcome_of
+from pipeline.data.rows import Exclusion
+from pipeline.data.table import Table
+from pipeline.engine.dag import Graph
+from pipeline.errors import Caution
 from pipeline.models.outcome import Outcome
+from pipeline.responses import kind_for
 from pipeline.spec.load import Source
 from pipeline.spec.response import ResponseSpec
-from pipeline.study.dag import Node
+from pipeline.spec.study import StudySpec
+from pipeline.study.nodes.tables import TableSteps
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec = source.spec
-    yield Node("table", read_table, options={"block": spec.data, "home": source.home})
-    yield Node("cohort", assemble, ("table",), {"spec": spec})
-    yield Node("row_flow", row_flow, ("cohort",), publish=(), side="wall")
-    yield Node("predictors", predictors, ("cohort",), side="wall")
-    yield Node("outcome", outcome, ("cohort",), {"response": spec.response})
-    yield Node("margin", margin, ("outcome",), side="wall")
+@dataclass(frozen=True)
+class RowFlow:
+    rows_read: int
+    rows_used: int
+    flow: tuple[Exclusion, ...]
+    clusters: int | None
 
 
-def row_flow(cohort: Cohort) -> dict[str, Any]:
-    data = {"rows_read": cohort.rows_read, "rows_used": len(cohort.response), "flow": cohort.flow}
+class DataSteps:
+    def __init__(self, graph: Graph, source: Source) -> None:
+        self.graph, self.source, self.spec = graph, source, source.spec
+        self.tables = TableSteps(graph, source)
+        self.cohort = graph.add("cohort", study_cohort, broad=True)(self.tables.study.output, spec=self.spec)
+        cohort = self.cohort.output
+        self.row_flow = graph.add("row_flow", row_flow, side="wall", check=True)(cohort)
+        self.predictors = graph.add("predictors", predictors, side="wall")(cohort)
+        self.outcome = graph.add("outcome", outcome)(cohort, response=self.spec.response)
+        self.margin = graph.add("margin", margin, side="wall")(self.outcome.output)
+        self.cautions = [graph.add("cautions:data", cautions, side="wall")(cohort)]
+
+
+def study_cohort(table: Table, *, spec: StudySpec) -> Cohort:
+    return assemble(table, spec, kind_for(spec.response))
+
+
+def row_flow(cohort: Cohort) -> RowFlow:
     clusters = None if cohort.clusters is None else int(cohort.clusters.max()) + 1
-    return {"data": data | {"clusters": clusters}, "cautions": cohort.cautions}
+    return RowFlow(cohort.rows_read, len(cohort.response), cohort.flow, clusters)
+
+
+def cautions(cohort: Cohort) -> tuple[Caution, ...]:
+    return cohort.cautions
 
 
 def predictors(cohort: Cohort) -> Predictors:
@@ -37,7 +57,7 @@ def predictors(cohort: Cohort) -> Predictors:
 
 
 def outcome(cohort: Cohort, *, response: ResponseSpec) -> Outcome:
-    return outcome_of(cohort.response, response)
+    return kind_for(response).outcome(cohort.response, response)
 
 
 def margin(outcome: Outcome) -> Outcome:

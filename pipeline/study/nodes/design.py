@@ -1,51 +1,61 @@
-"""Each model's design, learnt from the predictors alone."""
+"""Each model's design, fitted from the predictors alone."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from pipeline.data.predictors import Predictors
-from pipeline.design.encoding import learn_encoding
-from pipeline.design.matrix import Design, learn_design
+from pipeline.design.encoding import fit_encoding
+from pipeline.design.matrix import Design, fit_design
+from pipeline.engine.dag import Node, outputs
 from pipeline.errors import InputError
-from pipeline.spec.load import Source
 from pipeline.spec.models import ModelSpec
-from pipeline.spec.study import StudySpec
-from pipeline.study.dag import Node
+from pipeline.study.nodes.data import DataSteps
 
 
-def design_steps(spec: StudySpec) -> dict[str, str]:
-    """The step that gives each model's design. A model that chooses among others has none."""
-    return {name: f"design:{name}" for name, model in spec.models.items() if not model.choose}
+@dataclass(frozen=True)
+class PredictorForm:
+    df: int
+    knots: tuple[float, ...] | None
+    levels: tuple[str, ...] | None
+    degree: int | None
+    transform: str | None
+    role: str | None
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    steps = design_steps(source.spec)
-    for name, step in steps.items():
-        options = {"name": name, "model": source.spec.models[name]}
-        yield Node(step, design, ("reduced",), options, side="plan", timed_as=f"fit:{name}")
-    plain = {name: step for name, step in steps.items() if not source.spec.models[name].override}
-    yield Node("forms", forms, ("reduced", plain), publish=("design",), side="plan")
+class DesignSteps:
+    def __init__(self, data: DataSteps, reduced: Node[Predictors]) -> None:
+        graph, models = data.graph, data.spec.models
+        self.designs = {
+            name: graph.add(f"design:{name}", design, side="plan", timed_as=f"fit:{name}")(
+                reduced.output, name=name, model=model
+            )
+            for name, model in models.items()
+            if not model.choose
+        }
+        """By model. One that chooses among others has none."""
+        as_declared = {name: node for name, node in self.designs.items() if not models[name].override}
+        self.forms = graph.add("forms", forms, side="plan")(reduced.output, outputs(as_declared))
 
 
 def design(predictors: Predictors, *, name: str, model: ModelSpec) -> Design:
-    return learn_design(name, model, predictors)
+    return fit_design(name, model, predictors)
 
 
-def forms(predictors: Predictors, designs: Mapping[str, Design]) -> dict[str, dict[str, Any]]:
+def forms(predictors: Predictors, designs: Mapping[str, Design]) -> dict[str, PredictorForm]:
     """Each predictor's prespecified form, before any model's override."""
-    learnt = {name: encoding for one in designs.values() for name, encoding in one.encodings.items()}
-    found = {}
+    fitted = {name: encoding for one in designs.values() for name, encoding in one.encodings.items()}
+    declared = {}
     for name, form in predictors.forms.items():
-        encoding = learnt.get(name) or learn_encoding(name, form, predictors.frame[name], ("predictors", name))
+        encoding = fitted.get(name) or fit_encoding(name, form, predictors.frame[name], ("predictors", name))
         if form.levels and not (predictors.frame[name] == form.levels[0]).any():
             cause = f"No analysed row has the reference level {form.levels[0]!r}, so nothing can be compared with it."
             raise InputError.at(("predictors", name, "levels"), cause, "Remove it, or list another level first.")
-        found[name] = {
-            "df": encoding.df,
-            "knots": encoding.knots or None,
-            "levels": encoding.levels or None,
-            "degree": encoding.degree if encoding.degree > 1 else None,
-            "transform": encoding.transform,
-            "role": form.role,
-        }
-    return found
+        declared[name] = PredictorForm(
+            encoding.df,
+            encoding.knots or None,
+            encoding.levels or None,
+            encoding.degree if encoding.degree > 1 else None,
+            encoding.transform,
+            form.role,
+        )
+    return declared

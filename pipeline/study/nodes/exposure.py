@@ -1,37 +1,53 @@
 """What a study of an effect leads with."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design, model_forms
+from pipeline.effects.contrasts import Value
+from pipeline.effects.exposure import ExposureEffect, exposure_effects, modifiers
+from pipeline.engine.dag import optional, outputs
 from pipeline.errors import Caution, EstimationError, InputError
-from pipeline.procedure.effects import Value, exponential
-from pipeline.procedure.exposure import ExposureEffect, exposure_effects, modifiers
+from pipeline.inference.infer import Inference
 from pipeline.procedure.fits import Fits
-from pipeline.procedure.inference import Inference
 from pipeline.procedure.procedure import Procedure
-from pipeline.spec.load import Source
+from pipeline.records import UNPUBLISHED
 from pipeline.spec.models import ModelSpec
-from pipeline.study.dag import Node
-from pipeline.study.results import plain
+from pipeline.study.nodes.effects import EffectSteps
+from pipeline.study.nodes.validation import ValidationSteps
 from pipeline.validation.bootstrap import Replicates
-from pipeline.validation.stability import Watch
+from pipeline.validation.stability import TrackedEstimates
 from pipeline.validation.variability import effect_intervals
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec, name = source.spec, source.spec.primary_model
-    if spec.purpose != "effect":
-        return
-    candidates = spec.candidates(name)
-    designs = {one: f"design:{one}" for one in candidates}
-    yield Node("check:exposure", require_exposure, ("reduced", designs), side="plan")
-    inputs = (f"procedure:{name}", f"fit:{name}", f"inference:{name}", "reduced", f"typical:{name}")
-    resampled = f"bootstrap:{name}" if spec.validation.bootstrap and not spec.models[name].textbook else None
-    options = {"candidates": candidates}
-    yield Node("exposure", exposure, (*inputs, resampled), options, (), after=("check:exposure",), store=True)
+@dataclass(frozen=True)
+class ExposureResult:
+    adjusted_for: list[str]
+    effects: list[ExposureEffect]
+    cautions: tuple[Caution, ...] = field(metadata=UNPUBLISHED)
+
+
+class ExposureSteps:
+    """Of the primary model."""
+
+    def __init__(self, effects: EffectSteps, validation: ValidationSteps) -> None:
+        fit = validation.fit
+        graph, reduced = fit.plan.graph, fit.plan.reduction.reduced.output
+        checked = graph.add("check:exposure", require_exposure, side="plan", check=True)(reduced, outputs(fit.designs))
+        replicates = None if fit.model.classical else optional(validation.replicates)
+        self.result = graph.add("exposure", exposure, after=[checked], store=True)(
+            *effects.inference.inferred,
+            reduced,
+            effects.typical.output,
+            replicates,
+            candidates=fit.plan.spec.candidates(fit.name),
+        )
+        self.cautions = [graph.add("cautions:exposure", cautions)(self.result.output)]
+
+
+def cautions(result: ExposureResult) -> tuple[Caution, ...]:
+    return result.cautions
 
 
 def _with_role(predictors: Predictors, *roles: str) -> list[str]:
@@ -59,7 +75,7 @@ def exposure(
     replicates: Replicates | None,
     *,
     candidates: dict[str, ModelSpec],
-) -> dict[str, Any]:
+) -> ExposureResult:
     fit, exposures = final.only, _with_role(predictors, "exposure")
     predictors = Predictors(predictors.frame, model_forms(fit.model, candidates[fit.model], predictors.forms))
     regression = procedure.regression_of(fit)
@@ -70,7 +86,7 @@ def exposure(
         cause = f"The effect of {lost[0]!r} cannot be estimated: in these rows it is a combination of other terms."
         raise EstimationError.at(("predictors", lost[0]), cause, "Remove the predictors that duplicate the exposure.")
     if replicates and replicates.attempts.trusted:
-        found = _with_intervals(found, Watch(procedure.family, final), replicates, predictors)
+        found = _with_intervals(found, TrackedEstimates(procedure.family, final), replicates, predictors)
     modelled = {modifier for name in exposures for modifier in modifiers(fit, name)}
     cautions = [
         Caution(
@@ -85,21 +101,19 @@ def exposure(
         if name not in fit.predictors
     ]
     adjusted_for = [name for name in fit.predictors if name not in exposures]
-    return plain({"exposure": {"adjusted_for": adjusted_for, "effects": found}, "cautions": cautions})
+    return ExposureResult(adjusted_for, found, tuple(cautions))
 
 
 def _with_intervals(
-    found: list[ExposureEffect], watch: Watch, replicates: Replicates, predictors: Predictors
+    found: list[ExposureEffect], tracked: TrackedEstimates, replicates: Replicates, predictors: Predictors
 ) -> list[ExposureEffect]:
     """From the bootstrap that repeats the procedure, where textbook intervals do not hold."""
     asked = {
-        str(place): plain(one.adjusted, None) | {"held": {one.modifier: one.at} if one.modifier else {}}
-        for place, one in enumerate(found)
+        str(place): (row.adjusted, {row.modifier: row.at} if row.modifier and row.at is not None else {})
+        for place, row in enumerate(found)
     }
-    intervals = effect_intervals(watch, replicates.traces, asked, predictors.frame)
-    bounded = []
-    for place, one in enumerate(found):
-        ends: dict[str, Any] = intervals.get(str(place), {})
-        adjusted = replace(one.adjusted, **ends)
-        bounded.append(replace(one, adjusted=replace(adjusted, ratio=adjusted.ratio and exponential(adjusted))))
-    return bounded
+    intervals = effect_intervals(tracked, replicates.traces, asked, predictors.frame)
+    return [
+        replace(row, adjusted=row.adjusted.within(*intervals[key])) if key in intervals else row
+        for key, row in zip(asked, found, strict=True)
+    ]

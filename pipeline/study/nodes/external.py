@@ -1,80 +1,80 @@
-"""Model files, and their validation on external tables."""
+"""The models' validation on external tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from pipeline.data.meanings import inheriting, meanings_of
-from pipeline.data.predictors import Predictors
-from pipeline.data.read import read_table
+from pipeline.engine.dag import successes
+from pipeline.engine.serialise import plain
+from pipeline.errors import Caution
 from pipeline.models.families import family_of
+from pipeline.prediction.model_file import SavedModel
+from pipeline.prediction.predict import new_rows, typed_inputs
 from pipeline.procedure.fits import Fits
-from pipeline.procedure.inference import Inference
-from pipeline.procedure.predict import new_rows, typed_inputs
-from pipeline.procedure.procedure import Procedure
-from pipeline.procedure.saved import SavedModel, save
-from pipeline.procedure.spread import Spread
-from pipeline.spec.load import Source
+from pipeline.responses import kind_for
 from pipeline.spec.response import ResponseSpec
-from pipeline.study.dag import Node
-from pipeline.study.describe import characteristics, response_columns
+from pipeline.study.describe import characteristics
 from pipeline.study.external_rows import ExternalRows, coded_response, eligible_rows, external_rows
-from pipeline.study.results import plain
+from pipeline.study.nodes.fitting import FitSteps
+from pipeline.study.nodes.model_files import ModelFileSteps
+from pipeline.study.nodes.plan import PlanSteps
 from pipeline.validation.external import validate_externally
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec = source.spec
-    meanings = meanings_of(spec.data)
-    models = {name: f"model:{name}" for name in spec.models}
-    for name, step in models.items():
-        inputs = (f"procedure:{name}", f"fit:{name}", f"inference:{name}", f"spread:{name}", "predictors")
-        options = {"name": name, "response": spec.response, "derive": spec.data.derive, "reading": meanings}
-        yield Node(step, saved_model, inputs, options, store=True)
-        yield Node(f"file:models/{name}.json", model_file, (step,), timed_as=step, store=True)
-    for name, given in spec.validation.external.items():
-        place, table, rows = ("validation", "external", name), f"table:{name}", f"external_rows:{name}"
-        block = inheriting(given, meanings)
-        yield Node(table, read_table, options={"block": block, "home": source.home, "place": place})
-        options = {"block": block, "place": place, "response": spec.response, "study_derive": spec.data.derive}
-        yield Node(f"check:external:{name}", eligible_rows, (table, "predictors"), options)
-        options = {"response": spec.response, "may_drop": spec.missing is not None, "cluster": block.cluster}
-        yield Node(rows, external_rows, (f"check:external:{name}", models), options)
-        yield Node(
-            f"case_mix:{name}", case_mix, (rows, models), {"name": name, "response": spec.response}, (), store=True
+class ExternalSteps:
+    """Of one external table."""
+
+    def __init__(
+        self, plan: PlanSteps, name: str, fits: Mapping[str, FitSteps], files: Mapping[str, ModelFileSteps]
+    ) -> None:
+        graph, spec, table = plan.graph, plan.spec, plan.data.tables.external[name]
+        block, place = spec.validation.external[name], ("validation", "external", name)
+        models = successes({model: steps.model for model, steps in files.items()})
+        checked = graph.add(f"check:external:{name}", eligible_rows, check=True)(
+            table.output,
+            plan.data.predictors.output,
+            block=block,
+            place=place,
+            response=spec.response,
+            study_derive=spec.data.derive,
         )
-        for model, step in models.items():
-            options = {"column": spec.response.column, "thresholds": spec.validation.thresholds, "seed": spec.seed}
-            at = ("models", model, "external", name)
-            yield Node(f"external:{name}:{model}", performance, (rows, step, f"fit:{model}"), options, at, store=True)
+        rows = graph.add(f"external_rows:{name}", external_rows)(
+            checked.output, models, response=spec.response, may_drop=spec.missing is not None, cluster=block.cluster
+        ).output
+        self.result = graph.add(f"case_mix:{name}", case_mix, store=True)(rows, models, response=spec.response)
+        self.performance = {
+            model: graph.add(f"external:{name}:{model}", performance, store=True)(
+                rows,
+                steps.model.output,
+                fits[model].final.output,
+                column=spec.response.column,
+                thresholds=spec.validation.thresholds,
+                seed=spec.seed,
+            )
+            for model, steps in files.items()
+        }
+        """By model."""
+        self.cautions = [graph.add(f"cautions:external:{name}", cautions)(checked.output)]
 
 
-def saved_model(
-    procedure: Procedure, final: Fits, inference: Inference, spread: Spread | None, predictors: Predictors, **spec: Any
-) -> SavedModel:
-    return save(procedure.family, final.only, inference, spread, predictors, **spec)
+def cautions(rows: ExternalRows) -> tuple[Caution, ...]:
+    return rows.cautions
 
 
-def model_file(model: SavedModel) -> bytes:
-    return model.json_bytes()
-
-
-def case_mix(
-    rows: ExternalRows, models: Mapping[str, SavedModel], *, name: str, response: ResponseSpec
-) -> dict[str, Any]:
+def case_mix(rows: ExternalRows, models: Mapping[str, SavedModel], *, response: ResponseSpec) -> dict[str, Any]:
     columns: dict[str, pd.Series] = {}
     for model in models.values():
         inputs = typed_inputs(rows.table, model)
         columns |= {column: inputs[column] for column, known in model.inputs.items() if known.required}
-    described = characteristics(pd.DataFrame(columns), response_columns(rows.response, response), None)
+    described = characteristics(pd.DataFrame(columns), kind_for(response).described(rows.response, response), None)
     found = {
         "rows_read": rows.rows_read,
         "rows_used": len(rows.table),
         "flow": rows.flow,
         "case_mix": described["overall"],
     }
-    return plain({"external": {name: found}, "cautions": rows.cautions})
+    return plain(found)
 
 
 def performance(

@@ -1,9 +1,10 @@
 """Each model's procedure, and its fit to all rows."""
 
-from collections.abc import Iterator
+from typing import Any
 
 from pipeline.data.cohort import Cohort
 from pipeline.design.matrix import Design
+from pipeline.engine.dag import Node, optional, outputs
 from pipeline.errors import EstimationError
 from pipeline.models.outcome import Outcome
 from pipeline.models.sample import Sample
@@ -11,26 +12,51 @@ from pipeline.procedure.choose import ChoiceProcedure
 from pipeline.procedure.fits import Failure, Fits
 from pipeline.procedure.imputations import Imputing
 from pipeline.procedure.procedure import ModelProcedure, Procedure, Rows
-from pipeline.spec.load import Source
+from pipeline.procedure.select import searchable_terms
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.reduction import ReductionSpec
+from pipeline.spec.select import SelectSpec
 from pipeline.steps.reduction import Reduction
-from pipeline.study.dag import Node
+from pipeline.study.nodes.plan import PlanSteps
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec = source.spec
-    yield Node("rows", rows, ("cohort", "outcome", "imputing" if spec.imputes else None))
+class FitSteps:
+    """Of one model."""
+
+    def __init__(self, plan: PlanSteps, name: str, procedure: Node[Procedure]) -> None:
+        self.plan, self.name, self.model = plan, name, plan.spec.models[name]
+        self.designs = {candidate: plan.design.designs[candidate] for candidate in plan.spec.candidates(name)}
+        """Its own design, or that of each model which it chooses among."""
+        self.procedure = procedure
+        self.final = plan.graph.add(f"fit:{name}", fit, store=True)(procedure.output, name=name, seed=plan.spec.seed)
+        self.estimation = plan.graph.add(f"estimation:{name}", estimation, timed_as=self.final.name)(self.final.output)
+        self.fitted = procedure.output, self.final.output
+        """The first two arguments of most later steps."""
+
+
+def fit_steps(plan: PlanSteps, imputing: Node[Imputing] | None) -> dict[str, FitSteps]:
+    graph, spec = plan.graph, plan.spec
+    shared = graph.add("rows", rows)(plan.data.cohort.output, plan.data.outcome.output, optional(imputing)).output
+    relearn = spec.reduction if spec.validation.relearn_design else None
+    procedures: dict[str, Node[Procedure]] = {}
+    for name, design in plan.design.designs.items():
+        model = spec.models[name]
+        if model.select:
+            graph.add(f"check:select:{name}", check_search, side="plan", check=True)(
+                design.output, name=name, select=model.select, least_squares=spec.response.type == "continuous"
+            )
+        procedures[name] = graph.add(f"procedure:{name}", procedure, after=[plan.budget.approval])(
+            shared, plan.reduction.chain.output, design.output, name=name, model=model, relearn=relearn
+        )
     for name, model in spec.models.items():
-        step = f"procedure:{name}"
         if model.choose:
-            candidates = {rival: f"procedure:{rival}" for rival in model.choose.among}
-            yield Node(step, ChoiceProcedure, ("rows", candidates), {"by": model.choose.by})
-        else:
-            relearn = spec.reduction if spec.validation.relearn_design else None
-            options = {"name": name, "model": model, "relearn": relearn}
-            yield Node(step, procedure, ("rows", "reduction", f"design:{name}"), options, after=("approval",))
-        yield Node(f"fit:{name}", fit, (step,), {"name": name, "seed": spec.seed}, store=True)
+            candidates = outputs({candidate: procedures[candidate] for candidate in model.choose.among})
+            procedures[name] = graph.add(f"procedure:{name}", ChoiceProcedure)(shared, candidates, by=model.choose.by)
+    return {name: FitSteps(plan, name, procedures[name]) for name in spec.models}
+
+
+def check_search(design: Design, *, name: str, select: SelectSpec, least_squares: bool) -> None:
+    searchable_terms(select, design, 1, least_squares, ("models", name, "select"))
 
 
 def rows(cohort: Cohort, outcome: Outcome, imputing: Imputing | None) -> Rows:
@@ -59,3 +85,7 @@ def fit(procedure: Procedure, *, name: str, seed: int) -> Fits:
         cause = f"The model {name!r} has as many coefficients as there are rows ({size}), so it fits any response."
         raise EstimationError.at(("models", name), cause, "Use fewer parameters, or a penalty.")
     return fits
+
+
+def estimation(final: Fits) -> dict[str, Any]:
+    return final.only.record

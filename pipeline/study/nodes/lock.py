@@ -1,30 +1,26 @@
 """Identify the data, and hold the study to its lock."""
 
-import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pipeline.data.table import Table
+from pipeline.engine.dag import outputs
+from pipeline.engine.formats import digest
+from pipeline.engine.serialise import plain
 from pipeline.errors import InputError
+from pipeline.provenance.lock import Entry, lock_path, new_amendments, read_lock, standing
+from pipeline.provenance.plan import split
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
 from pipeline.steps.reduction import Reduction
 from pipeline.study.budget import spending, spent_earlier
-from pipeline.study.dag import Node
-from pipeline.study.formats import digest
-from pipeline.study.lock import Entry, lock_path, new_amendments, read_lock, standing
-from pipeline.study.nodes.design import design_steps
-from pipeline.study.plan import split
-from pipeline.study.results import plain
+from pipeline.study.nodes.data import DataSteps
+from pipeline.study.nodes.design import DesignSteps
+from pipeline.study.nodes.reduction import ReductionSteps
 
-_TABLE = re.compile(r"(?:(?P<variant>[^/:]+)/)?table(?::(?P<external>.+))?")
 _MOST_COLUMNS = 200
-
-
-def is_table(step: str) -> bool:
-    return bool(_TABLE.fullmatch(step))
 
 
 def resamples_file(source: Source) -> Path | None:
@@ -32,21 +28,24 @@ def resamples_file(source: Source) -> Path | None:
     return source.home / given if isinstance(given, str) else None
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    yield Node("sources", sources, options={"resamples": resamples_file(source)}, gathers=is_table)
-    path = source.path and lock_path(source.path)
-    yield Node("locks", read_lock, options={"path": path}, side="wall")
-    yield Node("grouping", grouping, ("reduction",), side="plan", on_demand=True)
-    grouped = "grouping" if is_locked(source) and source.spec.reduction else None
-    yield Node("lock", hold, ("locks", "sources", grouped), {"spec": source.spec}, ("plan",))
-    designs = (design_steps(source.spec), "reduced")
-    yield Node("spending", spending, designs, {"models": source.spec.models}, side="plan", on_demand=True)
-    if is_locked(source):
-        yield Node("spent_earlier", spent_earlier, ("locks", "spending"), side="plan")
-
-
-def is_locked(source: Source) -> bool:
-    return source.path is not None and lock_path(source.path).exists()
+class LockSteps:
+    def __init__(self, data: DataSteps, reduction: ReductionSteps, design: DesignSteps) -> None:
+        graph, source, spec = data.graph, data.source, data.spec
+        path = source.path and lock_path(source.path)
+        self.exists = path is not None and path.exists()
+        self.sources = graph.add("sources", sources)(outputs(data.tables.by_role), resamples=resamples_file(source))
+        self.entries = graph.add("locks", read_lock, side="wall")(path=path)
+        self.grouping = graph.add("grouping", grouping, side="plan")(reduction.chain.output)
+        grouped = self.grouping.output if self.exists and spec.reduction else None
+        self.standing = graph.add("lock", hold, check=True)(
+            self.entries.output, self.sources.output, grouped, spec=spec
+        )
+        self.spending = graph.add("spending", spending, side="plan")(
+            outputs(design.designs), reduction.reduced.output, models=spec.models
+        )
+        self.spent_earlier = graph.add("spent_earlier", spent_earlier, side="plan")(
+            self.entries.output, self.spending.output
+        )
 
 
 def grouping(reduction: Reduction) -> dict[str, list[str]]:
@@ -70,7 +69,7 @@ def as_entry(entries: list[Entry], data: dict[str, Any], spec: StudySpec) -> Ent
 
 def sources(tables: Mapping[str, Table], *, resamples: Path | None) -> dict[str, Any]:
     """Each file of data, under what it is to the study."""
-    found = {_role(step): _facts(table) for step, table in tables.items()}
+    found = {role: _facts(table) for role, table in tables.items()}
     if resamples:
         try:
             found["resamples"] = {"sha256": digest(resamples.read_bytes())}
@@ -78,13 +77,6 @@ def sources(tables: Mapping[str, Table], *, resamples: Path | None) -> dict[str,
             # The step that reads the resamples says what is wrong with the file.
             raise InputError from None
     return found
-
-
-def _role(step: str) -> str:
-    match = _TABLE.fullmatch(step)
-    assert match
-    role = f"external data {match['external']}" if match["external"] else "data"
-    return f"{role} of sensitivity analysis {match['variant']}" if match["variant"] else role
 
 
 def _facts(table: Table) -> dict[str, Any]:

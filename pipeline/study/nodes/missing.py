@@ -1,6 +1,6 @@
-"""Missing cells: where they are, their imputation, and what dropping them costs."""
+"""Missing values as the plan sees them: where they are, and one outcome-blind imputation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,40 +8,34 @@ import pandas as pd
 
 from pipeline.data.cohort import Cohort
 from pipeline.data.predictors import Predictors
-from pipeline.design.matrix import Design
+from pipeline.engine.dag import Node, optional
+from pipeline.errors import Caution
 from pipeline.models.sample import random_stream
-from pipeline.procedure.fits import Fits
-from pipeline.procedure.imputations import Imputing, imputation_count, impute
-from pipeline.procedure.procedure import Procedure
-from pipeline.spec.load import Source
 from pipeline.steps.imputation.scheme import Scheme
-from pipeline.study.dag import Node
-from pipeline.study.missingness import broken_identities, imputed_values, loss, patterns
-from pipeline.study.nodes.design import design_steps
+from pipeline.study.missingness import broken_identities, mostly_missing, patterns
+from pipeline.study.nodes.data import DataSteps
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec, missing = source.spec, source.spec.missing
-    blind = "blind_scheme" if spec.imputes else None
-    yield Node("completed", completed, ("predictors", blind), {"seed": spec.seed}, side="plan")
-    if missing:
-        yield Node("missingness", patterns, ("cohort",), {"method": missing.method}, (), side="wall")
-    if missing and not spec.imputes:
-        options = {"has_events": spec.response.type in ("binary", "survival")}
-        yield Node("lost_rows", loss, ("cohort",), options, ("missing", "lost"))
-    if missing and spec.imputes:
-        yield Node("auxiliary", auxiliary, ("cohort",), side="wall")
-        yield Node("blind_scheme", Scheme.of, ("predictors", "auxiliary"), side="plan", timed_as="impute")
-        yield Node("scheme", scheme, ("blind_scheme", design_steps(spec)), side="plan", timed_as="impute")
-        yield Node("imputations", imputation_count, ("scheme",), {"asked": missing.imputations}, side="plan")
-        yield Node("identities", broken_identities, ("blind_scheme",), publish=("cautions",), side="plan")
-        inputs = ("scheme", "outcome", "imputations")
-        yield Node("impute", impute, inputs, {"seed": spec.seed}, after=("approval",), store=True)
-        yield Node("imputing", Imputing, ("scheme", "impute"), {"per_resample": missing.per_resample})
-        yield Node("imputed_values", imputed_values, ("imputing",), publish=("missing",))
-        for name in spec.models:
-            fitted = (f"procedure:{name}", f"fit:{name}", f"summary:{name}")
-            yield Node(f"fmi:{name}", missing_information, fitted, publish=("missing", "fmi", name))
+class MissingSteps:
+    def __init__(self, data: DataSteps) -> None:
+        graph, spec, cohort = data.graph, data.spec, data.cohort.output
+        self.cautions: list[Node[Sequence[Caution]]] = []
+        self.patterns: Node[dict[str, Any]] | None = None
+        self.blind_scheme: Node[Scheme] | None = None
+        if spec.missing:
+            self.patterns = graph.add("missingness", patterns, side="wall")(cohort, method=spec.missing.method)
+            self.cautions.append(graph.add("cautions:missing", mostly_missing, side="plan")(self.patterns.output))
+        if spec.imputes:
+            columns = graph.add("auxiliary", auxiliary, side="wall")(cohort)
+            self.blind_scheme = graph.add("blind_scheme", Scheme.of, side="plan", timed_as="impute")(
+                data.predictors.output, columns.output
+            )
+            self.cautions.append(
+                graph.add("cautions:identities", broken_identities, side="plan")(self.blind_scheme.output)
+            )
+        self.completed = graph.add("completed", completed, side="plan")(
+            data.predictors.output, optional(self.blind_scheme), seed=spec.seed
+        )
 
 
 def auxiliary(cohort: Cohort) -> pd.DataFrame:
@@ -54,18 +48,3 @@ def completed(predictors: Predictors, scheme: Scheme | None, *, seed: int) -> Pr
         return predictors
     frame = scheme.blindly_completed(np.ones(len(predictors.frame)), random_stream(seed, "completed"))
     return Predictors(frame, predictors.forms)
-
-
-def scheme(blind: Scheme, designs: Mapping[str, Design]) -> Scheme:
-    return blind.for_models(designs.values())
-
-
-def missing_information(procedure: Procedure, final: Fits, summary: dict[str, Any]) -> dict[str, float] | None:
-    """For each term, the largest fraction among its coefficients."""
-    design, found = final.only.design, dict[str, float]()
-    for prefix in procedure.family.equation_names:
-        for column in design.columns:
-            if (fmi := summary["coefficients"].get(prefix + column.name, {}).get("fmi")) is not None:
-                term = design.term_names[column.term]
-                found[term] = max(found.get(term, 0), fmi)
-    return found or None

@@ -1,40 +1,53 @@
-"""What only `prespec plan` shows. These steps run on demand, so that a run does not pay for them."""
+"""What only `prespec plan` shows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pipeline.data.cohort import Cohort
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
+from pipeline.engine.dag import outputs
 from pipeline.models.outcome import Outcome
-from pipeline.spec.load import Source
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.spec.study import BudgetSpec
 from pipeline.steps.reduction import Reduction
 from pipeline.study import profile
 from pipeline.study.budget import Budget
-from pipeline.study.dag import Node
-from pipeline.study.nodes.design import design_steps
+from pipeline.study.nodes.plan import PlanSteps
 from pipeline.study.suggestions import Plan, Suggestion, suggest
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec = source.spec
-    blind: dict[str, Any] = {"side": "plan", "on_demand": True}
-    yield Node("preview:holes", holes, ("cohort",), side="wall", on_demand=True)
-    yield Node(
-        "preview:predictors", profile.distributions, ("predictors", "preview:holes"), {}, ("predictors",), **blind
-    )
-    yield Node("preview:correlations", profile.associations, ("completed",), {}, ("correlations",), **blind)
-    yield Node("preview:pairs", profile.pairs, ("predictors", "preview:correlations"), **blind)
-    yield Node("preview:vif", collinearity, ("predictors", "completed", "reduction"), {}, ("collinearity",), **blind)
-    inputs = ("budget", design_steps(spec), "margin", "locks", "predictors", "completed", "reduction")
-    options = {"steps": spec.reduction, "models": spec.models, "rule": spec.budget}
-    yield Node("preview:suggestions", suggestions, inputs, options, ("suggestions",), **blind)
+class PreviewSteps:
+    def __init__(self, plan: PlanSteps) -> None:
+        graph, spec = plan.graph, plan.spec
+        predictors, completed, reduction = (
+            plan.data.predictors.output,
+            plan.missing.completed.output,
+            plan.reduction.chain.output,
+        )
+        missing = graph.add("preview:missing", missing_counts, side="wall")(plan.data.cohort.output)
+        self.predictors = graph.add("preview:predictors", profile.distributions, side="plan")(
+            predictors, missing.output
+        )
+        self.correlations = graph.add("preview:correlations", profile.associations, side="plan")(completed)
+        self.pairs = graph.add("preview:pairs", profile.pairs, side="plan")(predictors, self.correlations.output)
+        self.collinearity = graph.add("preview:vif", collinearity, side="plan")(predictors, completed, reduction)
+        self.suggestions = graph.add("preview:suggestions", suggestions, side="plan")(
+            plan.budget.budget.output,
+            outputs(plan.design.designs),
+            plan.data.margin.output,
+            plan.lock.entries.output,
+            predictors,
+            completed,
+            reduction,
+            steps=spec.reduction,
+            models=spec.models,
+            rule=spec.budget,
+        )
 
 
-def holes(cohort: Cohort) -> dict[str, int]:
+def missing_counts(cohort: Cohort) -> dict[str, int]:
     """Each predictor's missing cells, counting the rows that complete-case analysis dropped."""
     return (cohort.predictors.frame.isna().sum() + cohort.incomplete.isna().sum()).to_dict()
 

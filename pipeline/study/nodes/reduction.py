@@ -1,47 +1,49 @@
 """Outcome-blind reduction: each step is learnt from the completed predictors, and applied to them as they are."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline.data.predictors import Predictors
+from pipeline.engine.dag import Node, outputs
 from pipeline.errors import Caution, listing
-from pipeline.spec.load import Source
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.steps.reduction import Reduction
-from pipeline.steps.reduction.chain import learn_step, step_names
+from pipeline.steps.reduction.chain import fit_step, step_names
 from pipeline.steps.reduction.fitted import FittedStep
-from pipeline.study.dag import Node
-from pipeline.study.nodes import preview
+from pipeline.study.nodes.data import DataSteps
 
 
 @dataclass(frozen=True)
-class LearntStep:
+class ReductionStep:
     fitted: FittedStep
     findings: dict[str, Any]
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    steps = source.spec.reduction
-    with source.locating():
-        names = step_names(steps)
-    every = {name: f"reduction:{name}" for name in names}
-    applied: dict[str, str] = {}
-    for index, (name, spec) in enumerate(zip(names, steps, strict=True)):
-        options = {"name": name, "spec": spec, "index": index}
-        loads = "scipy.cluster.hierarchy" if spec.method == "cluster" else None
-        yield Node(every[name], learn, ("completed", dict(applied)), options, side="plan", loads=loads, store=True)
-        if spec.applies:
-            applied[name] = every[name]
-    if steps:
-        yield Node("reduction_findings", findings, ("predictors", every), publish=(), side="plan")
-    # Whatever needs the chain waits for the steps that only report too, so that `check` finds their errors.
-    yield Node("reduction", chain, (applied,), side="plan", after=("reduction_findings",) if steps else ())
-    yield Node("reduced", Reduction.reduce, ("reduction", "predictors", "completed"), side="plan")
-    yield from preview.nodes(source)
+class ReductionSteps:
+    def __init__(self, data: DataSteps, completed: Node[Predictors]) -> None:
+        graph, specs, predictors = data.graph, data.spec.reduction, data.predictors.output
+        with data.source.locating():
+            names = step_names(specs)
+        every: dict[str, Node[ReductionStep]] = {}
+        applied: dict[str, Node[ReductionStep]] = {}
+        for index, (name, spec) in enumerate(zip(names, specs, strict=True)):
+            loads = "scipy.cluster.hierarchy" if spec.method == "cluster" else None
+            every[name] = graph.add(f"reduction:{name}", learn, side="plan", loads=loads, store=True)(
+                completed.output, outputs(applied), name=name, spec=spec, index=index
+            )
+            if spec.applies:
+                applied[name] = every[name]
+        self.findings = graph.add("reduction_findings", findings, side="plan")(outputs(every))
+        self.cautions = [graph.add("cautions:reduction", cautions, side="plan")(predictors, outputs(every))]
+        # Whatever needs the chain waits for the steps that only report too, so that `check` finds their errors.
+        self.chain = graph.add("reduction", chain, side="plan", after=[self.findings])(outputs(applied))
+        self.reduced = graph.add("reduced", Reduction.reduce, side="plan")(
+            self.chain.output, predictors, completed.output
+        )
 
 
-def chain(steps: Mapping[str, LearntStep]) -> Reduction:
+def chain(steps: Mapping[str, ReductionStep]) -> Reduction:
     return Reduction(steps=tuple(step.fitted for step in steps.values()))
 
 
@@ -59,10 +61,10 @@ def parameters(reduction: Reduction, predictors: Predictors) -> int:
 
 
 def learn(
-    predictors: Predictors, earlier: Mapping[str, LearntStep], *, name: str, spec: ReductionSpec, index: int
-) -> LearntStep:
+    predictors: Predictors, earlier: Mapping[str, ReductionStep], *, name: str, spec: ReductionSpec, index: int
+) -> ReductionStep:
     before = chain(earlier)
-    step, found = learn_step(name, spec, ("reduction", index), before, predictors)
+    step, found = fit_step(name, spec, ("reduction", index), before, predictors)
     costs = parameters(before, predictors), parameters(Reduction(steps=(*before.steps, step)), predictors)
     account = {
         "method": spec.method,
@@ -74,10 +76,14 @@ def learn(
         "removed": list(step.removed),
         "equations": {score.name: score.equation() for score in step.scores},
     }
-    return LearntStep(step, account | found)
+    return ReductionStep(step, account | found)
 
 
-def findings(predictors: Predictors, steps: Mapping[str, LearntStep]) -> dict[str, Any]:
+def findings(steps: Mapping[str, ReductionStep]) -> dict[str, dict[str, Any]] | None:
+    return {name: step.findings for name, step in steps.items()} or None
+
+
+def cautions(predictors: Predictors, steps: Mapping[str, ReductionStep]) -> list[Caution]:
     cautions = []
     for name, step in steps.items():
         scored = dict.fromkeys(column for score in step.fitted.scores for column in score.inputs)
@@ -93,4 +99,4 @@ def findings(predictors: Predictors, steps: Mapping[str, LearntStep]) -> dict[st
                 "predictors nearly determine others. Remove the redundant ones first."
             )
             cautions.append(Caution("reduction", text))
-    return {"reduction": {name: step.findings for name, step in steps.items()}, "cautions": cautions}
+    return cautions

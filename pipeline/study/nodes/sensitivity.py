@@ -1,49 +1,71 @@
 """Sensitivity analyses: each variant runs as a study of its own, with only the primary model."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pipeline.data.predictors import Predictors
-from pipeline.data.read import read_table
 from pipeline.data.table import Table
+from pipeline.effects.contrasts import Effect, Value
+from pipeline.engine.values import Values
 from pipeline.errors import Caution, PrespecError
+from pipeline.models.sampling import Estimate
+from pipeline.records import UNPUBLISHED
 from pipeline.spec.document import Document
 from pipeline.spec.load import Source
-from pipeline.spec.sensitivity import given_keys
 from pipeline.spec.study import StudySpec
-from pipeline.study.dag import Graph, Node
-from pipeline.study.results import plain
-from pipeline.study.variants import variant_data, variant_spec
-
-_ROW_KEYS = {"derive", "where", "ignore", "cluster"}
-
-
-def nodes(source: Source) -> Iterator[Node]:
-    spec = source.spec
-    for name, variant in spec.sensitivity.items():
-        table = "table"
-        if variant.data and given_keys(variant.data).keys() - _ROW_KEYS:
-            table, place = f"{name}/table", ("sensitivity", name, "data")
-            yield Node(
-                table, read_table, options={"block": variant_data(spec, variant), "home": source.home, "place": place}
-            )
-        options = {"spec": spec, "name": name}
-        yield Node(f"check:sensitivity:{name}", check_variant, (table, "predictors"), options)
-        inputs = (table, f"check:sensitivity:{name}", f"effects:{spec.primary_model}")
-        yield Node(f"sensitivity:{name}", run_variant, inputs, {"name": name}, (), store=True)
+from pipeline.study.nodes.analysis import AnalysisSteps
+from pipeline.study.nodes.data import RowFlow
+from pipeline.study.nodes.effects import ModelEffects
+from pipeline.study.nodes.exposure import ExposureResult
+from pipeline.study.variants import variant_spec
+from pipeline.validation.summary import BootstrapSummary, CrossValidationSummary
 
 
-def _execute(spec: StudySpec, name: str, wanted: Collection[str], given: dict[str, Any]) -> Any:
-    # Imported here because a study's graph includes this file's steps.
-    from pipeline.study.execute import Settings, execute
+@dataclass(frozen=True, kw_only=True)
+class VariantResult:
+    data: RowFlow
+    budget: dict[str, Any]
+    family: str
+    terms: tuple[str, ...]
+    coefficients: dict[str, Estimate]
+    fit: dict[str, float]
+    effect_scale: str
+    effects: dict[str, Effect]
+    held_at: dict[str, Value]
+    bootstrap: BootstrapSummary | None
+    cross_validation: CrossValidationSummary | None
+    exposure: ExposureResult | None
+    cautions: tuple[Caution, ...] = field(metadata=UNPUBLISHED)
 
-    def targets(graph: Graph) -> list[str]:
-        return [step for step in graph.routine if step.partition(":")[0] in wanted]
 
+class VariantSteps:
+    def __init__(self, analysis: AnalysisSteps, name: str) -> None:
+        plan = analysis.plan
+        table = plan.data.tables.variants.get(name, plan.data.tables.study).output
+        checked = plan.graph.add(f"check:sensitivity:{name}", check_variant, check=True)(
+            table, plan.data.predictors.output, spec=plan.spec, name=name
+        )
+        self.result = plan.graph.add(f"sensitivity:{name}", run_variant, store=True)(
+            table, checked.output, analysis.primary.effects.effects.output, name=name
+        )
+        self.cautions = [plan.graph.add(f"cautions:sensitivity:{name}", cautions)(self.result.output)]
+
+
+def cautions(result: VariantResult) -> tuple[Caution, ...]:
+    return result.cautions
+
+
+@contextmanager
+def _running(spec: StudySpec, table: Table, name: str) -> Iterator[tuple[AnalysisSteps, Values]]:
+    """The variant's own steps, which have passed their checks."""
     try:
-        return execute(Source(spec, Document("", None), Path()), Settings(), targets, given)
+        steps = AnalysisSteps(Source(spec, Document("", None), Path()))
+        values = Values(steps.plan.graph, {steps.plan.data.tables.study.name: table})
+        values.run_checks(steps.plan.graph.checks)
+        yield steps, values
     except PrespecError as error:
         raise _within(error, name) from None
 
@@ -69,44 +91,43 @@ def check_variant(table: Table, predictors: Predictors, *, spec: StudySpec, name
         variant = variant_spec(spec, spec.sensitivity[name], predictors.forms)
     except PrespecError as error:
         raise _within(error, name) from None
-    _execute(variant, name, {"approval", "check", "folds"}, {"table": table})
-    return variant
+    with _running(variant, table, name):
+        return variant
 
 
-def run_variant(table: Table, spec: StudySpec, primary: dict[str, Any], *, name: str) -> dict[str, Any]:
+def run_variant(table: Table, spec: StudySpec, primary: ModelEffects, *, name: str) -> VariantResult:
     # The study's own contrasts, since the variant's quartiles would answer another question.
-    ends = {
-        e["predictor"]: (e["start"], e["end"]) for e in primary["effects"].values() if not isinstance(e["end"], str)
-    }
+    ends = {e.predictor: (e.start, e.end) for e in primary.effects.values() if not isinstance(e.end, str)}
     forms = {
         predictor: form.model_copy(update={"contrast": form.contrast or ends[predictor]})
         if predictor in ends and not form.categorical
         else form
         for predictor, form in spec.predictors.items()
     }
-    wanted = {"row_flow", "budget", "summary", "effects", "exposure", "performance", "stability"}
-    results = _execute(spec.model_copy(update={"predictors": forms}), name, wanted, {"table": table}).results
-    model, budget = results["models"][spec.primary_model], results["budget"]
-    kept = (
-        "family",
-        "terms",
-        "coefficients",
-        "fit",
-        "effect_scale",
-        "effects",
-        "held_at",
-        "bootstrap",
-        "cross_validation",
-    )
-    found = {
-        "data": results["data"],
-        "budget": {key: budget[key] for key in ("m", "allowed", "parameters", "within")},
-        **{key: model.get(key) for key in kept},
-        "exposure": results.get("exposure"),
-    }
-    cautions = [
-        Caution("sensitivity", f"In the variant {name}: {caution['text']}")
-        for caution in results["cautions"]
-        if caution["topic"] in ("eligibility", "validation", "sheets")
-    ]
-    return plain({"sensitivity": {name: found}, "cautions": cautions})
+    with _running(spec.model_copy(update={"predictors": forms}), table, name) as (steps, values):
+        model, budget = steps.primary.stability, values.of(steps.plan.budget.budget)
+        summary, effects, performance = values.of(model.summary), values.of(model.effects), values.of(model.performance)
+        raised = [
+            caution
+            for step in (*steps.plan.cautions, *steps.primary.validation.cautions)
+            for caution in values.of(step)
+        ]
+        return VariantResult(
+            data=values.of(steps.plan.data.row_flow),
+            budget={key: getattr(budget, key) for key in ("m", "allowed", "parameters", "within")},
+            family=summary.family,
+            terms=summary.terms,
+            coefficients=summary.coefficients,
+            fit=summary.fit,
+            effect_scale=effects.effect_scale,
+            effects=effects.effects,
+            held_at=effects.held_at,
+            bootstrap=performance.bootstrap,
+            cross_validation=performance.cross_validation,
+            exposure=values.of(steps.exposure.result) if steps.exposure else None,
+            cautions=tuple(
+                Caution("sensitivity", f"In the variant {name}: {caution.text}")
+                for caution in raised
+                if caution.topic in ("eligibility", "validation", "sheets")
+            ),
+        )

@@ -1,36 +1,65 @@
 """How far each model's result moved between the bootstrap's resamples."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
-
-import numpy as np
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
+from pipeline.effects.contrasts import Value
+from pipeline.engine.dag import Node, outputs
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
-from pipeline.spec.load import Source
+from pipeline.records import INLINE, UNPUBLISHED
 from pipeline.spec.models import ModelSpec
-from pipeline.study.dag import Node
-from pipeline.study.results import plain
+from pipeline.study.nodes.effects import EffectSteps, ModelEffects
+from pipeline.study.nodes.inference import ModelSummary
+from pipeline.study.nodes.validation import Performance, ValidationSteps
 from pipeline.validation import variability
 from pipeline.validation.bootstrap import Replicates
-from pipeline.validation.stability import Watch
+from pipeline.validation.stability import TrackedEstimates
 from pipeline.validation.variability import PredictionSpread
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec = source.spec
-    if not spec.validation.bootstrap or all(model.textbook for model in spec.models.values()):
-        return
-    for name, model in spec.models.items():
-        traced = (f"procedure:{name}", f"fit:{name}", f"bootstrap:{name}")
-        designs = {one: f"design:{one}" for one in (model.choose.among if model.choose else [name])}
-        inputs = (*traced, designs, f"effects:{name}", "reduced")
-        yield Node(f"stability:{name}", stability, inputs, {"model": model}, ("models", name), store=True)
-        if spec.report.formats:
-            yield Node(f"instability:{name}", instability, traced, timed_as=f"stability:{name}", store=True)
+@dataclass(frozen=True)
+class Stability:
+    summary: dict[str, Any] = field(metadata=INLINE)
+    inclusion: dict[str, float] | None = field(metadata=UNPUBLISHED)
+    coefficients: variability.Intervals = field(metadata=UNPUBLISHED)
+    effects: variability.Intervals = field(metadata=UNPUBLISHED)
+
+
+class StabilitySteps:
+    """A model's summary, effects and performance, with what the resamples' traces add to each."""
+
+    def __init__(self, validation: ValidationSteps, effects: EffectSteps) -> None:
+        fit, replicates = validation.fit, validation.replicates
+        graph, name = fit.plan.graph, fit.name
+        self.stability: Node[Stability | None] | None = None
+        self.predictions: Node[PredictionSpread | None] | None = None
+        self.summary, self.effects, self.performance = (
+            effects.inference.summary,
+            effects.effects,
+            validation.performance,
+        )
+        if not (replicates and validation.traced):
+            return
+        traced = (*fit.fitted, replicates.output)
+        self.stability = graph.add(f"stability:{name}", stability, store=True)(
+            *traced, outputs(fit.designs), effects.effects.output, fit.plan.reduction.reduced.output, model=fit.model
+        )
+        timed_as, resampled = self.stability.name, self.stability.output
+        self.predictions = graph.add(f"instability:{name}", instability, timed_as=timed_as, store=True)(*traced)
+        self.summary = graph.add(f"resampled:summary:{name}", with_coefficient_intervals, timed_as=timed_as)(
+            self.summary.output, resampled
+        )
+        self.effects = graph.add(f"resampled:effects:{name}", with_effect_intervals, timed_as=timed_as)(
+            self.effects.output, resampled
+        )
+        self.performance = graph.add(f"resampled:performance:{name}", with_inclusion, timed_as=timed_as)(
+            self.performance.output, resampled
+        )
 
 
 def stability(
@@ -38,38 +67,53 @@ def stability(
     final: Fits,
     replicates: Replicates,
     designs: Mapping[str, Design],
-    effects: Mapping[str, Any],
+    effects: ModelEffects,
     predictors: Predictors,
     *,
     model: ModelSpec,
-) -> dict[str, Any] | None:
+) -> Stability | None:
     if not (replicates.attempts.trusted and (traces := replicates.traces)):
         return None
-    watch = Watch(procedure.family, final)
-    moved: dict[str, Any] = {"mean_absolute_difference": variability.mean_absolute_differences(watch, traces)}
-    found: dict[str, Any] = {"stability": moved}
+    tracked = TrackedEstimates(procedure.family, final)
+    moved: dict[str, Any] = {"mean_absolute_difference": variability.mean_absolute_differences(tracked, traces)}
+    shares = None
     if model.select or model.choose or (model.penalty and model.penalty.method in ("lasso", "elastic_net")):
         offered = [term for design in designs.values() for term in design.term_names]
         shares = variability.inclusion(offered, final.only.terms, traces)
-        found["bootstrap"] = {"inclusion": shares}
         moved |= variability.model_frequencies(list(shares), final.only.terms, traces)
     if model.choose:
         wins = Counter(trace.model for trace in traces)
         moved["chosen"] = {name: wins[name] / len(traces) for name in designs}
-    if not model.textbook:
-        found["coefficients"] = variability.coefficient_intervals(watch, traces)
-        intervals = variability.effect_intervals(watch, traces, effects["effects"], predictors.frame)
-        with np.errstate(over="ignore"):
-            found["effects"] = {
-                key: ends | {"ratio": {end: np.exp(value) for end, value in ends.items()}}
-                if "ratio" in effects["effects"][key]
-                else ends
-                for key, ends in intervals.items()
-            }
-    return plain(found)
+    if model.classical:
+        return Stability(moved, shares, {}, {})
+    contrasts = {key: (effect, dict[str, Value]()) for key, effect in effects.effects.items()}
+    return Stability(
+        moved,
+        shares,
+        variability.coefficient_intervals(tracked, traces),
+        variability.effect_intervals(tracked, traces, contrasts, predictors.frame),
+    )
+
+
+def with_coefficient_intervals(summary: ModelSummary, stability: Stability | None) -> ModelSummary:
+    coefficients = dict(summary.coefficients)
+    for name, (low, high) in stability.coefficients.items() if stability else ():
+        coefficients[name] = replace(coefficients[name], low=low, high=high)
+    return replace(summary, coefficients=coefficients)
+
+
+def with_effect_intervals(effects: ModelEffects, stability: Stability | None) -> ModelEffects:
+    bounded = {key: effects.effects[key].within(*ends) for key, ends in stability.effects.items()} if stability else {}
+    return replace(effects, effects=effects.effects | bounded)
+
+
+def with_inclusion(performance: Performance, stability: Stability | None) -> Performance:
+    if not (stability and performance.bootstrap):
+        return performance
+    return replace(performance, bootstrap=replace(performance.bootstrap, inclusion=stability.inclusion))
 
 
 def instability(procedure: Procedure, final: Fits, replicates: Replicates) -> PredictionSpread | None:
     if not (replicates.attempts.trusted and replicates.traces):
         return None
-    return variability.prediction_spread(Watch(procedure.family, final), replicates.traces)
+    return variability.prediction_spread(TrackedEstimates(procedure.family, final), replicates.traces)

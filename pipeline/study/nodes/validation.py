@@ -1,19 +1,19 @@
 """The bootstrap and cross-validation of each model, and what is reported of them."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pipeline.data.cohort import Cohort
 from pipeline.data.resamples import read_resamples
+from pipeline.engine.dag import Node, optional
 from pipeline.errors import Caution, InputError
 from pipeline.models.outcome import Outcome
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
-from pipeline.spec.load import Source
-from pipeline.study.dag import Node
+from pipeline.study.nodes.fitting import FitSteps
+from pipeline.study.nodes.plan import PlanSteps
 from pipeline.validation import summary
 from pipeline.validation.bootstrap import MAX_FAILED, Replicates, apparent, bootstrap
 from pipeline.validation.cross_validation import HeldOut, cross_validate
@@ -21,28 +21,56 @@ from pipeline.validation.draws import Folds, Resamples
 from pipeline.validation.scoring import Scoring
 
 
-def nodes(source: Source) -> Iterator[Node]:
-    spec, plan = source.spec, source.spec.validation
-    if plan.bootstrap:
-        given = source.home / plan.bootstrap if isinstance(plan.bootstrap, str) else plan.bootstrap
-        yield Node("resamples", resamples, ("cohort",), {"given": given, "seed": spec.seed})
-    if plan.folds:
-        options = {"given": plan.folds, "repeats": plan.repeats, "seed": spec.seed}
-        yield Node("folds", folds, ("cohort", "outcome"), options)
-    # A prespecified model's stability is the yardstick for a searched one's.
-    trace = not all(model.textbook for model in spec.models.values())
-    for name in spec.models:
-        fitted = (f"procedure:{name}", f"fit:{name}")
-        scored = (*fitted, f"scoring:{name}")
-        boot = f"bootstrap:{name}" if plan.bootstrap else None
-        cross = f"cross_validation:{name}" if plan.folds else None
-        yield Node(f"scoring:{name}", scoring, fitted, {"thresholds": plan.thresholds}, timed_as=boot or cross)
-        if boot:
-            yield Node(boot, bootstrap, (*scored, "resamples"), {"trace": trace}, store=True)
-        if cross:
-            yield Node(cross, cross_validate, (*scored, "folds"), store=True)
-        inputs = (*scored[1:], boot, cross)
-        yield Node(f"performance:{name}", performance, inputs, {"name": name}, (), timed_as=boot or cross)
+@dataclass(frozen=True)
+class Performance:
+    bootstrap: summary.BootstrapSummary | None
+    cross_validation: summary.CrossValidationSummary | None
+    calibration: dict[str, summary.CalibrationCurve]
+    decision: dict[str, summary.DecisionCurve] | None
+
+
+class DrawSteps:
+    """The resamples and folds, which every model shares."""
+
+    def __init__(self, plan: PlanSteps) -> None:
+        graph, asked, seed, cohort = plan.graph, plan.spec.validation, plan.spec.seed, plan.data.cohort.output
+        self.resamples: Node[Resamples] | None = None
+        self.folds: Node[Folds] | None = None
+        if asked.bootstrap:
+            given = plan.source.home / asked.bootstrap if isinstance(asked.bootstrap, str) else asked.bootstrap
+            self.resamples = graph.add("resamples", resamples, check=True)(cohort, given=given, seed=seed)
+        if asked.folds:
+            self.folds = graph.add("folds", folds, check=True)(
+                cohort, plan.data.outcome.output, given=asked.folds, repeats=asked.repeats, seed=seed
+            )
+
+
+class ValidationSteps:
+    def __init__(self, fit: FitSteps, draws: DrawSteps) -> None:
+        graph, spec, name = fit.plan.graph, fit.plan.spec, fit.name
+        self.fit = fit
+        # A prespecified model's stability is the yardstick for a searched one's.
+        self.traced = not all(model.classical for model in spec.models.values())
+        timed_as = f"bootstrap:{name}" if draws.resamples else f"cross_validation:{name}" if draws.folds else None
+        self.scoring = graph.add(f"scoring:{name}", scoring, timed_as=timed_as)(
+            *fit.fitted, thresholds=spec.validation.thresholds
+        )
+        scored = (*fit.fitted, self.scoring.output)
+        self.replicates: Node[Replicates] | None = None
+        self.held_out: Node[HeldOut] | None = None
+        if draws.resamples:
+            self.replicates = graph.add(f"bootstrap:{name}", bootstrap, store=True)(
+                *scored, draws.resamples.output, trace=self.traced
+            )
+        if draws.folds:
+            self.held_out = graph.add(f"cross_validation:{name}", cross_validate, store=True)(
+                *scored, draws.folds.output
+            )
+        validated = optional(self.replicates), optional(self.held_out)
+        self.performance = graph.add(f"performance:{name}", performance, timed_as=timed_as)(
+            fit.final.output, self.scoring.output, *validated
+        )
+        self.cautions = [graph.add(f"cautions:validation:{name}", cautions)(*validated, name=name)]
 
 
 def resamples(cohort: Cohort, *, given: int | Path, seed: int) -> Resamples:
@@ -71,17 +99,18 @@ def scoring(procedure: Procedure, final: Fits, *, thresholds: tuple[float, ...])
     return Scoring.around(procedure.family, final.baseline, final.fitted_eta, thresholds)
 
 
-def performance(
-    final: Fits, scoring: Scoring, replicates: Replicates | None, held_out: HeldOut | None, *, name: str
-) -> dict[str, Any]:
-    seen = apparent(scoring, final)
-    model = {
-        "bootstrap": replicates and summary.summarise_bootstrap(scoring, seen, replicates),
-        "cross_validation": held_out and summary.summarise_folds(scoring, held_out),
-        "calibration": summary.calibration_curves(scoring, seen, replicates, held_out),
-        "decision": summary.decision_curves(scoring, seen, replicates, held_out) or None,
-    }
-    cautions = [
+def performance(final: Fits, scoring: Scoring, replicates: Replicates | None, held_out: HeldOut | None) -> Performance:
+    training = apparent(scoring, final)
+    return Performance(
+        summary.summarise_bootstrap(scoring, training, replicates) if replicates else None,
+        summary.summarise_folds(scoring, held_out) if held_out else None,
+        summary.calibration_curves(scoring, training, replicates, held_out),
+        summary.decision_curves(scoring, training, replicates, held_out) or None,
+    )
+
+
+def cautions(replicates: Replicates | None, held_out: HeldOut | None, *, name: str) -> list[Caution]:
+    return [
         Caution(
             "validation",
             f"The model {name} failed in {done.attempts.failed} of {done.attempts.total} {what} "
@@ -90,4 +119,3 @@ def performance(
         for what, done in (("resamples", replicates), ("folds", held_out))
         if done and not done.attempts.trusted
     ]
-    return {"models": {name: model}, "cautions": cautions}

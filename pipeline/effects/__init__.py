@@ -1,0 +1,1 @@
+"""Contrasts, the exposure's effect, fitted curves and the nomogram."""

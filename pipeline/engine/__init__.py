@@ -1,0 +1,1 @@
+"""The graph of steps, their cache keys, the cache and its codec."""

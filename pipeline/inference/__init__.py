@@ -1,0 +1,1 @@
+"""Coefficients, covariances, tests, profile likelihood and goodness of fit."""

@@ -1,0 +1,46 @@
+"""A fit's coefficients in the data's units, under their public names."""
+
+import numpy as np
+
+from pipeline.inference.aliasing import Aliasing, is_penalised
+from pipeline.inference.profile import Profile
+from pipeline.models.arrays import Bools, Floats
+from pipeline.models.family import Family
+from pipeline.models.sampling import Estimate, Sampling
+from pipeline.procedure.fits import Fit
+
+
+def coefficient_names(family: Family, fit: Fit) -> list[str]:
+    """Of the ancillary parameters, then the slopes."""
+    return [
+        *family.ancillary_names,
+        *(prefix + name for prefix in family.equation_names for name in fit.design.column_names),
+    ]
+
+
+def in_data_units(family: Family, fit: Fit, ancillary: Floats, slopes: Floats) -> Floats:
+    """(…, k + P) from (…, k) and (…, E, p) in the fit's coordinates. It is linear in both."""
+    constant, raw = fit.design.to_raw(slopes)
+    shift = (constant - slopes @ fit.centre)[..., family.intercept_of] * (family.intercept_of >= 0)
+    return np.concatenate([ancillary + shift, raw.reshape(*raw.shape[:-2], fit.slopes.size)], axis=-1)
+
+
+def reported(family: Family, fit: Fit) -> Bools:
+    """(k + P,): the intercepts, or a few of very many, and the slopes in the model. A penalty reports its zeros too."""
+    intercepts = np.isin(np.arange(len(fit.ancillary)), family.tracked) & (family.intercept_of >= 0)
+    return np.append(intercepts, np.ones_like(fit.estimated) if is_penalised(fit) else fit.estimated)
+
+
+def coefficient_table(
+    family: Family, fit: Fit, aliasing: Aliasing, sampling: Sampling | Profile | None
+) -> dict[str, Estimate]:
+    shown, names = np.flatnonzero(reported(family, fit)), coefficient_names(family, fit)
+    if sampling is None:
+        values = in_data_units(family, fit, fit.ancillary, aliasing.fold(fit.design, fit.slopes))
+        return {names[place]: Estimate(float(values[place])) for place in shown}
+    ancillary_count = len(fit.ancillary)
+    places = np.append(family.tracked, ancillary_count + np.arange(fit.slopes.size))
+    unit = (places[:, None] == np.arange(len(names))).astype(float)
+    slopes = aliasing.fold(fit.design, unit[:, ancillary_count:].reshape(len(places), *fit.slopes.shape))
+    weights = in_data_units(family, fit, unit[:, :ancillary_count], slopes).T[shown]
+    return {names[place]: row for place, row in zip(shown, sampling.contrasts(weights), strict=True)}

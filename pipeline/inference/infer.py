@@ -1,0 +1,53 @@
+"""A final fit with all that is needed to say how sure its numbers are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.inference.aliasing import Aliasing, aliasing_of
+from pipeline.inference.profile import Profile
+from pipeline.models.arrays import Floats
+from pipeline.models.families.firth import Firth
+from pipeline.models.family import Family
+from pipeline.models.sampling import Estimate, Sampling
+from pipeline.procedure.fits import Fit
+from pipeline.procedure.regression import Regression
+from pipeline.procedure.uncertainty import sampling_of
+
+
+@dataclass(frozen=True)
+class Inference:
+    aliasing: Aliasing
+    sampling: Sampling | None
+    """None where textbook errors do not hold: after a search, a penalty or shrinkage."""
+    naive: Sampling | None = None
+    """The textbook errors of a refit after a search. They stay out of the report."""
+    profile: Profile | None = None
+    """For Firth's regression on complete, independent rows."""
+
+    @property
+    def intervals(self) -> Profile | Sampling | None:
+        return self.profile or self.sampling
+
+    def contrasts(self, family: Family, fit: Fit, slopes: Floats, ancillary: Floats | None = None) -> list[Estimate]:
+        """Linear combinations, with weights (m, P) on the slopes and (m, tracked) on the ancillary parameters."""
+        ancillary = np.zeros((len(slopes), len(family.tracked))) if ancillary is None else ancillary
+        if self.intervals:
+            return self.intervals.contrasts(np.hstack([ancillary, slopes]))
+        return list(map(Estimate, (ancillary @ fit.ancillary[family.tracked] + slopes @ fit.slopes.ravel()).tolist()))
+
+
+def infer(regression: Regression, fit: Fit, *, classical: bool) -> Inference:
+    aliasing = aliasing_of(regression, fit)
+    if classical:
+        sampling = sampling_of(regression, fit)
+        return Inference(aliasing, sampling, profile=_profile(regression, fit, sampling))
+    return Inference(aliasing, None, sampling_of(regression, fit) if fit.maximum_likelihood else None)
+
+
+def _profile(regression: Regression, fit: Fit, sampling: Sampling) -> Profile | None:
+    if not isinstance(regression.family, Firth) or regression.clusters is not None or len(regression.frames) > 1:
+        return None
+    y = regression.family.outcome.y
+    matrix = np.column_stack([np.ones(len(y)), regression.columns[0].matrix])
+    return Profile(sampling, np.append(True, fit.estimated), matrix, y)

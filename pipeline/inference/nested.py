@@ -1,0 +1,63 @@
+"""Tests of one prespecified model against another that contains it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pipeline.models.arrays import Floats
+from pipeline.models.information import masked_inverse
+from pipeline.models.sampling import Sampling, Test
+from pipeline.procedure.fits import Fit
+from pipeline.procedure.regression import Regression
+from pipeline.procedure.term_tests import wald_test
+
+# A column lies in a model's span once that leaves less than this share of its norm.
+_SPANNED = 1e-6
+
+
+@dataclass(frozen=True)
+class Candidate:
+    regression: Regression
+    fit: Fit
+    sampling: Sampling
+
+
+def nested_test(small: Candidate, large: Candidate) -> tuple[str, Test] | None:
+    """The kind of test, and the test. None unless the larger model's columns span the smaller's, and more.
+
+    It is the span that counts, so a line is nested in a spline, and a spline is not in one with other knots.
+    """
+    df = int(large.fit.estimated.sum() - small.fit.estimated.sum())
+    if df <= 0 or (embedding := _embedding(small, large)) is None:
+        return None
+    regression, sampling = large.regression, large.sampling
+    if regression.clusters is not None or len(regression.frames) > 1:
+        test = _wald(large, embedding)
+        return ("Wald", test) if test else None
+    gain = small.fit.deviance - large.fit.deviance
+    if regression.family.estimates_dispersion:
+        return "F", Test.of(gain / max(large.fit.deviance, 1e-300) * sampling.df, df, sampling.df)
+    return "likelihood ratio", Test.of(gain, df)
+
+
+def _embedding(small: Candidate, large: Candidate) -> Floats | None:
+    """(p, q): the smaller model's q columns as combinations of the larger's."""
+    basis, inner = large.regression.full_bases[0], small.regression.columns[0].matrix[:, ~small.fit.aliased]
+    outer = basis.columns.matrix
+    weights = masked_inverse((outer.T @ outer)[None], ~large.fit.aliased[None])[0] @ (outer.T @ inner)
+    if (np.linalg.norm(inner - outer @ weights, axis=0) > _SPANNED * np.linalg.norm(inner, axis=0)).any():
+        return None
+    return basis.to_design(weights.T).T
+
+
+def _wald(large: Candidate, embedding: Floats) -> Test | None:
+    """That the larger model's slopes are some that the smaller could give."""
+    from scipy.linalg import null_space
+
+    family, sampling, used = large.regression.family, large.sampling, ~large.fit.aliased
+    beyond = np.eye(len(used))[:, used] @ (null_space(embedding[used].T) if embedding.size else np.eye(used.sum()))
+    slopes = np.kron(np.eye(family.equations), beyond)
+    contrasts = np.vstack([np.zeros((len(family.tracked), slopes.shape[1])), slopes])
+    covariances = contrasts.T @ sampling.covariances @ contrasts
+    tested = replace(sampling, estimates=sampling.estimates @ contrasts, covariances=covariances)
+    return wald_test(tested, np.arange(contrasts.shape[1]))

@@ -1,0 +1,116 @@
+"""Intervals and p-values from the profile of Firth's penalised likelihood."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+
+from pipeline.models.arrays import Bools, Floats
+from pipeline.models.columns import SharedColumns
+from pipeline.models.families.firth import FirthOnConstant
+from pipeline.models.outcome import Outcome
+from pipeline.models.sampling import Estimate, Sampling, Test
+from pipeline.models.solver import Solution, maximise
+
+_ROOT = NormalDist().inv_cdf(0.975)
+_TOLERANCE = 1e-6
+_MAX_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Over the same Q parameters as `wald`, of which the `used` ones were estimated."""
+
+    wald: Sampling
+    used: Bools
+    matrix: Floats
+    """(n, Q): the constant, then the design's centred columns."""
+    y: Floats
+
+    @cached_property
+    def _factors(self) -> tuple[Floats, Floats]:
+        orthonormal, triangle = np.linalg.qr(self.matrix[:, self.used])
+        return orthonormal, triangle
+
+    @cached_property
+    def _known(self) -> dict[bytes, tuple[Test, Floats]]:
+        return {}
+
+    def contrasts(self, weights: Floats) -> list[Estimate]:
+        """Estimates of the (m, Q) linear combinations. An interval leaves out zero just when p is under 0.05."""
+        found = self.wald.contrasts(weights)
+        return [self._profiled(row[self.used], one) if one.se else one for row, one in zip(weights, found, strict=True)]
+
+    def test(self, weights: Floats) -> Test:
+        """That the (Q,) linear combination is zero."""
+        return self._scaled(weights[self.used])[0]
+
+    def _profiled(self, weights: Floats, wald: Estimate) -> Estimate:
+        test, (low, high) = self._scaled(weights)
+        return replace(wald, p=test.p, low=low, high=high)
+
+    def _scaled(self, weights: Floats) -> tuple[Test, list[float]]:
+        # A linear term's coefficient and its effect differ only by a factor, so they share a profile.
+        factor = weights[np.abs(weights).argmax()]
+        direction = weights / factor + 0.0
+        if (key := direction.tobytes()) not in self._known:
+            self._known[key] = self._along(direction)
+        test, ends = self._known[key]
+        return test, (factor * ends[:: int(np.sign(factor))]).tolist()
+
+    def _along(self, weights: Floats) -> tuple[Test, Floats]:
+        # The columns are rotated so that the first slope is the combination, which the solver can then hold.
+        orthonormal, triangle = self._factors
+        rotation, size = np.linalg.qr(np.linalg.solve(triangle.T, weights)[:, None], mode="complete")
+        forward = size[0, 0] * rotation.T @ triangle
+        covariance = forward @ self.wald.covariances[0][np.ix_(self.used, self.used)] @ forward.T
+        path = _Path(
+            FirthOnConstant(Outcome("firth", self.y)),
+            SharedColumns(orthonormal @ rotation / size[0, 0]),
+            forward @ self.wald.estimates[0, self.used],
+            covariance[0] / covariance[0, 0],
+        )
+        at_best, at_zero = path.held_at(np.array([path.best[0], 0]), path.best[None])[1]
+        return Test.of(float(at_zero - at_best), 1), path.ends(at_best, float(np.sqrt(covariance[0, 0])))
+
+
+@dataclass(frozen=True)
+class _Path:
+    """The best fits as the first slope moves."""
+
+    family: FirthOnConstant
+    columns: SharedColumns
+    best: Floats
+    tangent: Floats
+
+    @cached_property
+    def _counts(self) -> Floats:
+        return np.ones((1, len(self.family.outcome)))
+
+    def held_at(self, values: Floats, near: Floats) -> tuple[Solution, Floats]:
+        """The fits with the first slope at these values, and their deviances: NaN if they did not converge."""
+        start = near + (values - near[:, 0])[:, None] * self.tangent
+        free = np.arange(len(self.best))[None] > 0
+        fits = maximise(self.family, self.columns, self._counts, (None, start[:, None]), free)
+        return fits, np.where(fits.converged, fits.deviance, np.nan)
+
+    def ends(self, least: float, se: float) -> Floats:
+        """Where the deviance has risen by χ²'s 95% point. Newton's method on its root, within a bracket."""
+        sides, near = np.array([-1.0, 1.0]), self.best[None]
+        distance, inside, outside = np.full(2, _ROOT * se), np.zeros(2), np.full(2, np.inf)
+        for _ in range(_MAX_STEPS):
+            fits, deviance = self.held_at(self.best[0] + sides * distance, near)
+            near = np.where(fits.converged[:, None], fits.slopes[:, 0], self.best)
+            with np.errstate(all="ignore"):
+                point = self.family.on(self._counts).at(fits.ancillary, self.columns.times(fits.slopes), self.columns)
+                root = np.sqrt(np.maximum(deviance - least, 0))
+                proposed = distance + (_ROOT - root) * root / (-sides * self.columns.sums(point.residual)[:, 0, 0])
+            done = np.abs(root - _ROOT) < _TOLERANCE
+            if done.all():
+                break
+            inside, outside = np.where(root < _ROOT, distance, inside), np.where(root < _ROOT, outside, distance)
+            limit = np.minimum(outside, 3 * distance)
+            bracketed = np.where((inside < proposed) & (proposed < limit), proposed, (inside + limit) / 2)
+            distance = np.where(done, distance, bracketed)
+        return np.where(done, self.best[0] + sides * proposed, np.nan)

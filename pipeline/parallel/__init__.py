@@ -1,0 +1,1 @@
+"""Blocks of work over this machine's cores, or a Dask cluster."""

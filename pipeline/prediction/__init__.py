@@ -1,0 +1,1 @@
+"""The model file, predictions for new rows, and their variances."""

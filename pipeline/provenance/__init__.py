@@ -1,0 +1,1 @@
+"""The plan, the lock, their differences, the manifest and the output folder."""

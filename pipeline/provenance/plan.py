@@ -1,0 +1,84 @@
+"""A spec, split into the plan and the wording around it. Only the plan can deviate from a lock."""
+
+import re
+from collections.abc import Mapping
+from itertools import combinations
+from pathlib import PureWindowsPath
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipeline.engine.serialise import plain
+from pipeline.spec.base import Part, name_key
+from pipeline.spec.study import StudySpec
+from pipeline.spec.wording import settled, wording_keys
+from pipeline.steps.reduction.chain import step_names
+
+_PATH_KEYS = (".path", ".bootstrap", ".templates")
+
+
+def split(spec: StudySpec) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The plan with its defaults filled in, and the wording by its path in the spec."""
+    wording: dict[str, Any] = {}
+
+    def resolve(value: Any, path: tuple[str, ...]) -> Any:
+        if isinstance(value, Mapping):
+            return {key: resolve(item, (*path, key)) for key, item in value.items()}
+        if isinstance(value, tuple | list):
+            return [resolve(item, (*path, str(number))) for number, item in enumerate(value, 1)]
+        if not isinstance(value, Part):
+            return value
+        block = {}
+        for name, item in settled(value).items():
+            key = type(value).model_fields[name].alias or name
+            if name in wording_keys(value):
+                wording[".".join((*path, key))] = plain(item, None)
+            elif _applies(value, name):
+                block[key] = "none" if item is None else resolve(item, (*path, key))
+        return block
+
+    plan = resolve(spec, ())
+    for step, name in zip(plan.get("reduction", ()), step_names(spec.reduction), strict=True):
+        step["name"] = name
+    for name, block in spec.validation.external.items():
+        # Without `na` of its own, an external table takes the study's.
+        if "na" in block.model_fields_set:
+            plan["validation"]["external"][name]["na"] = list(block.na)
+    if isinstance(spec.validation.bootstrap, str):
+        wording["validation.bootstrap"] = spec.validation.bootstrap
+        plan["validation"]["bootstrap"] = "from a file"
+    if contested := _contested_globs(plan["predictors"]):
+        plan["overlapping_globs"] = contested
+    wording |= {f"report.{key}": value for key, value in wording.pop("report").items()}
+    return plan, {key: portable(text) if key.endswith(_PATH_KEYS) else text for key, text in wording.items()}
+
+
+def portable(path: str) -> str:
+    """An absolute path is cut to its file's name, which is the same on every machine."""
+    written = PureWindowsPath(path)
+    return written.name if written.anchor else path
+
+
+def _applies(part: Part, name: str) -> bool:
+    """Whether a default means anything here, as `ties` does only for survival: the block would accept it."""
+    value = getattr(part, name)
+    if name in part.model_fields_set or isinstance(part, StudySpec):
+        return True
+    try:
+        type(part).model_validate(part.model_copy(update={name: value}))
+    except ValidationError:
+        return False
+    return True
+
+
+def _contested_globs(predictors: Mapping[str, Any]) -> list[str]:
+    """The first glob to match a column gives it its form, so here the order of keys is part of the plan."""
+    pieces = {key: re.split(r"[*?]", name_key(key)) for key in predictors if re.search(r"[*?]", key)}
+
+    def overlap(a: list[str], b: list[str]) -> bool:
+        return (a[0].startswith(b[0]) or b[0].startswith(a[0])) and (a[-1].endswith(b[-1]) or b[-1].endswith(a[-1]))
+
+    pairs = combinations(pieces, 2)
+    return sorted(
+        f"{a} before {b}" for a, b in pairs if predictors[a] != predictors[b] and overlap(pieces[a], pieces[b])
+    )

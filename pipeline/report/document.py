@@ -1,0 +1,157 @@
+"""A report as data: headings, paragraphs, tables and figures. Each format has one writer of it."""
+
+import base64
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import ClassVar, Literal
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    style: Literal["plain", "strong", "code", "link", "break"] = "plain"
+    anchor: str = ""
+    """The heading that a link leads to."""
+
+
+Text = tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Heading:
+    kind: ClassVar = "heading"
+    level: int
+    text: str
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    kind: ClassVar = "paragraph"
+    text: Text
+    style: Literal["body", "note", "small"] = "body"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    kind: ClassVar = "bullets"
+    items: tuple[Text, ...]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Names, each with a line of text."""
+
+    kind: ClassVar = "facts"
+    items: tuple[tuple[str, Text], ...]
+
+
+@dataclass(frozen=True)
+class Listing:
+    kind: ClassVar = "listing"
+    text: str
+    language: str = ""
+
+
+_NUMERIC = re.compile(r"(?:[<>−–]|-?\d)[^*]*|")
+Cell = str | int | Span | Text
+
+
+def text_of(cell: Cell) -> Text:
+    return cell if isinstance(cell, tuple) else (cell if isinstance(cell, Span) else Span(str(cell)),)
+
+
+def unstyled(text: Text) -> str:
+    return "".join(span.text for span in text)
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: ClassVar = "table"
+    header: tuple[Text, ...]
+    rows: tuple[tuple[Text, ...], ...]
+    omitted: int = 0
+    """The rows that did not fit. The caption says so."""
+    caption: Text = ()
+    number: int = 0
+
+    @classmethod
+    def of(cls, header: Iterable[Cell], rows: Iterable[Iterable[Cell]], limit: int | None = None) -> "Table":
+        """The one place where a table is cut short, so that it never is in silence."""
+        remaining = iter(rows)
+        shown = tuple(tuple(map(text_of, row)) for row in islice(remaining, limit))
+        return cls(tuple(map(text_of, header)), shown, sum(1 for _ in remaining))
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    @cached_property
+    def numeric(self) -> list[bool]:
+        """Whether each column holds figures, and so is aligned to the right."""
+        return [
+            bool(column) and all(_NUMERIC.fullmatch(unstyled(row[column])) for row in self.rows if column < len(row))
+            for column in range(max(map(len, (self.header, *self.rows))))
+        ]
+
+
+@dataclass(frozen=True)
+class Picture:
+    path: str
+    """Within the report's folder."""
+    svg: bytes
+
+    @property
+    def data_uri(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+
+@dataclass(frozen=True)
+class Illustration:
+    kind: ClassVar = "figure"
+    picture: Picture
+    alt: str
+    caption: Text
+    number: int = 0
+
+
+Block = Heading | Paragraph | Bullets | Facts | Listing | Table | Illustration
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    first_screen: tuple[Block, ...]
+    body: tuple[Block, ...]
+
+    @classmethod
+    def numbered(cls, title: str, first_screen: Iterable[Block], body: Iterable[Block]) -> "Document":
+        """With tables and figures numbered, and each heading given the anchor that GitHub gives it."""
+        seen: Counter[str] = Counter()
+
+        def placed(block: Block) -> Block:
+            if isinstance(block, Heading):
+                slug = re.sub(r"[^\w\- ]", "", " ".join(block.text.lower().split())).replace(" ", "-")
+                seen[f"#{slug}"] += 1
+                return replace(block, anchor=f"{slug}-{repeat}" if (repeat := seen[f"#{slug}"] - 1) else slug)
+            if isinstance(block, Table | Illustration):
+                seen[block.kind] += 1
+                return replace(block, number=seen[block.kind])
+            return block
+
+        return cls(title, tuple(map(placed, first_screen)), tuple(map(placed, body)))
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.first_screen + self.body
+
+    @property
+    def contents(self) -> list[Heading]:
+        return [block for block in self.blocks if isinstance(block, Heading) and block.level == 2]
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [block.picture for block in self.blocks if isinstance(block, Illustration)]

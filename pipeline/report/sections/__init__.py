@@ -1,0 +1,33 @@
+"""The sections of each kind of report, in order.
+
+A section is a module here and a template of the same name in `templates/sections/`. The module's `build` takes a
+`ReportContext` and gives the tables, plots and values that the template prints, or None to leave the section out.
+"""
+
+REPORT = (
+    "overview",
+    "amendments",
+    "cautions",
+    "exposure",
+    "data",
+    "characteristics",
+    "missing",
+    "budget",
+    "reduction",
+    "models",
+    "selection",
+    "penalty",
+    "comparison",
+    "validation",
+    "stability",
+    "external",
+    "sensitivity",
+    "diagnostics",
+    "equation",
+    "methods",
+    "checklist",
+    "appendix",
+)
+
+
+PLAN = ("plan_overview", "data", "plan_predictors", "plan_correlations", "reduction", "budget", "plan_suggestions")

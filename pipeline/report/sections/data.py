@@ -1,0 +1,23 @@
+"""The row flow."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from pipeline.data.rows import Exclusion
+from pipeline.report.context import ReportContext
+from pipeline.report.figures.row_flow import row_flow
+from pipeline.report.gallery import Plot
+from pipeline.report.numbers import count, num
+from pipeline.study.results import PlanResults
+
+
+@dataclass(frozen=True)
+class DataSection:
+    diagram: Plot
+    exclusions: tuple[Exclusion, ...]
+
+
+def build(report: ReportContext[PlanResults]) -> DataSection:
+    data = report.results.data
+    alt = f"Flow diagram: {count(data.rows_read, 'row')} read and {num(data.rows_used)} analysed"
+    return DataSection(Plot("diagrams-row_flow", alt, partial(row_flow, data)), data.flow)

@@ -1,0 +1,38 @@
+"""One writer for each format: from a document to files, by their paths in the report's folder."""
+
+import re
+from collections.abc import Callable
+
+from markupsafe import Markup
+
+from pipeline.report import escaping, templates
+from pipeline.report.document import Document, Text, unstyled
+
+
+def write_html(document: Document, stem: str) -> dict[str, bytes]:
+    environment = templates.environment(templates.packaged, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"unstyled": unstyled, "bracket_apart": _bracket_apart}
+    environment.tests["long"] = lambda text: len(unstyled(text)) > 70
+    return {f"{stem}.html": _tidy(environment.get_template("html/page.j2").render(document=document))}
+
+
+def write_markdown(document: Document, stem: str) -> dict[str, bytes]:
+    environment = templates.environment(templates.packaged, trim_blocks=True, lstrip_blocks=True)
+    # Every value passes through one of these filters, which escape it for Markdown.
+    environment.autoescape = False
+    environment.filters |= escaping.FILTERS
+    page = _tidy(environment.get_template("markdown/page.j2").render(document=document))
+    return {f"{stem}.md": page} | {picture.path: picture.svg for picture in document.pictures}
+
+
+WRITERS: dict[str, Callable[[Document, str], dict[str, bytes]]] = {"html": write_html, "markdown": write_markdown}
+
+
+def _bracket_apart(cell: Text) -> Markup:
+    """A figure may wrap before its bracket, and nowhere else."""
+    head, bracket, rest = unstyled(cell).partition(" (")
+    return Markup("{} <span>({}</span>").format(head, rest) if bracket else Markup("{}").format(head)
+
+
+def _tidy(text: str) -> bytes:
+    return (re.sub(r"[ \t]*\n\s*\n", "\n\n", text).strip() + "\n").encode()

@@ -1,0 +1,92 @@
+"""An event that happens or does not, modelled by logistic regression."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from pipeline.data.predictors import frame_of
+from pipeline.data.response import read_events, require_events, require_variation
+from pipeline.data.table import Table
+from pipeline.models.arrays import Floats
+from pipeline.models.family import Family
+from pipeline.models.outcome import Outcome
+from pipeline.responses.kind import LimitingSize, ResponseKind
+from pipeline.responses.parts import class_sizes, event_codes, named_events
+from pipeline.responses.riley import Riley, likelihood_criteria, minimum_size, rows_for_overall_risk
+from pipeline.responses.sums import (
+    Tallies,
+    by_target,
+    concordance,
+    errors_and_concordance,
+    intercept_shift,
+    mean_squares,
+)
+from pipeline.spec.response import ResponseSpec
+
+ROWS_FOR_RISK = 96
+
+
+class Binary(ResponseKind):
+    families = ("binomial", "firth")
+    leading_metric = "c"
+    diagnostics = ("binned_residuals", "cooks_distance")
+
+    def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
+        return frame_of({"y": read_events(table, spec)}, len(table))
+
+    def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
+        return ()
+
+    def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        require_events(response)
+        require_variation(response, spec)
+
+    def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
+        return Outcome("binomial", response["y"].to_numpy(float))
+
+    def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
+        return {"y": named_events(response, "No event")}
+
+    def events(self, response: pd.DataFrame) -> int | None:
+        return int(response["y"].sum())
+
+    def limiting_size(self, margin: Outcome) -> LimitingSize:
+        return LimitingSize(int(class_sizes(margin).min()), "rows in the smaller class")
+
+    def riley(self, margin: Outcome, parameters: int, expected_r2: float | None) -> Riley | None:
+        risk = float(margin.y.mean())
+        max_r2 = 1 - (risk**risk * (1 - risk) ** (1 - risk)) ** 2
+
+        def criteria(r2: float) -> dict[str, float]:
+            return likelihood_criteria(parameters, r2, max_r2) | {"overall_risk": rows_for_overall_risk(risk)}
+
+        return minimum_size(parameters, expected_r2, max_r2, criteria)
+
+    def small_sample_caution(self, margin: Outcome) -> str | None:
+        if len(margin) >= ROWS_FOR_RISK:
+            return None
+        return f"It takes {ROWS_FOR_RISK} to be sure of the overall risk to within 0.1"
+
+    def tally(self, family: Family, eta: Floats, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
+        return errors_and_concordance(family, expected, weightings, eta, by_target)
+
+    def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
+        return {"c": concordance(tallies), "brier": mean_squares(tallies)[:, 0]}
+
+    def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
+        return intercept_shift(family, baseline, eta, weights)
+
+    def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
+        return [outcome.y]
+
+    def event_definition(self, spec: ResponseSpec) -> str | None:
+        return event_codes(spec)
+
+    def model_details(self, spec: ResponseSpec) -> str:
+        return ""
+
+    def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
+        return f"Probability of {response}"
+
+    def prediction_formula(self, spec: ResponseSpec) -> str:
+        return "The probability of the event is 1 / (1 + exp(−lp))."

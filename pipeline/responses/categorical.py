@@ -1,0 +1,89 @@
+"""Levels with no order, modelled by multinomial logistic regression."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from pipeline.data.levels import factor
+from pipeline.data.predictors import frame_of
+from pipeline.data.response import require_variation
+from pipeline.data.table import Table
+from pipeline.errors import InputError
+from pipeline.models.arrays import Floats
+from pipeline.models.family import Family
+from pipeline.models.outcome import Outcome
+from pipeline.responses.kind import LimitingSize, ResponseKind
+from pipeline.responses.parts import class_sizes, factor_outcome, indicators
+from pipeline.responses.riley import Riley, without_criteria
+from pipeline.responses.sums import (
+    Tallies,
+    by_target,
+    concordance,
+    errors_and_concordance,
+    intercept_shift,
+    mean_squares,
+)
+from pipeline.spec.response import ResponseSpec
+
+MAX_CATEGORIES = 50
+
+
+class Categorical(ResponseKind):
+    families = ("multinomial",)
+    leading_metric = "c"
+    diagnostics = ("binned_residuals_by_level", "one_step_distance")
+
+    def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
+        return frame_of({"y": factor(table, spec.column, spec.levels)}, len(table))
+
+    def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
+        return ()
+
+    def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        require_variation(response, spec)
+        if (levels := response["y"].nunique()) > MAX_CATEGORIES:
+            cause = f"{spec.column!r} has {levels:,} levels, and a categorical response may have {MAX_CATEGORIES}."
+            fix = "Merge levels, or use `type: ordinal` if they have an order."
+            raise InputError.at(("response", "column"), cause, fix)
+
+    def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
+        return factor_outcome("multinomial", response)
+
+    def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
+        return {"y": response["y"]}
+
+    def events(self, response: pd.DataFrame) -> int | None:
+        return None
+
+    def limiting_size(self, margin: Outcome) -> LimitingSize:
+        return LimitingSize(int(len(margin) - class_sizes(margin).max()), "rows outside the largest class")
+
+    def riley(self, margin: Outcome, parameters: int, expected_r2: float | None) -> Riley | None:
+        return without_criteria(expected_r2)
+
+    def small_sample_caution(self, margin: Outcome) -> str | None:
+        return None
+
+    def tally(self, family: Family, eta: Floats, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
+        return errors_and_concordance(family, expected, weightings, expected, by_target)
+
+    def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
+        return {"c": concordance(tallies), "brier": mean_squares(tallies).sum(axis=1)}
+
+    def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
+        return intercept_shift(family, baseline, eta, weights)
+
+    def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
+        return indicators(outcome.y) or [outcome.y]
+
+    def event_definition(self, spec: ResponseSpec) -> str | None:
+        return None
+
+    def model_details(self, spec: ResponseSpec) -> str:
+        return ""
+
+    def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
+        return f"Probability of {key.removeprefix('p_')}"
+
+    def prediction_formula(self, spec: ResponseSpec) -> str:
+        return "The reference level's lp is 0. A level's probability is its exp(lp) over the sum for all levels."

@@ -1,0 +1,92 @@
+"""A measurement, modelled by least squares."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.predictors import frame_of, require_domain
+from pipeline.data.response import INVERSES, TRANSFORMS, require_variation
+from pipeline.data.table import Table
+from pipeline.models.arrays import Floats
+from pipeline.models.family import Family
+from pipeline.models.outcome import Outcome
+from pipeline.responses.kind import LimitingSize, ResponseKind
+from pipeline.responses.parts import with_unit
+from pipeline.responses.riley import Riley, least_squares_criteria, minimum_size
+from pipeline.responses.sums import Tallies, intercept_shift, mean_squares, squared_errors
+from pipeline.spec.response import ResponseSpec
+
+ROWS_FOR_SIGMA = 70
+_SCALES = {"log": "log", "sqrt": "square-root"}
+
+
+class Continuous(ResponseKind):
+    families = ("gaussian",)
+    leading_metric = "r2"
+    diagnostics = ("residuals", "scale_location", "normality", "simulated", "cooks_distance")
+
+    def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
+        values = table.numbers(spec.column)
+        require_domain(table, spec.column, values, spec.transform)
+        return frame_of({"y": TRANSFORMS[spec.transform](values) if spec.transform else values}, len(table))
+
+    def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
+        return (spec.column,)
+
+    def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        require_variation(response, spec)
+
+    def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
+        return Outcome("gaussian", response["y"].to_numpy(float), transform=spec.transform)
+
+    def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
+        return {"y": INVERSES[spec.transform](response["y"]) if spec.transform else response["y"]}
+
+    def events(self, response: pd.DataFrame) -> int | None:
+        return None
+
+    def limiting_size(self, margin: Outcome) -> LimitingSize:
+        return LimitingSize(len(margin), "rows")
+
+    def riley(self, margin: Outcome, parameters: int, expected_r2: float | None) -> Riley | None:
+        return minimum_size(parameters, expected_r2, 1.0, partial(least_squares_criteria, parameters))
+
+    def small_sample_caution(self, margin: Outcome) -> str | None:
+        if len(margin) >= ROWS_FOR_SIGMA:
+            return None
+        return f"It takes about {ROWS_FOR_SIGMA} to estimate the residual standard deviation to within 20%"
+
+    def tally(self, family: Family, eta: Floats, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
+        sums, centred = squared_errors(family, expected, weightings), family.outcome.y - family.outcome.y.mean()
+        for tallies, weights in zip(sums, weightings, strict=True):
+            tallies["moments"] = np.broadcast_to(weights @ np.column_stack([centred, centred**2]), (len(eta), 2))
+        return sums
+
+    def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
+        mse = mean_squares(tallies)[:, 0]
+        mean, mean_of_squares = (tallies["moments"] / tallies["rows"]).T
+        return {"r2": 1 - mse / (mean_of_squares - mean**2), "mse": mse}
+
+    def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
+        return intercept_shift(family, baseline, eta, weights)
+
+    def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
+        return [outcome.y]
+
+    def event_definition(self, spec: ResponseSpec) -> str | None:
+        return None
+
+    def model_details(self, spec: ResponseSpec) -> str:
+        return f" on the {_SCALES[spec.transform]} scale" if spec.transform else ""
+
+    def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
+        if not spec.transform:
+            return with_unit(f"Mean {response}", spec)
+        return with_unit(f"Median {response}", spec) if key == "predicted" else f"{spec.transform}({response})"
+
+    def prediction_formula(self, spec: ResponseSpec) -> str:
+        if spec.transform:
+            return f"The predicted median is {'exp(lp)' if spec.transform == 'log' else 'max(lp, 0)^2'}."
+        return "The predicted mean is lp."

@@ -1,0 +1,95 @@
+"""A count, or with time at risk a rate, modelled by Poisson or negative binomial regression."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.predictors import frame_of
+from pipeline.data.response import require_variation, setting_columns
+from pipeline.data.table import Table
+from pipeline.models.arrays import Floats
+from pipeline.models.family import Family
+from pipeline.models.outcome import Outcome
+from pipeline.responses.kind import LimitingSize, ResponseKind
+from pipeline.responses.parts import with_unit
+from pipeline.responses.riley import Riley, without_criteria
+from pipeline.responses.sums import (
+    Tallies,
+    by_value,
+    concordance,
+    errors_and_concordance,
+    intercept_shift,
+    mean_squares,
+)
+from pipeline.spec.response import ResponseSpec
+
+
+class Count(ResponseKind):
+    families = ("poisson", "negative_binomial")
+    leading_metric = "c"
+    diagnostics = ("quantile_residuals", "normality", "overdispersion", "simulated", "cooks_distance")
+
+    def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
+        counts = table.numbers(spec.column)
+        table.refuse_where(counts < 0, spec.column, "is a negative count", "Correct the cell.")
+        fix = "Counts are whole numbers. For a rate, give the count and `person_time`."
+        table.refuse_where(counts % 1 > 0, spec.column, "is a fractional count", fix)
+        return frame_of({"y": counts} | setting_columns(table, spec), len(table))
+
+    def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
+        return (spec.column, *filter(None, [spec.person_time]))
+
+    def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        require_variation(response, spec)
+
+    def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
+        offset = np.log(response["person_time"].to_numpy(float)) if spec.person_time else None
+        return Outcome(spec.distribution, response["y"].to_numpy(float), offset=offset)
+
+    def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
+        return {name: response[name] for name in ("y", "person_time") if name in response}
+
+    def events(self, response: pd.DataFrame) -> int | None:
+        return None
+
+    def limiting_size(self, margin: Outcome) -> LimitingSize:
+        events = int(margin.y.sum())
+        if margin.family == "negative_binomial" and events >= len(margin):
+            return LimitingSize(len(margin), "rows")
+        return LimitingSize(events, "events")
+
+    def riley(self, margin: Outcome, parameters: int, expected_r2: float | None) -> Riley | None:
+        return without_criteria(expected_r2)
+
+    def small_sample_caution(self, margin: Outcome) -> str | None:
+        return None
+
+    def tally(self, family: Family, eta: Floats, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
+        offset = family.outcome.offset
+        return errors_and_concordance(family, expected, weightings, eta if offset is None else eta + offset, by_value)
+
+    def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
+        return {"c": concordance(tallies), "mse": mean_squares(tallies)[:, 0]}
+
+    def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
+        return intercept_shift(family, baseline, eta, weights)
+
+    def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
+        # The Poisson likelihood is linear in the count and the time at risk; the logarithms serve overdispersion.
+        at_risk = [] if outcome.offset is None else [outcome.offset, np.exp(outcome.offset)]
+        return [outcome.y, np.log1p(outcome.y), *at_risk]
+
+    def event_definition(self, spec: ResponseSpec) -> str | None:
+        return None
+
+    def model_details(self, spec: ResponseSpec) -> str:
+        return f", with the log of {spec.person_time} as an offset" if spec.person_time else ""
+
+    def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
+        if key == "rate":
+            return f"Rate of {response} per unit of {spec.person_time}"
+        return with_unit(f"Mean {response}", spec)
+
+    def prediction_formula(self, spec: ResponseSpec) -> str:
+        return f"The expected count is exp(lp){' times the time at risk' if spec.person_time else ''}."

@@ -1,0 +1,127 @@
+"""All that depends on the kind of response.
+
+Every member is abstract, so a kind that lacks one fails at import and never falls back on another kind's.
+A kind holds no state. A `margin` is an outcome in sorted order, which does not say which row has which value.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from pipeline.data.table import Table
+from pipeline.models.arrays import Floats
+from pipeline.models.family import Family
+from pipeline.models.outcome import Outcome
+from pipeline.responses.riley import Riley
+from pipeline.responses.sums import Tallies
+from pipeline.spec.response import ResponseSpec
+
+Diagnostic = Literal[
+    "residuals", "quantile_residuals", "binned_residuals", "binned_residuals_by_level", "martingale_residuals",
+    "scale_location", "normality", "simulated", "overdispersion", "proportional_odds", "proportional_hazards",
+    "cooks_distance", "one_step_distance",
+]  # fmt: skip
+
+
+class LimitingSize(NamedTuple):
+    """The m of the m/15 rule."""
+
+    m: float
+    counted: str
+    """What it counts, in words."""
+
+
+class ResponseKind(ABC):
+    @property
+    @abstractmethod
+    def families(self) -> tuple[str, ...]:
+        """The keys, in the table of families, of those that can model it."""
+
+    # Reading. See `pipeline.data.response` for the frame.
+
+    @abstractmethod
+    def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
+        """The response's columns, typed and checked cell by cell."""
+
+    @abstractmethod
+    def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
+        """Those of its columns that hold measurements, among which a code for missing could hide."""
+
+    @abstractmethod
+    def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        """Refuse analysed rows from which nothing could be estimated."""
+
+    @abstractmethod
+    def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
+        """The arrays that a family works on."""
+
+    @abstractmethod
+    def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
+        """The columns as readers know them: events by name, and values in the data's units."""
+
+    @abstractmethod
+    def events(self, response: pd.DataFrame) -> int | None:
+        """How many of these rows had the event; None if `y` does not mark one."""
+
+    # Sample size.
+
+    @abstractmethod
+    def limiting_size(self, margin: Outcome) -> LimitingSize: ...
+
+    @abstractmethod
+    def riley(self, margin: Outcome, parameters: int, expected_r2: float | None) -> Riley | None:
+        """Riley's minimum sample size, if there are criteria for this kind."""
+
+    @abstractmethod
+    def small_sample_caution(self, margin: Outcome) -> str | None:
+        """How many rows it takes to estimate what, if these are too few even for a model without predictors."""
+
+    # Metrics.
+
+    @property
+    @abstractmethod
+    def leading_metric(self) -> str:
+        """The one that a report's first screen gives."""
+
+    @abstractmethod
+    def tally(self, family: Family, eta: Floats, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
+        """The sums behind `metrics`, for each (B, n) weighting of the rows."""
+
+    @abstractmethod
+    def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
+        """(B,) values of each metric. One is NaN where it is undefined."""
+
+    @abstractmethod
+    def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
+        """(B,): positive where predictions are too low, and NaN where it has no single value."""
+
+    # Imputation and diagnostics.
+
+    @abstractmethod
+    def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
+        """(n,) columns that stand for the response in the imputation model. Each row stands for `counts` rows."""
+
+    @property
+    @abstractmethod
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """The checks of its models' assumptions, in the report's order."""
+
+    # Wording.
+
+    @abstractmethod
+    def event_definition(self, spec: ResponseSpec) -> str | None:
+        """As in "status is 1 or 2"; None if there is no event."""
+
+    @abstractmethod
+    def model_details(self, spec: ResponseSpec) -> str:
+        """What follows "by Cox regression" in a sentence of Methods, with its leading space or comma."""
+
+    @abstractmethod
+    def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
+        """An axis label for one of the family's predictions or targets. `response` is the name that readers see."""
+
+    @abstractmethod
+    def prediction_formula(self, spec: ResponseSpec) -> str:
+        """A sentence that gives the prediction from the linear predictor, lp."""

@@ -1,0 +1,102 @@
+"""Ordered levels, modelled by proportional odds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.levels import factor, observed_levels
+from pipeline.data.predictors import frame_of
+from pipeline.data.response import require_variation
+from pipeline.data.table import Table
+from pipeline.errors import InputError, listing
+from pipeline.models.arrays import Floats
+from pipeline.models.family import Family
+from pipeline.models.outcome import Outcome
+from pipeline.responses.kind import LimitingSize, ResponseKind
+from pipeline.responses.parts import class_sizes, factor_outcome, indicators, with_unit
+from pipeline.responses.riley import Riley, without_criteria
+from pipeline.responses.sums import (
+    Tallies,
+    by_value,
+    concordance,
+    errors_and_concordance,
+    intercept_shift,
+    mean_squares,
+)
+from pipeline.spec.response import ResponseSpec
+
+_MAX_DESCRIBED_LEVELS = 20
+_MAX_INDICATORS = 7
+
+
+class Ordinal(ResponseKind):
+    families = ("ordinal",)
+    leading_metric = "c"
+    diagnostics = ("proportional_odds", "quantile_residuals", "normality", "one_step_distance")
+
+    def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
+        if not spec.levels and not table.is_numeric(spec.column):
+            levels = listing(observed_levels(table.texts(spec.column)))
+            raise InputError.at(("response",), f"The order of {levels} is unknown.", "Add `levels`, low to high.")
+        return frame_of({"y": factor(table, spec.column, spec.levels)}, len(table))
+
+    def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
+        return ()
+
+    def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        require_variation(response, spec)
+
+    def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
+        return factor_outcome("ordinal", response)
+
+    def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
+        y = response["y"]
+        return {"y": y.astype(float) if not spec.levels and len(y.cat.categories) > _MAX_DESCRIBED_LEVELS else y}
+
+    def events(self, response: pd.DataFrame) -> int | None:
+        return None
+
+    def limiting_size(self, margin: Outcome) -> LimitingSize:
+        rows = len(margin)
+        m = float(rows - (class_sizes(margin) ** 3).sum() / rows**2)
+        return LimitingSize(m, "rows, discounted for ties in the response")
+
+    def riley(self, margin: Outcome, parameters: int, expected_r2: float | None) -> Riley | None:
+        return without_criteria(expected_r2)
+
+    def small_sample_caution(self, margin: Outcome) -> str | None:
+        return None
+
+    def tally(self, family: Family, eta: Floats, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
+        return errors_and_concordance(family, expected, weightings, eta, by_value)
+
+    def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
+        return {"c": concordance(tallies), "brier": mean_squares(tallies).mean(axis=1)}
+
+    def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
+        return intercept_shift(family, baseline, eta, weights)
+
+    def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
+        if len(np.unique(outcome.y)) <= _MAX_INDICATORS:
+            return indicators(outcome.y) or [outcome.y]
+        level = outcome.y.astype(np.intp)
+        shares = np.bincount(level, counts) / counts.sum()
+        rank = (np.cumsum(shares) - shares / 2)[level]
+        return [rank, np.log(rank), np.log1p(-rank)]
+
+    def event_definition(self, spec: ResponseSpec) -> str | None:
+        return None
+
+    def model_details(self, spec: ResponseSpec) -> str:
+        return ""
+
+    def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
+        if key.startswith(">="):
+            return f"Probability of {key[2:]} or above"
+        return f"Probability of {key[2:]}" if key.startswith("p_") else with_unit(f"Mean {response}", spec)
+
+    def prediction_formula(self, spec: ResponseSpec) -> str:
+        return (
+            "The probability of a level or any above it is 1 / (1 + exp(−lp − a)), where a is that level's intercept."
+        )

@@ -1,0 +1,38 @@
+"""Pieces that several kinds of response use."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.models.arrays import Floats, Ints
+from pipeline.models.outcome import Outcome
+from pipeline.spec.response import ResponseSpec
+
+
+def factor_outcome(family: str, response: pd.DataFrame) -> Outcome:
+    levels = response["y"].cat
+    return Outcome(family, levels.codes.to_numpy(float), levels=tuple(levels.categories))
+
+
+def named_events(response: pd.DataFrame, otherwise: str) -> pd.Series:
+    return pd.Series(pd.Categorical.from_codes(response["y"].to_numpy(int), [otherwise, "Event"]))
+
+
+def event_codes(spec: ResponseSpec) -> str:
+    return f"{spec.column} is {' or '.join(spec.event or ['1 or true'])}"
+
+
+def class_sizes(margin: Outcome) -> Floats:
+    return np.unique(margin.y, return_counts=True)[1].astype(float)
+
+
+def indicators(values: Floats | Ints) -> list[Floats]:
+    """One for each value but the lowest."""
+    return [(values == value).astype(float) for value in np.unique(values)[1:]]
+
+
+def with_unit(text: str, spec: ResponseSpec) -> str:
+    return f"{text} ({spec.unit})" if spec.unit else text
+
+
+def time_label(horizon: str, spec: ResponseSpec) -> str:
+    return f"{horizon} {spec.unit}" if spec.unit else f"time {horizon}"

@@ -1,0 +1,85 @@
+"""Riley's minimum sample size for a prediction model: advice that stands beside the budget."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pipeline.errors import InputError
+from pipeline.models.normal import Z_95
+
+_SHRINKAGE = 0.9
+_OPTIMISM = 0.05
+_DEFAULT_SHARE = 0.15
+_RISK_MARGIN = 0.05
+# The residual degrees of freedom that put σ within 10% of its estimate, with 95% confidence.
+_DF_FOR_SIGMA = 234
+_PLACE = ("budget", "expected_r2")
+_MOST_ROWS = 2**62
+
+
+@dataclass(frozen=True)
+class Riley:
+    n: int
+    expected_r2: float
+    assumed: bool
+    """Whether the R² is the default share of its maximum, for want of `expected_r2`."""
+    max_r2: float
+    criteria: dict[str, int]
+    """The rows that each criterion asks for."""
+
+
+Criteria = Callable[[float], dict[str, float]]
+"""From the expected R² to the rows that each criterion asks for."""
+
+
+def minimum_size(parameters: int, expected_r2: float | None, max_r2: float, criteria: Criteria) -> Riley | None:
+    """`max_r2` is Cox and Snell's R² of a perfect model."""
+    if expected_r2 is not None:
+        _require_possible(expected_r2, max_r2)
+    if not parameters:
+        return None
+    r2 = expected_r2 or _DEFAULT_SHARE * max_r2
+    sizes = {name: math.ceil(size - 1e-9) for name, size in criteria(r2).items()}
+    return Riley(max(sizes.values()), r2, expected_r2 is None, max_r2, sizes)
+
+
+def without_criteria(expected_r2: float | None) -> Riley | None:
+    if expected_r2 is not None:
+        cause = "Riley's minimum n is not defined for this type of response."
+        raise InputError.at(_PLACE, cause, "Remove `expected_r2`.")
+    return None
+
+
+def least_squares_criteria(parameters: int, r2: float) -> dict[str, float]:
+    return {
+        "shrinkage": _rows_for_copas_shrinkage(parameters, r2),
+        "optimism": 1 + parameters * (1 - r2) / _OPTIMISM,
+        "sigma": _DF_FOR_SIGMA + parameters,
+    }
+
+
+def likelihood_criteria(parameters: int, r2: float, max_r2: float) -> dict[str, float]:
+    factors = {"shrinkage": _SHRINKAGE, "optimism": r2 / (r2 + _OPTIMISM * max_r2)}
+    return {name: parameters / ((s - 1) * math.log1p(-r2 / s)) for name, s in factors.items()}
+
+
+def rows_for_overall_risk(risk: float) -> float:
+    # The published criterion rounds the normal quantile.
+    return (round(Z_95, 2) / _RISK_MARGIN) ** 2 * risk * (1 - risk)
+
+
+def _require_possible(r2: float, most: float) -> None:
+    if r2 >= most:
+        cause = f"An R² of {r2:g} is impossible: with this share of events, Cox and Snell's R² is under {most:.3f}."
+        raise InputError.at(_PLACE, cause, f"If yours is Nagelkerke's R², multiply it by {most:.3f}.")
+    if r2 < 1e-6:
+        raise InputError.at(_PLACE, f"An R² of {r2:g} leaves nothing to predict.", "Give the R² that you expect.")
+
+
+def _rows_for_copas_shrinkage(parameters: int, adjusted_r2: float) -> int:
+    def enough(rows: int) -> bool:
+        unexplained = (1 - adjusted_r2) * (rows - parameters - 1) / (rows - 1)
+        return 1 + (parameters - 2) / (rows * math.log(unexplained)) >= _SHRINKAGE
+
+    return bisect_left(range(_MOST_ROWS), True, lo=parameters + 2, key=enough)

@@ -1,0 +1,166 @@
+"""The time to an event, which may be censored, modelled by Cox regression."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.predictors import frame_of
+from pipeline.data.response import read_events, require_events, setting_columns
+from pipeline.data.table import Table
+from pipeline.errors import InputError
+from pipeline.models.arrays import Floats, row_dot
+from pipeline.models.concordance import Ranking
+from pipeline.models.families.cox import Cox
+from pipeline.models.family import Family
+from pipeline.models.outcome import Outcome
+from pipeline.responses.kind import LimitingSize, ResponseKind
+from pipeline.responses.parts import event_codes, indicators, named_events, time_label
+from pipeline.responses.riley import Riley, likelihood_criteria, minimum_size
+from pipeline.responses.sums import Tallies, concordance, errors_and_concordance, mean_squares
+from pipeline.spec.response import ResponseSpec
+
+# Times closer than this share of a typical time differ only by rounding, as in R's survival package.
+_SAME_TIME = np.sqrt(np.finfo(float).eps)
+_MAX_STRATUM_INDICATORS = 30
+
+
+class Survival(ResponseKind):
+    families = ("cox",)
+    leading_metric = "c"
+    diagnostics = ("proportional_hazards", "martingale_residuals", "one_step_distance")
+
+    def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
+        assert spec.time
+        status, time = read_events(table, spec), table.numbers(spec.time)
+        table.refuse_where(time < 0, spec.time, "is a negative time", "Correct the cell.")
+        return frame_of({"y": status, "time": time} | setting_columns(table, spec), len(table))
+
+    def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
+        return tuple(filter(None, [spec.time]))
+
+    def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        require_events(response)
+        if spec.strata and response["strata"].is_unique:
+            cause = "Each row is alone in its stratum, so no two rows can be compared."
+            raise InputError.at(("response", "strata"), cause, "Stratify by a column with few values.")
+        if spec.horizons:
+            _require_followed(response, spec.horizons)
+
+    def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
+        strata = response["strata"].cat if spec.strata else None
+        return Outcome(
+            "cox",
+            response["y"].to_numpy(float),
+            time=_merge_near_ties(response["time"].to_numpy(float)),
+            strata=None if strata is None else strata.codes.to_numpy(np.intp),
+            strata_names=() if strata is None else tuple(strata.categories),
+            horizons=spec.horizons or _default_horizon(response),
+            ties=spec.ties,
+        )
+
+    def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
+        return {"y": named_events(response, "Censored"), "time": response["time"]}
+
+    def events(self, response: pd.DataFrame) -> int | None:
+        return int(response["y"].sum())
+
+    def limiting_size(self, margin: Outcome) -> LimitingSize:
+        return LimitingSize(int(margin.y.sum()), "events")
+
+    def riley(self, margin: Outcome, parameters: int, expected_r2: float | None) -> Riley | None:
+        rate = float(margin.y.mean())
+        max_r2 = -math.expm1(2 * rate * (math.log(rate) - 1))
+        return minimum_size(parameters, expected_r2, max_r2, lambda r2: likelihood_criteria(parameters, r2, max_r2))
+
+    def small_sample_caution(self, margin: Outcome) -> str | None:
+        return None
+
+    def tally(self, family: Family, eta: Floats, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
+        return errors_and_concordance(family, expected, weightings, eta, _by_event_time)
+
+    def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
+        names = (target.name.replace("risk", "brier") for target in family.targets)
+        return {"c": concordance(tallies)} | dict(zip(names, mean_squares(tallies).T, strict=True))
+
+    def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
+        """log(observed / expected risk) at the last horizon."""
+        last = int(np.argmax(family.outcome.horizons))
+        target, expected = family.targets[last], family.expected(baseline, eta)[:, last]
+        known = weights * target.weights
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratio = known @ target.observed / known.sum(axis=1) * weights.sum(axis=1) / row_dot(weights, expected)
+            return np.where(ratio > 0, np.log(ratio), np.nan)
+
+    def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
+        assert outcome.time is not None
+        status, hazard = outcome.y, np.empty(len(outcome))
+        strata = np.zeros(len(outcome), np.intp) if outcome.strata is None else outcome.strata
+        for rows in np.split(np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))[:-1]):
+            hazard[rows] = nelson_aalen(outcome.time[rows], status[rows], counts[rows])
+        return [status, hazard, *(indicators(strata) if len(np.unique(strata)) <= _MAX_STRATUM_INDICATORS else [])]
+
+    def event_definition(self, spec: ResponseSpec) -> str | None:
+        return event_codes(spec)
+
+    def model_details(self, spec: ResponseSpec) -> str:
+        stratified = f" and stratified by {' and '.join(spec.strata)}" if spec.strata else ""
+        return f", with {spec.ties.capitalize()}'s method for ties{stratified}"
+
+    def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
+        return f"Risk by {time_label(key.removeprefix('risk_'), spec)}"
+
+    def prediction_formula(self, spec: ResponseSpec) -> str:
+        return "The risk by a horizon is 1 − S^exp(lp − c), where S is the baseline survival and c its centre."
+
+
+def _require_followed(response: pd.DataFrame, horizons: tuple[float, ...]) -> None:
+    time, status = response["time"], response["y"]
+    place, fix = ("response", "horizons"), "Give horizons in the unit of `time`, within follow-up."
+    if max(horizons) > (last := time.max()):
+        raise InputError.at(place, f"The horizon {max(horizons):g} is beyond the longest follow-up, {last:g}.", fix)
+    if "strata" in response:
+        ends = time.groupby(response["strata"], observed=True).max()
+        if max(horizons) > ends.min():
+            cause = (
+                f"The horizon {max(horizons):g} is beyond follow-up in the stratum {ends.idxmin()!r}, {ends.min():g}."
+            )
+            raise InputError.at(place, cause, "Give an earlier horizon, or merge strata.")
+    if min(horizons) < (first := time[status == 1].min()):
+        cause = f"The horizon {min(horizons):g} is before the first event, at {first:g}, so every risk would be 0."
+        raise InputError.at(place, cause, fix)
+
+
+def _merge_near_ties(time: Floats) -> Floats:
+    """So that 0.3 − 0.1 ties with 0.2."""
+    distinct = np.sort(pd.unique(time[~np.isnan(time)]))
+    if not len(distinct):
+        return time
+    kept = distinct[np.diff(distinct, prepend=-np.inf) > _SAME_TIME * distinct.mean()]
+    if len(kept) == len(distinct):
+        return time
+    return np.where(np.isnan(time), time, kept[np.searchsorted(kept, time, side="right") - 1])
+
+
+def _default_horizon(response: pd.DataFrame) -> tuple[float, ...]:
+    """The median follow-up, or the events' median time if that is later, but within every stratum's follow-up."""
+    time = response["time"]
+    events = time[response["y"] == 1]
+    if events.empty:
+        return ()
+    middle = float(f"{max(time.median(), events.median()):.3g}")
+    followed = time.groupby(response["strata"], observed=True).max().min() if "strata" in response else time.max()
+    return (float(max(min(middle, followed), events.min())),)
+
+
+def nelson_aalen(time: Floats, status: Floats, counts: Floats) -> Floats:
+    """The cumulative hazard at each row's own time."""
+    _, place = np.unique(time, return_inverse=True)
+    at_risk = np.cumsum(np.bincount(place, counts)[::-1])[::-1]
+    return np.cumsum(np.bincount(place, counts * status) / at_risk)[place]
+
+
+def _by_event_time(family: Family) -> list[Ranking]:
+    assert isinstance(family, Cox)
+    return [Ranking.of_risk_sets(family.risk_sets)]

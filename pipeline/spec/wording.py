@@ -1,0 +1,40 @@
+"""Which keys of a spec are wording, and which say what the study does."""
+
+from typing import Any
+
+from pipeline.spec.base import Part
+from pipeline.spec.data import DataSpec
+from pipeline.spec.predictors import Form
+from pipeline.spec.reduction import ReductionSpec
+from pipeline.spec.response import ResponseSpec
+from pipeline.spec.sensitivity import DataOverride, ResponseOverride, given_keys
+from pipeline.spec.study import StudySpec
+
+# Data are known by their hash, so where they are kept is no part of the plan.
+_WORDING: dict[type[Part], frozenset[str]] = {
+    StudySpec: frozenset({"title", "question", "authors", "notes", "amendments", "report"}),
+    DataSpec: frozenset({"path"}),
+    Form: frozenset({"label", "unit"}),
+    ResponseSpec: frozenset({"label", "unit"}),
+    ReductionSpec: frozenset({"reason"}),
+}
+
+
+def wording_keys(part: Part) -> frozenset[str]:
+    return next((keys for kind, keys in _WORDING.items() if isinstance(part, kind)), frozenset())
+
+
+def settled(part: Part) -> dict[str, Any]:
+    """The fields of a block that say something, with one spelling for what can be said in several ways."""
+    if isinstance(part, DataOverride | ResponseOverride):
+        return given_keys(part)
+    fields = {name: getattr(part, name) for name in type(part).model_fields}
+    if isinstance(part, Form):
+        shaped = part.knots or (part.degree or 1) > 1
+        fields["type"] = "categorical" if part.categorical else None if shaped else "linear"
+        fields["degree"] = None if part.degree == 1 else part.degree
+    if isinstance(part, StudySpec):
+        fields["primary"] = part.primary_model
+    # In an override, a form's key that is written with no value takes away what the predictor had.
+    cleared = part.model_fields_set & {"role", "contrast", "range"}
+    return {name: value for name, value in fields.items() if value not in (None, (), {}) or name in cleared}

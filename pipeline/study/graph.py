@@ -1,0 +1,88 @@
+"""A whole study's steps, and the three that gather their values: for `check`, for `plan` and for `run`."""
+
+from functools import cached_property
+
+from pipeline.engine.dag import Node, concatenated, failures, optional, successes
+from pipeline.spec.load import Source
+from pipeline.study.nodes.analysis import AnalysisSteps
+from pipeline.study.nodes.characteristics import characteristics_step
+from pipeline.study.nodes.comparison import comparison_steps
+from pipeline.study.nodes.external import ExternalSteps
+from pipeline.study.nodes.missing_data import missing_data_steps
+from pipeline.study.nodes.preview import PreviewSteps
+from pipeline.study.nodes.sensitivity import VariantSteps
+from pipeline.study.results import CheckResults, PreviewResults, Results, not_estimated
+
+
+class StudySteps(AnalysisSteps):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        plan, spec = self.plan, source.spec
+        self.graph = plan.graph
+        fits = {name: model.fit for name, model in self.models.items()}
+        files = {name: model.file for name, model in self.models.items()}
+        self.external = {name: ExternalSteps(plan, name, fits, files) for name in spec.validation.external}
+        self.variants = {name: VariantSteps(self, name) for name in spec.sensitivity}
+        self.cautions += [step for steps in self.external.values() for step in steps.cautions]
+        self.cautions += [step for steps in self.variants.values() for step in steps.cautions]
+        self.results = self._results()
+
+    @cached_property
+    def checked(self) -> Node[CheckResults]:
+        plan = self.plan
+        cautions = [*plan.cautions, *(step for steps in self.external.values() for step in steps.cautions)]
+        return self.graph.add("checked", CheckResults)(
+            data=plan.data.row_flow.output,
+            cautions=concatenated(cautions),
+            reduction=plan.reduction.findings.output,
+            design=plan.design.forms.output,
+            budget=plan.budget.budget.output,
+            plan=plan.lock.standing.output,
+        )
+
+    @cached_property
+    def preview(self) -> PreviewSteps:
+        return PreviewSteps(self.plan)
+
+    @cached_property
+    def previewed(self) -> Node[PreviewResults]:
+        plan, preview = self.plan, self.preview
+        return self.graph.add("previewed", PreviewResults, side="plan")(
+            data=plan.data.row_flow.output,
+            cautions=concatenated(plan.cautions),
+            reduction=plan.reduction.findings.output,
+            design=plan.design.forms.output,
+            budget=plan.budget.budget.output,
+            missing=optional(plan.missing.patterns),
+            predictors=preview.predictors.output,
+            correlations=preview.correlations.output,
+            collinearity=preview.collinearity.output,
+            suggestions=preview.suggestions.output,
+        )
+
+    def _results(self) -> Node[Results]:
+        plan, graph = self.plan, self.graph
+        models = {name: model.add_result(self.external.items()) for name, model in self.models.items()}
+        variants = {name: steps.result for name, steps in self.variants.items()}
+        tables = {name: steps.result for name, steps in self.external.items()}
+        inference = {name: model.inference for name, model in self.models.items()}
+        # The primary model is a gate: without it there is no study.
+        lacking = graph.add("not_estimated", not_estimated, after=[models[plan.spec.primary_model]])(
+            failures(models), failures(variants), failures(tables)
+        )
+        return graph.add("results", Results, after=[lacking])(
+            data=plan.data.row_flow.output,
+            cautions=concatenated(self.cautions),
+            reduction=plan.reduction.findings.output,
+            design=plan.design.forms.output,
+            budget=plan.budget.budget.output,
+            plan=plan.lock.standing.output,
+            missing=optional(missing_data_steps(plan, self.imputing, inference)),
+            characteristics=characteristics_step(plan).output,
+            models=successes(models),
+            exposure=self.exposure.result.output if self.exposure else None,
+            comparison=optional(comparison_steps(plan, self.models)),
+            external=successes(tables) if tables else None,
+            sensitivity=successes(variants) if variants else None,
+            not_estimated=lacking.output,
+        )

@@ -1,0 +1,63 @@
+"""All the steps of one model, and its part of the results."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipeline.engine.dag import Node, optional, successes
+from pipeline.errors import Caution
+from pipeline.inference.tests import Tests
+from pipeline.records import INLINE
+from pipeline.study.nodes.diagnostics import DiagnosticSteps
+from pipeline.study.nodes.effects import EffectSteps, ModelEffects
+from pipeline.study.nodes.external import ExternalSteps
+from pipeline.study.nodes.fitting import FitSteps
+from pipeline.study.nodes.inference import InferenceSteps, ModelSummary
+from pipeline.study.nodes.model_files import ModelFileSteps
+from pipeline.study.nodes.stability import Stability, StabilitySteps
+from pipeline.study.nodes.validation import DrawSteps, Performance, ValidationSteps
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelResult:
+    summary: ModelSummary = field(metadata=INLINE)
+    estimation: dict[str, Any] = field(metadata=INLINE)
+    """How a search, a choice, a penalty or shrinkage reached it."""
+    tests: Tests | None = field(metadata=INLINE)
+    effects: ModelEffects = field(metadata=INLINE)
+    diagnostics: dict[str, Any] = field(metadata=INLINE)
+    performance: Performance = field(metadata=INLINE)
+    stability: Stability | None
+    external: dict[str, dict[str, Any]] | None
+    """By external table."""
+
+
+class ModelSteps:
+    def __init__(self, fit: FitSteps, draws: DrawSteps) -> None:
+        self.fit = fit
+        self.inference = InferenceSteps(fit)
+        self.effects = EffectSteps(self.inference)
+        self.diagnostics = DiagnosticSteps(fit)
+        self.validation = ValidationSteps(fit, draws)
+        self.stability = StabilitySteps(self.validation, self.effects)
+        self.file = ModelFileSteps(self.inference)
+        self.cautions: list[Node[Sequence[Caution]]] = [
+            *self.inference.cautions,
+            *self.diagnostics.cautions,
+            *self.validation.cautions,
+        ]
+
+    def add_result(self, external: Iterable[tuple[str, ExternalSteps]]) -> Node[ModelResult]:
+        """It comes last, since an external table's rows are those that every model can predict."""
+        graph, name = self.fit.plan.graph, self.fit.name
+        by_table = {table: steps.performance[name] for table, steps in external}
+        return graph.add(f"result:{name}", ModelResult)(
+            summary=self.stability.summary.output,
+            estimation=self.fit.estimation.output,
+            tests=self.inference.tests.output,
+            effects=self.stability.effects.output,
+            diagnostics=self.diagnostics.result.output,
+            performance=self.stability.performance.output,
+            stability=optional(self.stability.stability),
+            external=successes(by_table) if by_table else None,
+        )

@@ -1,0 +1,30 @@
+"""The outcome-blind half of a study."""
+
+from collections.abc import Sequence
+
+from pipeline.engine.dag import Graph, Node
+from pipeline.errors import Caution
+from pipeline.spec.load import Source
+from pipeline.study.nodes.budget import BudgetSteps
+from pipeline.study.nodes.data import DataSteps
+from pipeline.study.nodes.design import DesignSteps
+from pipeline.study.nodes.lock import LockSteps
+from pipeline.study.nodes.missing import MissingSteps
+from pipeline.study.nodes.reduction import ReductionSteps
+
+
+class PlanSteps:
+    def __init__(self, source: Source) -> None:
+        self.graph, self.source, self.spec = Graph(), source, source.spec
+        self.data = data = DataSteps(self.graph, source)
+        self.missing = MissingSteps(data)
+        self.reduction = ReductionSteps(data, self.missing.completed)
+        self.design = DesignSteps(data, self.reduction.reduced)
+        self.lock = LockSteps(data, self.reduction, self.design)
+        self.budget = BudgetSteps(data, self.reduction.reduced, self.design, self.lock)
+        self.cautions: list[Node[Sequence[Caution]]] = [
+            *data.cautions,
+            *self.missing.cautions,
+            *self.reduction.cautions,
+            *self.budget.cautions,
+        ]

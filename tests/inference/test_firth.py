@@ -1,0 +1,77 @@
+"""Firth's regression, against closed forms and a general-purpose optimiser."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, special, stats
+
+from pipeline.models.sample import Sample
+from tests.support import model, run, simulate
+
+FIRTH = {"models": {"m": {"penalty": {"method": "firth"}}}}
+LINEAR = {"predictors": {"b": "linear", "rare": "linear"}}
+SEPARATED = simulate(40).assign(rare=lambda frame: (frame["yb"] == 1) & (frame["c"] > 0.5)).astype({"rare": int})
+
+
+def penalised_deviance(coefficients):
+    matrix = np.column_stack([np.ones(40), SEPARATED[["b", "rare"]]])
+    risk = special.expit(matrix @ coefficients)
+    information = matrix.T * (risk * (1 - risk)) @ matrix
+    return -2 * stats.bernoulli.logpmf(SEPARATED["yb"], risk).sum() - np.linalg.slogdet(information)[1]
+
+
+def profile(place, value, start):
+    def held(rest):
+        return penalised_deviance(np.insert(rest, place, value))
+
+    return optimize.minimize(held, np.delete(start, place), method="BFGS").fun
+
+
+def test_a_two_by_two_table_gains_a_half_in_each_cell():
+    frame = pd.DataFrame({"x": [0] * 10 + [1] * 5, "yb": [1] * 3 + [0] * 7 + [1] * 5})
+    found = model(frame, predictors={"x": "linear"}, **FIRTH)
+    intercept, slope = found["coefficients"].values()
+    assert [intercept["estimate"], slope["estimate"]] == pytest.approx(np.log([3.5 / 7.5, 5.5 / 0.5 * 7.5 / 3.5]))
+    risks = np.repeat([3.5 / 11, 5.5 / 6], [10, 5])
+    assert found["fit"]["loglik"] == pytest.approx(stats.bernoulli.logpmf(frame["yb"], risks).sum())
+    assert intercept["se"] == pytest.approx((10 * risks[0] * (1 - risks[0])) ** -0.5)
+
+
+def test_intervals_and_p_values_lie_on_the_penalised_profile():
+    found = model(SEPARATED, **LINEAR, **FIRTH)
+    rows = list(found["coefficients"].values())
+    best = optimize.minimize(penalised_deviance, np.zeros(3), method="BFGS")
+    assert [row["estimate"] for row in rows] == pytest.approx(best.x, abs=1e-4)
+    for place, row in enumerate(rows):
+        low, high, null = (profile(place, value, best.x) - best.fun for value in (row["low"], row["high"], 0))
+        assert [low, high] == pytest.approx([stats.chi2.ppf(0.95, 1)] * 2, abs=1e-5)
+        assert row["p"] == pytest.approx(stats.chi2.sf(null, 1), rel=1e-4)
+    for part in ("low", "high", "p"):
+        assert found["effects"]["rare"][part] == pytest.approx(rows[2][part], rel=1e-6)
+    assert found["tests"]["rare"]["p"] == pytest.approx(rows[2]["p"], rel=1e-6)
+
+
+def test_a_resample_is_the_fit_to_its_repeated_rows():
+    done = run(SEPARATED, **LINEAR, **FIRTH)
+    counts = np.random.default_rng(0).multinomial(40, [1 / 40] * 40, 8).astype(float)
+    fits = done.values["procedure:m"].fit(Sample(counts, 0, "bootstrap", tuple(range(8))), done.values["fit:m"].only)
+    assert fits.succeeded.all()
+    for count, fit in zip(counts[:3], fits.fits, strict=False):
+        alone = model(SEPARATED.loc[SEPARATED.index.repeat(count)].reset_index(drop=True), **LINEAR, **FIRTH)
+        expected = [alone["coefficients"][name]["estimate"] for name in ("b", "rare")]
+        assert fit.design.to_raw(fit.slopes)[1][0] == pytest.approx(expected, rel=1e-5)
+
+
+def test_an_aliased_column_changes_nothing():
+    frame = SEPARATED.assign(twice=2 * SEPARATED["b"])
+    found = model(frame, predictors=LINEAR["predictors"] | {"twice": "linear"}, **FIRTH)
+    assert found["aliased"] == ["twice"]
+    for name, row in model(frame, **LINEAR, **FIRTH)["coefficients"].items():
+        assert found["coefficients"][name] == pytest.approx(row, rel=1e-5)
+
+
+def test_a_penalised_likelihood_with_a_higher_maximum_elsewhere_is_a_caution():
+    frame = pd.DataFrame(np.random.default_rng(22).standard_t(2, size=(16, 3))).add_prefix("x")
+    frame["yb"] = (frame["x0"] > 0).astype(int)
+    assert len(run(frame, predictors={"x*": "linear"}, **FIRTH).values["cautions:maxima:m"]) == 1
+    assert run(SEPARATED, **LINEAR, **FIRTH).values["cautions:maxima:m"] == []

@@ -1,0 +1,106 @@
+"""Where the work runs changes no byte."""
+
+import os
+import socket
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import pipeline
+from pipeline.models import sample
+from pipeline.parallel import cluster, processes
+from pipeline.parallel.pools import working
+from pipeline.parallel.workers import on_progress, parallel_map, using
+from tests.support import simulate, spec_of
+
+MODELS = {
+    "full": {},
+    "backward": {"select": {"method": "backward"}},
+    "lasso": {"penalty": {"method": "lasso", "lambda": 0.02}},
+}
+
+
+def files(response, missing, **where):
+    frame = simulate(150)
+    frame.loc[::11, "b"] = np.nan
+    validation = {"bootstrap": 12, "folds": 4, "repeats": 2}
+    return pipeline.run(spec_of(response, models=MODELS, missing=missing, validation=validation), frame, **where).files
+
+
+STUDIES = [("survival", "complete_case"), ("binary", {"method": "impute", "imputations": 4})]
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(sample, "MAX_BLOCK", 2)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    monkeypatch.setattr(processes, "WORTH_STARTING", 0)
+    monkeypatch.setattr(processes, "WORTH_SENDING", 0)
+
+
+@pytest.fixture(scope="module")
+def dask():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local:
+        yield local
+
+
+def process_id(_shared, _task):
+    return os.getpid()
+
+
+def test_short_work_stays_in_this_process():
+    with working(2, None):
+        assert set(parallel_map(process_id, None, range(20))) == {os.getpid()}
+
+
+def test_long_work_goes_to_other_processes(eager):
+    with working(2, None):
+        assert set(parallel_map(process_id, None, range(20))) - {os.getpid()}
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_processes_give_the_same_bytes(eager, study):
+    assert files(*study, jobs=2) == files(*study, jobs=1)
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_a_cluster_gives_the_same_bytes(dask, study):
+    assert files(*study, scheduler=dask.scheduler_address) == files(*study, jobs=1)
+
+
+def test_a_cluster_is_sent_each_array_once(dask):
+    data = np.arange(10_000.0)
+    with Client(dask, set_as_default=False) as client, using(pool := cluster.Cluster(client)):
+        assert parallel_map(np.take, data, [3, 5]) == [3, 5]
+        sent = len(pool.sent)
+        assert parallel_map(np.take, data.copy(), [7]) == [7]
+        assert len(pool.sent) == sent
+
+
+def test_a_worker_killed_midway_changes_nothing(dask):
+    with Client(dask, set_as_default=False) as client:
+        victims = list(client.run(os.getpid).values())[:1]
+
+    def kill(done, total):
+        if victims and done < total:
+            os.kill(victims.pop(), 9)
+
+    token = on_progress.set(kill)
+    try:
+        found = files(*STUDIES[0], scheduler=dask.scheduler_address)
+    finally:
+        on_progress.reset(token)
+    assert not victims
+    assert found == files(*STUDIES[0], jobs=1)
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(pipeline.InputError, match="No Dask scheduler answers"):
+            files(*STUDIES[0], scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
