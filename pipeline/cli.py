@@ -180,11 +180,16 @@ def init(
 
 
 @app.command()
-def schema() -> None:
+def schema(
+    results: Annotated[bool, typer.Option("--results", help="Print that of results.json instead.")] = False,
+) -> None:
     """Print the spec's JSON Schema, for editors."""
     import json
 
-    from pipeline.spec.schema import json_schema
+    if results:
+        from pipeline.study.results import results_schema as json_schema
+    else:
+        from pipeline.spec.schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pipeline.engine.formats import RESULTS_VERSION
+from pipeline.engine.schema import json_schema
 from pipeline.errors import Caution, Problem
 from pipeline.study.budget import Budget
 from pipeline.study.nodes.comparison import Comparison
@@ -88,3 +89,7 @@ def not_estimated(
         )
         or None
     )
+
+
+def results_schema() -> dict[str, Any]:
+    return json_schema(Results)

@@ -29,7 +29,8 @@ def test_each_criterion_is_within_a_row_of_rs_pmsampsize(family, share, paramete
 
 
 @pytest.mark.parametrize(
-    ("response", "says"), [("binary", "impossible"), ("survival", "impossible"), ("ordinal", "not defined for this type")]
+    ("response", "says"),
+    [("binary", "impossible"), ("survival", "impossible"), ("ordinal", "not defined for this type")],
 )
 def test_an_r2_that_cannot_be_used_is_refused(response, says):
     with pytest.raises(InputError, match=f"expected_r2.*{says}"):
