@@ -158,7 +158,7 @@ def _usable_rows(
     """The rows that have a response, and those of them that are analysed. Adds the losses to `flow`."""
     observed, complete = response.notna().all(axis=1).to_numpy(), predictors.notna().all(axis=1).to_numpy()
     used = observed if spec.imputes else observed & complete
-    flow += missing_value_exclusions(observed, used)
+    flow += missing_value_exclusions(response, used)
     if not observed.any():
         raise InputError.at(("response", "column"), "The response is missing in every row.", "Check the column.")
     if not used.any():

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.data.evaluate import Evaluator
@@ -14,23 +16,43 @@ from pipeline.errors import InputError, Mistakes, SpecPath
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
 
+ExclusionKind = Literal[
+    "unknown_eligibility", "ineligible", "missing_response", "missing_stratum", "missing_time_at_risk",
+    "missing_predictor",
+]  # fmt: skip
+
+# The columns of the response's frame that are known before the outcome is.
+_SETTING: dict[str, tuple[ExclusionKind, str]] = {
+    "strata": ("missing_stratum", "Missing stratum"),
+    "person_time": ("missing_time_at_risk", "Missing time at risk"),
+}
+
 
 @dataclass(frozen=True)
 class Exclusion:
     """One line of the row flow."""
 
+    kind: ExclusionKind
     reason: str
+    """For readers. Code goes by `kind`."""
     removed: int
     left: int
 
 
-def missing_value_exclusions(observed: NDArray[np.bool_], used: NDArray[np.bool_]) -> list[Exclusion]:
-    """The row flow's lines for the rows without a response, and then for those without a predictor."""
-    stages = (
-        ("Missing response", len(observed), int(observed.sum())),
-        ("Missing a predictor", int(observed.sum()), int(used.sum())),
-    )
-    return [Exclusion(reason, before - after, after) for reason, before, after in stages if after < before]
+def missing_value_exclusions(response: pd.DataFrame, used: NDArray[np.bool_]) -> list[Exclusion]:
+    """The row flow's lines for missing values. A row that lacks several counts under the first."""
+    outcome = response.drop(columns=list(_SETTING), errors="ignore")
+    stages: list[tuple[ExclusionKind, str, NDArray[np.bool_]]] = [
+        ("missing_response", "Missing response", outcome.notna().all(axis=1).to_numpy()),
+        *((*_SETTING[name], response[name].notna().to_numpy()) for name in _SETTING if name in response),
+        ("missing_predictor", "Missing a predictor", used),
+    ]
+    flow, left = [], np.ones(len(used), bool)
+    for kind, reason, known in stages:
+        if removed := int((left & ~known).sum()):
+            left &= known
+            flow.append(Exclusion(kind, reason, removed, int(left.sum())))
+    return flow
 
 
 def derive(table: Table, expressions: Mapping[str, str], place: SpecPath) -> Table:
@@ -63,9 +85,9 @@ def eligible(table: Table, block: DataSpec, place: SpecPath) -> tuple[Table, lis
             if not (truth == 1).any():
                 raise InputError.at(at, f"No rows meet {text!r:.200}.", "Check the condition against the data.")
             if unknown := int(np.isnan(truth).sum()):
-                flow.append(Exclusion(f"Unknown whether {text}", unknown, len(truth) - unknown))
+                flow.append(Exclusion("unknown_eligibility", f"Unknown whether {text}", unknown, len(truth) - unknown))
             table = table.take(truth == 1)
-            flow.append(Exclusion(f"Did not meet {text}", int((truth == 0).sum()), len(table)))
+            flow.append(Exclusion("ineligible", f"Did not meet {text}", int((truth == 0).sum()), len(table)))
     mistakes.raise_any()
     return table, flow
 

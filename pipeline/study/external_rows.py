@@ -71,7 +71,7 @@ def external_rows(
 ) -> ExternalRows:
     """The rows that every model can predict and that have a response."""
     table, flow = rows.table, list(rows.flow)
-    used = observed = rows.response.notna().all(axis=1).to_numpy()
+    used = rows.response.notna().all(axis=1).to_numpy()
     for model in models.values():
         table = supply_inputs(table, model)
         if not model.imputer:
@@ -82,7 +82,7 @@ def external_rows(
             f"Cells are missing on {(~used).sum():,} of its rows, and the spec does not say what to do.",
             "Add `missing: impute`, or `missing: complete_case` to drop those rows.",
         )
-    flow += missing_value_exclusions(observed, used)
+    flow += missing_value_exclusions(rows.response, used)
     table, kept = table.take(used), rows.response[used].reset_index(drop=True)
     try:
         kind_for(response).require_estimable(

@@ -157,3 +157,21 @@ def test_a_file_of_resamples(tmp_path):
 def test_the_response_cannot_leak_into_strata_or_person_time(response, derived):
     with pytest.raises(InputError, match="'leak' is derived from the response"):
         cohort(simulate(), {"derive": {"leak": derived}}, response=response, predictors={"a": "linear"})
+
+
+@pytest.mark.parametrize(
+    ("response", "column", "kind"),
+    [
+        ({"column": "status", "type": "survival", "time": "time", "strata": "s"}, "s", "missing_stratum"),
+        ({"column": "yp", "type": "count", "person_time": "at_risk"}, "at_risk", "missing_time_at_risk"),
+    ],
+)
+def test_a_missing_stratum_or_time_at_risk_is_not_a_missing_response(response, column, kind):
+    frame = simulate()
+    frame.loc[0:1, response["column"]], frame.loc[1:4, column], frame.loc[4:8, "a"] = np.nan, np.nan, np.nan
+    flow = cohort(frame, response=response, missing="complete_case").flow
+    assert [(step.kind, step.removed, step.left) for step in flow] == [
+        ("missing_response", 2, 298),
+        (kind, 3, 295),
+        ("missing_predictor", 4, 291),
+    ]
