@@ -19,19 +19,15 @@ from pipeline.design.splines import default_knots
 from pipeline.errors import InputError, listing
 from pipeline.models.families import family_of
 from pipeline.responses import kind_for
-from pipeline.spec.base import level_key, name_key
+from pipeline.responses.guess import MAX_GRADES, MAX_LEVELS, commonest_first, guess_response, level_sizes
+from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
-from pipeline.spec.response import ResponseSpec
+from pipeline.spec.response import UNDECIDED
 from pipeline.spec.study import BudgetSpec
 
-_MOST_LEVELS = 12
-_MOST_GRADES = 7
 _FEWEST_IN_LEVEL = 5
 _FEWEST_FOR_SPLINE = 10
-_FEWEST_WITHOUT_FIRTH = 50
-_FEWEST_WITHOUT_RIDGE = 250
 _MOST_PARAMETERS = 200
-_EVENTS = ("true", "yes", "y", "dead", "died", "death", "event", "case", "positive", "present")
 _ID_NAME = re.compile(r"(.*[\W_])?(id|identifier|mrn|rownames)|(pat|patient|subject|record|row|p)[\W_]?(id|no|number)")
 
 
@@ -59,8 +55,8 @@ def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None)
         raise InputError.at(table.source, "The table has no rows of data.", "Check that this is the right file.")
     if na := _missing_words(table):
         table = read_table(block.model_copy(update={"na": na}), Path())
-    keys = _response(table, column, time)
-    response = ResponseSpec.model_validate(keys)
+    guess = guess_response(table, column, time)
+    response = guess.provisional
     kind = kind_for(response)
     values = typed_response(table, response, kind)
     observed = values.notna().all(axis=1).to_numpy()
@@ -84,34 +80,27 @@ def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None)
         *_sheet_lines(table, block),
         *([_line("  na", list(na), "guess: these stand among numbers, and mean missing")] if na else []),
         "response:",
-        *(_line(f"  {key}", value, _RESPONSE_NOTES.get(key, "")) for key, value in keys.items()),
+        *(_line(f"  {key}", value, guess.notes.get(key, "")) for key, value in guess.keys.items()),
         f"# {m:,.0f} {m_is} allow {allowed:,} parameters, and the predictors below spend {spent:,}.",
+        *(
+            ["# That supposes any code but the commonest to be the event."]
+            if time and UNDECIDED in guess.keys.values()
+            else []
+        ),
         "# They were taken in the table's order. Remove any that is not known before the response is.",
         "predictors:",
         *(_line(f"  {'' if g.kept else '# '}{_yaml(g.name)}", g.form, g.note) for g in guesses),
     ]
-    if any(table.missing(guess.name).any() for guess in guesses if guess.kept):
+    if any(table.missing(g.name).any() for g in guesses if g.kept):
         lines.append(_line("missing", "impute", "guess: or complete_case, which drops incomplete rows"))
     elif not observed.all():
         lines.append(_line("missing", "complete_case", "guess: drops the rows that have no response"))
-    if response.type == "binary" and m < _FEWEST_WITHOUT_FIRTH:
-        note = "guess: with so small a class, plain estimates are biased, and often infinite"
-        lines += ["models:", _line("  full", {"penalty": {"method": "firth"}}, note)]
-    if response.type == "categorical" and m < _FEWEST_WITHOUT_RIDGE:
-        note = "guess: with so few rows, a class is often separated and plain estimates are infinite"
-        lines += ["models:", _line("  full", {"penalty": {"method": "ridge", "lambda": 0.01}}, note)]
+    if penalty := guess.penalty(m):
+        lines += ["models:", _line("  full", {"penalty": penalty[0]}, f"guess: {penalty[1]}")]
     if spent > allowed:
         reason = "The data are too few for even one predictor, so this is only a trial."
         lines += ["budget:", _line("  justification", reason, "guess: the report prints this")]
     return "\n".join([*lines, ""])
-
-
-_RESPONSE_NOTES = {
-    "type": "guess: continuous, binary, ordinal, categorical, count or survival",
-    "event": "guess",
-    "censored": "guess",
-    "levels": "guess: the reference first. If they have an order, list them low to high and use `type: ordinal`",
-}
 
 
 def _yaml(value: Any) -> str:
@@ -140,40 +129,6 @@ def _missing_words(table: Table) -> tuple[str, ...]:
     return tuple(sorted(found))
 
 
-def _levels(table: Table, name: str) -> dict[str, int]:
-    """Each level's rows, in the usual order of levels."""
-    cells = factor(table, name)
-    sizes = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.categories))
-    return dict(zip(cells.categories, sizes.tolist(), strict=True))
-
-
-def _commonest_first(sizes: dict[str, int]) -> list[str]:
-    reference = max(sizes, key=sizes.__getitem__)
-    return [reference, *(level for level in sizes if level != reference)]
-
-
-def _response(table: Table, column: str, time: str | None) -> dict[str, Any]:
-    table.require(column, "--response")
-    if time is not None:
-        table.require(time, "--time")
-    sizes, numeric = _levels(table, column), table.cells(column).mostly_numeric
-    if not sizes:
-        raise InputError.at("--response", f"The column {column!r} is empty.", "Name another.")
-    if not time and len(sizes) > 2 and numeric:
-        graded = len(sizes) <= _MOST_GRADES and not np.nansum(table.numbers(column) % 1)
-        return {"column": column, "type": "ordinal" if graded else "continuous"}
-    if len(sizes) > _MOST_LEVELS:
-        cause = f"{column!r} has {len(sizes):,} different values, too many for a status or a class."
-        raise InputError.at("--response", cause, "Name another column, or merge its levels.")
-    if not time and len(sizes) > 2:
-        return {"column": column, "type": "categorical", "levels": _commonest_first(sizes)}
-    named = [level for level in sizes if level_key(level) in _EVENTS]
-    event = named[0] if named else [*sizes][-1] if numeric else min(sizes, key=sizes.__getitem__)
-    keys: dict[str, Any] = {"column": column, "type": "survival" if time else "binary", "event": event}
-    others = [level for level in sizes if level != event]
-    return keys | ({"censored": others} if others[1:] else {}) | ({"time": time} if time else {})
-
-
 def _predictor(table: Table, name: str) -> _Guess:
     def left_out(form: Any, reason: str) -> _Guess:
         return _Guess(name, form, f"left out: {reason}", kept=False)
@@ -192,20 +147,20 @@ def _predictor(table: Table, name: str) -> _Guess:
         return left_out(plain, f"{1 - len(values) / len(table):.0%} of it is missing")
     if not numeric and is_date(table.texts(name).categories[0]):
         return left_out("linear", "dates. Derive a number from them with days_between")
-    named_as_id = distinct > _MOST_LEVELS and _ID_NAME.fullmatch(name_key(name))
+    named_as_id = distinct > MAX_LEVELS and _ID_NAME.fullmatch(name_key(name))
     if named_as_id or (numbers_the_rows(values) if numeric else 2 * distinct > len(values)):
         return left_out(plain, "it looks like an identifier")
     if name == "Intercept" or len(name) > 200:
         return left_out(plain, "rename it, to use it")
     if numeric:
-        if 2 < distinct <= _MOST_GRADES and not (values % 1).any():
+        if 2 < distinct <= MAX_GRADES and not (values % 1).any():
             return _Guess(name, "linear", f"guess: make it categorical if its {distinct} values are codes")
         can_bend = distinct >= _FEWEST_FOR_SPLINE and len(default_knots(values, 3)) == 3
         return _Guess(name, "linear", "guess", can_bend=can_bend)
-    if distinct > _MOST_LEVELS:
+    if distinct > MAX_LEVELS:
         return left_out(plain, f"its {distinct:,} levels are too many. Merge some")
-    sizes = _levels(table, name)
-    form = {"levels": _commonest_first(sizes)}
+    sizes = level_sizes(table, name)
+    form = {"levels": commonest_first(sizes)}
     if min(sizes.values()) < _FEWEST_IN_LEVEL:
         return left_out(form, f"a level has under {_FEWEST_IN_LEVEL} rows. Merge it with another")
     return _Guess(name, form, "guess: the commonest level is the reference", distinct - 1)

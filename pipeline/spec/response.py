@@ -8,6 +8,8 @@ from pipeline.spec.base import Levels, Names, Part, Text, level_key, name_key, o
 
 ResponseType = Literal["continuous", "binary", "ordinal", "categorical", "count", "survival"]
 Transform = Literal["log", "sqrt"]
+UNDECIDED = "?"
+"""What `prespec init` writes for an event that the data do not show."""
 
 _KEYS: dict[ResponseType, set[str]] = {
     "continuous": {"transform"},
@@ -42,6 +44,9 @@ class ResponseSpec(Part):
     @model_validator(mode="after")
     def _keys_suit_type(self) -> Self:
         self.refuse_keys_outside({"column", "type", "label", "unit", *_KEYS[self.type]}, f"a {self.type} response")
+        if UNDECIDED in self.event:
+            fix = "Put the event's codes in its place. For survival, list the other codes under `censored`."
+            refuse(f"`event` is still {UNDECIDED!r}: only you can say which code is the event.", fix, "event")
         if self.type == "survival" and self.time is None:
             refuse("A survival response needs its follow-up time.", "Add `time: <column>`.")
         if set(map(level_key, self.event)) & set(map(level_key, self.censored)):

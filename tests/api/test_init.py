@@ -20,7 +20,6 @@ def started(folder, frame, response, time=None):
     [
         ("y", None, "continuous"),
         ("yb", None, "binary"),
-        ("s", None, "binary"),
         ("yo", None, "ordinal"),
         ("yc", None, "categorical"),
         ("status", "time", "survival"),
@@ -69,3 +68,35 @@ def test_a_bad_response_is_refused(tmp_path):
     for response, says in ("stats", "Did you mean 'status'"), ("same", "only one value"), ("note", "too many"):
         with pytest.raises(InputError, match=says):
             started(tmp_path, frame, response)
+
+
+@pytest.mark.parametrize(
+    ("column", "codes", "time", "event"),
+    [
+        ("status", [0, 1], "time", "1"),
+        ("status", ["Alive", "Dead"], "time", "Dead"),
+        ("survived", [0, 1], None, "1"),
+        ("relapse", ["No", "Yes"], "time", "Yes"),
+        ("alive", [0, 1], "time", None),
+        ("alive", ["no", "yes"], "time", None),
+        ("CNSR", [0, 1], "time", None),
+        ("status", [1, 2], "time", None),
+        ("status", [0, 1, 2], "time", None),
+        ("status", ["alive", "dead", "dead - other"], "time", None),
+        ("status", ["alive", "dead - prostatic ca", "dead - embolus"], "time", None),
+        ("status", ["A", "D"], "time", None),
+        ("sex", ["f", "m"], None, None),
+    ],
+)
+def test_the_event_is_guessed_only_where_the_codes_show_it(tmp_path, column, codes, time, event):
+    frame = simulate(300)[["a", "time"]].assign(**{column: np.resize([*codes, codes[-1]], 300)})
+    path = started(tmp_path, frame, column, time)
+    if event:
+        assert load_file(path).spec.response.event == (event,)
+        return
+    with pytest.raises(InputError, match=r"s.yaml:\d+.*only you can say which code is the event"):
+        check_file(path)
+    path.write_text(
+        path.read_text("utf-8").replace("'?'", f"[{codes[-1]}]\n  censored: {codes[:-1]}" if time else "m"), "utf-8"
+    )
+    assert check_file(path).data.rows_used == 300

@@ -1,0 +1,104 @@
+"""The response block of a starting spec, from the response's column alone."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pipeline.data.levels import factor
+from pipeline.data.table import Table
+from pipeline.errors import InputError
+from pipeline.spec.base import level_key, name_key
+from pipeline.spec.response import UNDECIDED, ResponseSpec
+
+MAX_LEVELS = 12
+MAX_GRADES = 7
+_AFFIRMATIVE = ({"1", "0"}, {"true", "false"}, {"yes", "no"}, {"y", "n"})
+_EVENTS = {"1", "true", "yes", "y", "dead", "died", "death", "deceased", "event", "case", "positive", "present"}
+_NON_EVENTS = {"alive", "living", "survived", "censored", "no event", "control", "negative", "absent"}
+# In a status with such a name, 1 or "yes" often marks the rows that had no event.
+_MAY_MARK_CENSORING = re.compile(r"alive|living|surviv|cens|cnsr|free|^(no|not|non)[\W_]")
+_FEWEST_WITHOUT_FIRTH = 50
+_FEWEST_WITHOUT_RIDGE = 250
+
+
+@dataclass(frozen=True)
+class ResponseGuess:
+    keys: dict[str, Any]
+    """As they are written. `event` may be `UNDECIDED`."""
+    notes: dict[str, str]
+    provisional: ResponseSpec
+    """What the budget is counted from."""
+
+    def penalty(self, m: float) -> tuple[dict[str, Any], str] | None:
+        """One that so small a sample calls for, and why."""
+        if self.provisional.type == "binary" and m < _FEWEST_WITHOUT_FIRTH:
+            return {"method": "firth"}, "with so small a class, plain estimates are biased, and often infinite"
+        if self.provisional.type == "categorical" and m < _FEWEST_WITHOUT_RIDGE:
+            reason = "with so few rows, a class is often separated and plain estimates are infinite"
+            return {"method": "ridge", "lambda": 0.01}, reason
+        return None
+
+
+def level_sizes(table: Table, name: str) -> dict[str, int]:
+    """Each level's rows, in the usual order of levels."""
+    cells = factor(table, name)
+    sizes = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.categories))
+    return dict(zip(cells.categories, sizes.tolist(), strict=True))
+
+
+def commonest_first(sizes: dict[str, int]) -> list[str]:
+    reference = max(sizes, key=sizes.__getitem__)
+    return [reference, *(level for level in sizes if level != reference)]
+
+
+def guess_response(table: Table, column: str, time: str | None) -> ResponseGuess:
+    table.require(column, "--response")
+    if time is not None:
+        table.require(time, "--time")
+    sizes = level_sizes(table, column)
+    if len(sizes) < 2 and not (time and sizes):
+        cause = f"The column {column!r} {'has only one value' if sizes else 'is empty'}."
+        raise InputError.at("--response", cause, "Name another.")
+    keys: dict[str, Any] = {"column": column}
+    notes = {"type": "guess: continuous, binary, ordinal, categorical, count or survival"}
+    if not time and len(sizes) > 2 and table.cells(column).mostly_numeric:
+        graded = len(sizes) <= MAX_GRADES and not np.nansum(table.numbers(column) % 1)
+        keys["type"] = "ordinal" if graded else "continuous"
+    elif len(sizes) > MAX_LEVELS:
+        cause = f"{column!r} has {len(sizes):,} different values, too many for a status or a class."
+        raise InputError.at("--response", cause, "Name another column, or merge its levels.")
+    elif not time and len(sizes) > 2:
+        keys |= {"type": "categorical", "levels": commonest_first(sizes)}
+        notes["levels"] = (
+            "guess: the reference first. If they have an order, list them low to high and use `type: ordinal`"
+        )
+    else:
+        keys |= {"type": "survival", "time": time} if time else {"type": "binary"}
+        if event := _evident_event(column, list(sizes), is_status=bool(time)):
+            keys["event"], notes["event"] = event, "guess"
+        else:
+            return _undecided(keys, notes, sizes)
+    return ResponseGuess(keys, notes, ResponseSpec.model_validate(keys))
+
+
+def _evident_event(column: str, levels: list[str], *, is_status: bool) -> str | None:
+    """Only where the codes themselves say so. Which code is rarer, or higher, says nothing."""
+    codes = {level_key(level): level for level in levels}
+    events = [level for code, level in codes.items() if code in _EVENTS]
+    if len(events) != 1 or len(codes) > 2:
+        return None
+    if any(codes.keys() <= pair for pair in _AFFIRMATIVE):
+        return None if is_status and _MAY_MARK_CENSORING.search(name_key(column)) else events[0]
+    return events[0] if codes.keys() - _EVENTS <= _NON_EVENTS else None
+
+
+def _undecided(keys: dict[str, Any], notes: dict[str, str], sizes: dict[str, int]) -> ResponseGuess:
+    commonest, *others = commonest_first(sizes)
+    provisional = ResponseSpec.model_validate(keys | {"event": others or [commonest]})
+    codes = ", ".join(f"{level!r} ({rows:,})" for level, rows in sizes.items())
+    rest = ". List the rest under `censored`" if len(sizes) > 2 else ""
+    return ResponseGuess(
+        keys | {"event": UNDECIDED}, notes | {"event": f"yours to choose, of {codes}{rest}"}, provisional
+    )
