@@ -57,8 +57,10 @@ class Fit:
     kept: Bools
     deviance: float
     maximum_likelihood: bool
-    record: dict[str, Any]
-    detail: dict[str, Any]
+    record: dict[str, Any] = field(default_factory=dict)
+    detail: dict[str, Any] = field(default_factory=dict)
+    penalised: bool = False
+    """Whether ridge, lasso or elastic net gave the slopes. Each column then has one, if only zero."""
     imputer: Imputer | None = None
     """Fills the holes of new rows, before `reduction`. Only the fit to the whole table keeps it."""
 

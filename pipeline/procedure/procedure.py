@@ -184,6 +184,7 @@ class ModelProcedure(Procedure):
                 maximum_likelihood=found.maximum_likelihood,
                 record=found.record,
                 detail=found.detail,
+                penalised=self.model.penalised,
             )
             for index, failure in enumerate(found.failures)
         )

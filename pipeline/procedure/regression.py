@@ -23,6 +23,11 @@ class Regression:
     tuning_folds: Ints | None = None
     """Each row's fold, where the model's penalty takes its folds from a column."""
 
+    @property
+    def needs_wald_tests(self) -> bool:
+        """Whether the rows are clustered or imputed, so that the likelihood ratio has no χ² distribution."""
+        return self.clusters is not None or len(self.frames) > 1
+
     @cached_property
     def _centred(self) -> tuple[Floats, list[SharedColumns]]:
         matrices = [self.design.matrix(frame) for frame in self.frames]

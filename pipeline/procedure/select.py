@@ -125,7 +125,7 @@ class _Search:
     def _judge(self) -> Criterion | Tester:
         spec, rows = self.spec, self.counts.sum(axis=1)
         match spec.criterion:
-            case "p" if self.regression.clusters is not None or len(self.regression.frames) > 1:
+            case "p" if self.regression.needs_wald_tests:
                 return WaldTests(self.regression, self.counts, spec.alpha)
             case "p":
                 return Significance(rows, spec.alpha, self.family.estimates_dispersion)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from pipeline.models.slope import calibration_slope
 from pipeline.models.solver import Start, maximise
 from pipeline.procedure.fits import Estimates, Failure
 from pipeline.procedure.regression import Regression
+from pipeline.procedure.resampling import bootstrap_counts
 from pipeline.spec.models import ModelSpec
 
 RESAMPLES = 200
@@ -85,9 +87,9 @@ def _bootstrapped(
 ) -> float | Failure:
     """The mean calibration slope, on this sample, of the whole estimator run on resamples of it."""
     random, start = sample.random("shrink"), (found.ancillary[[member]], found.slopes[[member]])
-    slopes, failed = [], 0
-    for numbers in blocks(RESAMPLES, sample.counts.shape[1]):
-        counts = np.array([_redrawn(sample.counts[0], regression.clusters, random) for _ in numbers])
+    slopes, failed, rows = [], 0, sample.counts.shape[1]
+    for numbers in blocks(RESAMPLES, rows):
+        counts = bootstrap_counts(partial(_draw, random, len(numbers)), rows, regression.clusters, sample.counts[0])
         inner = estimator(Sample(counts, sample.seed, "shrink", tuple(numbers)), start)
         fitted = np.array([failure is None for failure in inner.failures])
         failed += int((~fitted).sum())
@@ -101,9 +103,5 @@ def _bootstrapped(
     return min(factor, 1.0) if factor > 0 else _no_signal(f"the mean calibration slope is {factor:.2g}")
 
 
-def _redrawn(counts: Floats, clusters: Ints | None, random: np.random.Generator) -> Floats:
-    """A bootstrap resample of the rows, or of the clusters, that these counts hold."""
-    units = counts if clusters is None else np.bincount(clusters, counts) / np.bincount(clusters)
-    held = np.repeat(np.arange(len(units)), units.astype(np.intp))
-    drawn = np.bincount(random.choice(held, len(held)), minlength=len(units)).astype(float)
-    return drawn if clusters is None else drawn[clusters]
+def _draw(random: np.random.Generator, resamples: int, units: int) -> Ints:
+    return random.integers(units, size=(resamples, units))

@@ -13,6 +13,7 @@ from pipeline.procedure.fits import Failure, Fits
 from pipeline.procedure.imputations import Imputing
 from pipeline.procedure.procedure import ModelProcedure, Procedure, Rows
 from pipeline.procedure.select import searchable_terms
+from pipeline.spec.model_kinds import model_kind
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.spec.select import SelectSpec
@@ -25,6 +26,7 @@ class FitSteps:
 
     def __init__(self, plan: PlanSteps, name: str, procedure: Node[Procedure]) -> None:
         self.plan, self.name, self.model = plan, name, plan.spec.models[name]
+        self.kind = model_kind(plan.spec.models, name)
         self.designs = {candidate: plan.design.designs[candidate] for candidate in plan.spec.candidates(name)}
         """Its own design, or that of each model which it chooses among."""
         self.procedure = procedure

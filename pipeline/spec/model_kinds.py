@@ -1,0 +1,147 @@
+"""The kinds of model: prespecified, Firth's, searched, penalised, shrunk and chosen.
+
+Steps and report sections ask a model's kind what holds for it, and never infer that from its keys or its results.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from pipeline.spec.models import ModelSpec
+from pipeline.spec.penalty import PenaltySpec
+from pipeline.spec.select import ChooseSpec, SelectSpec
+
+CRITERION_NAMES = {"aic": "AIC", "bic": "BIC", "p": "p-value", "adj_r2": "adjusted R²", "cp": "Mallows's Cp"}
+SEARCH_NAMES = {
+    "forward": "forward selection",
+    "backward": "backward elimination",
+    "stepwise": "stepwise selection",
+    "subsets": "best subset selection",
+}
+PENALTY_NAMES = {"ridge": "a ridge penalty", "lasso": "a lasso penalty", "elastic_net": "an elastic net penalty"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelKind:
+    """No field has a default, so a new kind must answer each question."""
+
+    method: str
+    """A short name for a table, such as "backward elimination by AIC"."""
+    qualifier: str
+    """What follows the family's title in a sentence, with its leading space; empty if the title says it all."""
+    pooling: str
+    """A sentence that says how the imputations were combined."""
+    repeated: tuple[str, ...]
+    """The steps that validation runs again, in order, after any imputation, reduction and knot placement."""
+    classical: bool
+    """Whether classical standard errors, intervals and p-values hold for its coefficients."""
+    data_driven: bool
+    """Whether the response decides its terms or its λ, which makes even the bootstrap optimistic."""
+    selects_terms: bool
+    """Whether it can leave out some of the terms that it is offered."""
+    penalised: bool
+    """Whether ridge, lasso or elastic net pulls its slopes toward zero. Firth's penalty does not count."""
+    ranked_by_aic: bool
+    """Whether it is a maximum-likelihood fit of its own, which AIC and BIC can compare with others."""
+    chooses_among: tuple[str, ...]
+    """The models of which it is the best, if it is a choice."""
+
+    def title(self, family_title: str) -> str:
+        """As in "logistic regression with a lasso penalty"."""
+        return family_title + self.qualifier
+
+
+def model_kind(models: Mapping[str, ModelSpec], name: str) -> ModelKind:
+    model = models[name]
+    if model.choose:
+        return _chosen(model.choose, [model_kind(models, candidate) for candidate in model.choose.among])
+    if model.penalty:
+        return _FIRTH if model.firth else _penalised(model.penalty)
+    unshrunk = _searched(model.select) if model.select else _PRESPECIFIED
+    return _shrunk(unshrunk, model.shrink) if model.shrink else unshrunk
+
+
+_PRESPECIFIED = ModelKind(
+    method="prespecified",
+    qualifier="",
+    pooling="Estimates were pooled by Rubin's rules, with Barnard–Rubin degrees of freedom.",
+    repeated=("fitting",),
+    classical=True,
+    data_driven=False,
+    selects_terms=False,
+    penalised=False,
+    ranked_by_aic=True,
+    chooses_among=(),
+)
+
+# Its family's title names Firth.
+_FIRTH = replace(_PRESPECIFIED, method="prespecified, with Firth's penalty", ranked_by_aic=False)
+
+
+def _searched(select: SelectSpec) -> ModelKind:
+    criterion = CRITERION_NAMES[select.criterion]
+    method = f"{SEARCH_NAMES[select.method]} by {criterion}"
+    guide = "pooled Wald tests" if select.criterion == "p" else f"the {criterion} of their mean deviance"
+    return ModelKind(
+        method=method,
+        qualifier=f" with {method}",
+        pooling=f"All imputations kept the same terms, selected by {guide}, and their estimates were averaged.",
+        repeated=("selection", "fitting"),
+        classical=False,
+        data_driven=True,
+        selects_terms=True,
+        penalised=False,
+        ranked_by_aic=True,
+        chooses_among=(),
+    )
+
+
+def _penalised(penalty: PenaltySpec) -> ModelKind:
+    name = PENALTY_NAMES[penalty.method]
+    return ModelKind(
+        method=penalty.method.replace("_", " "),
+        qualifier=f" with {name}",
+        pooling="The imputations were stacked, and one penalised model was fitted to them all.",
+        repeated=("tuning", "fitting") if penalty.tuned else ("fitting",),
+        classical=False,
+        data_driven=penalty.tuned,
+        selects_terms=penalty.lasso_share > 0,
+        penalised=True,
+        ranked_by_aic=False,
+        chooses_among=(),
+    )
+
+
+def _shrunk(unshrunk: ModelKind, estimator: str) -> ModelKind:
+    shrinkage = f"{estimator} shrinkage"
+    method = f"{unshrunk.method}, then {shrinkage}" if unshrunk.selects_terms else shrinkage
+    pooling = unshrunk.pooling if unshrunk.selects_terms else "The imputations' estimates were averaged."
+    return replace(
+        unshrunk,
+        method=method,
+        qualifier=f" with {method}",
+        pooling=f"{pooling} The averages were then shrunk.",
+        repeated=(*unshrunk.repeated, "shrinkage"),
+        classical=False,
+        ranked_by_aic=False,
+    )
+
+
+def _chosen(choose: ChooseSpec, candidates: list[ModelKind]) -> ModelKind:
+    criterion = CRITERION_NAMES[choose.by]
+    method = f"choice by {criterion} among {len(candidates)} models"
+    searches = any(candidate.selects_terms for candidate in candidates)
+    return ModelKind(
+        method=method,
+        qualifier=f" with a {method}",
+        pooling=(
+            f"All imputations kept the same candidate, chosen by the {criterion} of their mean deviance, "
+            "and their estimates were averaged."
+        ),
+        repeated=(*(["selection"] if searches else []), "fitting", "the choice among candidates"),
+        classical=False,
+        data_driven=True,
+        selects_terms=True,
+        penalised=False,
+        ranked_by_aic=False,
+        chooses_among=tuple(choose.among),
+    )
