@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from pipeline.diagnostics import distribution, influence, proportionality, residuals
-from pipeline.diagnostics.diagnosed_fit import Check, DiagnosedFit
+from pipeline.diagnostics.diagnosed_fit import DiagnosedFit
+from pipeline.diagnostics.results import AnyCheck
 
-_Checks = dict[str, Callable[[DiagnosedFit], Check | None]]
+_Checks = dict[str, Callable[[DiagnosedFit], AnyCheck | None]]
 
 _COUNTS: _Checks = {
     "residuals": residuals.against_fitted,
@@ -40,7 +41,7 @@ CHECKS: dict[str, _Checks] = {
 }
 
 
-def run_checks(diagnosed: DiagnosedFit) -> dict[str, Check]:
+def run_checks(diagnosed: DiagnosedFit) -> dict[str, AnyCheck]:
     """Those that apply. A family that the table lacks gets none."""
     suited = CHECKS.get(diagnosed.family.outcome.family, {})
     return {name: found for name, check in suited.items() if (found := check(diagnosed))}

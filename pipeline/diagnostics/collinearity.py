@@ -1,6 +1,7 @@
 """Generalised variance inflation factors. They need no response."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from pipeline.models.arrays import Bools, Floats, Ints, row_dot
 from pipeline.models.scores import cluster_sums
 
 PROBLEM, EXTREME = 0.2, 0.1
+Verdict = Literal["fine", "problem", "extreme"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Inflation:
     vif: Interval
     tolerance: Interval
     """VIF^(−1/df), which compares across terms of any width."""
-    verdict: str
+    verdict: Verdict
 
     @classmethod
     def of(cls, log_vif: float, se: float, bias: float, df: int) -> "Inflation":
@@ -33,7 +35,7 @@ class Inflation:
         margin = 1.96 * se / (2 * root) if root > 1e-7 else 0
         logs = np.array([root, max(np.sqrt(max(log_vif - bias, 0)) - margin, 0), root + margin]) ** 2
         tolerance, high, low = np.exp(-logs / df).tolist()
-        verdict = "extreme" if tolerance < EXTREME else "problem" if tolerance < PROBLEM else "fine"
+        verdict: Verdict = "extreme" if tolerance < EXTREME else "problem" if tolerance < PROBLEM else "fine"
         with np.errstate(over="ignore"):
             return cls(df, Interval(*np.exp(logs).tolist()), Interval(tolerance, low, high), verdict)
 

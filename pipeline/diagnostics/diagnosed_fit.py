@@ -1,8 +1,7 @@
 """The fit that the checks look at, and the shape of what they find."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -23,34 +22,6 @@ from pipeline.procedure.regression import Regression
 LEVEL = 0.05
 MAX_POINTS = 300
 _EXTREMES = 10
-
-
-@dataclass(frozen=True)
-class Panel:
-    """What one panel of the figure draws. Its size does not depend on the rows."""
-
-    kind: str
-    points: Floats
-    """(2, m): x and y."""
-    reference: Floats | None = None
-    """(2, m): the line that the model expects."""
-    band: Floats | None = None
-    """(3, m): x, low and high."""
-    trend: Floats | None = None
-    """(2, m): means over groups of rows."""
-    about: str | None = None
-    """The term, or the response's level, that it shows."""
-
-
-@dataclass(frozen=True)
-class Check:
-    concern: bool
-    values: dict[str, Any]
-    panels: list[Panel] = field(default_factory=list)
-
-    @classmethod
-    def tested(cls, test: Test, panels: list[Panel], **values: Any) -> "Check":
-        return cls(test.p < LEVEL, vars(test) | values, panels)
 
 
 @dataclass(frozen=True)

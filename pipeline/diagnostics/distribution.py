@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import LEVEL, Check, DiagnosedFit, Panel, binned
+from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit, binned
+from pipeline.diagnostics.results import Overdispersion, Panel, Simulation
 from pipeline.models import special
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.sampling import Test
@@ -67,7 +68,7 @@ def normal_residuals(diagnosed: DiagnosedFit) -> Floats:
     return special.ndtri(np.clip(drawn, _TAIL, 1 - _TAIL))
 
 
-def against_simulated(diagnosed: DiagnosedFit) -> Check:
+def against_simulated(diagnosed: DiagnosedFit) -> Simulation:
     """The histogram of the response, beside those of responses drawn from the model."""
     random = diagnosed.random("simulation")
     rows = random.choice(diagnosed.rows, min(diagnosed.rows, MAX_SIMULATED_ROWS), replace=False)
@@ -87,14 +88,15 @@ def against_simulated(diagnosed: DiagnosedFit) -> Check:
     distances = ((heights - usual) ** 2 / np.maximum(usual, _TAIL)).sum(axis=1)
     x = low + width * np.arange(bars) + (width if continuous else width - 1) / 2
     band = np.vstack([x, np.quantile(heights[1:], [0.025, 0.975], axis=0)])
-    values = {"simulations": SIMULATIONS, "p": float(np.mean(distances >= distances[0]))}
-    if not continuous:
-        values |= {"zeros": float(np.mean(y == 0)), "zeros_expected": float(np.mean(drawn == 0))}
+    p = float(np.mean(distances >= distances[0]))
+    zeros = (None, None) if continuous else (float(np.mean(y == 0)), float(np.mean(drawn == 0)))
     panel = Panel("simulated", np.array([x, heights[0]]), np.array([x, heights[1:].mean(axis=0)]), band)
-    return Check(values["p"] < LEVEL, values, [panel])
+    return Simulation(
+        concern=p < LEVEL, panels=[panel], simulations=SIMULATIONS, p=p, zeros=zeros[0], zeros_expected=zeros[1]
+    )
 
 
-def overdispersion(diagnosed: DiagnosedFit) -> Check | None:
+def overdispersion(diagnosed: DiagnosedFit) -> Overdispersion | None:
     """Pearson's χ² over its degrees of freedom and, for a Poisson model, Dean and Lawless's one-sided score test."""
     if diagnosed.residual_df < 1:
         return None
@@ -104,6 +106,7 @@ def overdispersion(diagnosed: DiagnosedFit) -> Check | None:
     _, middle, observed, expected = binned(mean, int(np.clip(diagnosed.rows // 20, 2, 12)), squares, variance)
     panels = [Panel("dispersion", np.array([middle, observed]), np.array([middle, expected]))]
     if diagnosed.family.outcome.family != "poisson":
-        return Check(ratio > _OVERDISPERSED, {"ratio": ratio}, panels)
+        return Overdispersion(concern=ratio > _OVERDISPERSED, panels=panels, test=None, ratio=ratio)
     z = float(np.sum(squares - y + leverages(diagnosed) * mean) / np.sqrt(2 * mean @ mean))
-    return Check.tested(Test(1, z, float(special.ndtr(-z))), panels, ratio=ratio)
+    test = Test(1, z, float(special.ndtr(-z)))
+    return Overdispersion(concern=test.p < LEVEL, panels=panels, test=test, ratio=ratio)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import Check, DiagnosedFit, Panel, thinned
+from pipeline.diagnostics.diagnosed_fit import DiagnosedFit, thinned
 from pipeline.diagnostics.distribution import leverages, variances
+from pipeline.diagnostics.results import Influence, Panel
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.basis import Basis
 from pipeline.models.covariance import Covariance
@@ -11,7 +12,7 @@ from pipeline.models.covariance import Covariance
 INFLUENTIAL = 0.5
 
 
-def cooks_distance(diagnosed: DiagnosedFit) -> Check | None:
+def cooks_distance(diagnosed: DiagnosedFit) -> Influence | None:
     """With leverage, for a generalised linear model. A row that decides its own fit has no distance."""
     if not diagnosed.terms:
         return None
@@ -23,7 +24,7 @@ def cooks_distance(diagnosed: DiagnosedFit) -> Check | None:
     return _judged(distance, panel, int(np.sum(~free)), max_leverage=float(leverage.max()))
 
 
-def one_step_distance(diagnosed: DiagnosedFit) -> Check | None:
+def one_step_distance(diagnosed: DiagnosedFit) -> Influence | None:
     """Cook's distance for any likelihood: the first Newton step in the slopes when a row is left out."""
     if not diagnosed.terms:
         return None
@@ -32,7 +33,14 @@ def one_step_distance(diagnosed: DiagnosedFit) -> Check | None:
     return _judged(distance, Panel("influence", thinned(np.arange(1.0, diagnosed.rows + 1), distance)), 0)
 
 
-def _judged(distance: Floats, panel: Panel, self_fitted: int, **more: float) -> Check:
+def _judged(distance: Floats, panel: Panel, self_fitted: int, max_leverage: float | None = None) -> Influence:
     influential = int(np.sum(distance > INFLUENTIAL))
-    values = {"max_cook": float(distance.max()), "row": int(distance.argmax()) + 1, "influential": influential}
-    return Check(bool(influential or self_fitted), values | more | {"self_fitted": self_fitted}, [panel])
+    return Influence(
+        concern=bool(influential or self_fitted),
+        panels=[panel],
+        max_cook=float(distance.max()),
+        row=int(distance.argmax()) + 1,
+        influential=influential,
+        max_leverage=max_leverage,
+        self_fitted=self_fitted,
+    )

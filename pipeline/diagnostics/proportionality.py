@@ -5,7 +5,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import Check, DiagnosedFit, Panel, binned, level_line
+from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit, binned, level_line
+from pipeline.diagnostics.results import Panel, PanelKind, Proportionality
 from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.information import masked_inverse, pivots
@@ -17,7 +18,7 @@ _PERIODS = 8
 _NEGLIGIBLE = 1e-9
 
 
-def proportional_hazards(diagnosed: DiagnosedFit) -> Check | None:
+def proportional_hazards(diagnosed: DiagnosedFit) -> Proportionality | None:
     """Grambsch and Therneau's score test of column × g(time), with g one minus the Kaplan–Meier curve."""
     if not diagnosed.varies:
         return None
@@ -55,7 +56,7 @@ def _failed_before(diagnosed: DiagnosedFit) -> Floats:
     return 1 - np.append(1, np.cumprod(1 - deaths / at_risk))[places]
 
 
-def proportional_odds(diagnosed: DiagnosedFit) -> Check | None:
+def proportional_odds(diagnosed: DiagnosedFit) -> Proportionality | None:
     """Brant's comparison of binary regressions at several cut points.
 
     Each is one Newton step from the ordinal fit, so that separation at a cut point cannot stop the test.
@@ -119,7 +120,7 @@ def _by_term(
     test: Callable[[str, Ints], Test | None],
     panel: Callable[[str | None, Floats], Panel],
     drawn: int,
-) -> Check | None:
+) -> Proportionality | None:
     """Test each term and all together, and draw the terms that fare worst."""
     everything = np.arange(diagnosed.matrix.shape[1])
     if not (overall := test(GLOBAL, everything)):
@@ -127,12 +128,18 @@ def _by_term(
     tests = {term: found for term, columns in diagnosed.terms.items() if (found := test(term, columns))}
     worst = sorted(tests, key=lambda term: (tests[term].p, -tests[term].statistic))[:drawn]
     panels = [panel(term, _per_sd(diagnosed, diagnosed.terms[term])) for term in worst]
-    return Check.tested(
-        overall,
-        panels or [panel(None, _per_sd(diagnosed, everything))],
+    return Proportionality(
+        concern=overall.p < LEVEL,
+        test=overall,
+        panels=panels or [panel(None, _per_sd(diagnosed, everything))],
         worst=worst[0] if worst else None,
-        terms=tests | {GLOBAL: overall},
+        terms=tests,
     )
+
+
+def tests_by_term(check: Proportionality) -> dict[str, Test]:
+    """With the test of all terms under `GLOBAL`. A predictor of that name goes in backticks, as in an expression."""
+    return {f"`{term}`" if term == GLOBAL else term: test for term, test in check.terms.items()} | {GLOBAL: check.test}
 
 
 def _per_sd(diagnosed: DiagnosedFit, columns: Ints) -> Floats:
@@ -144,5 +151,5 @@ def _per_sd(diagnosed: DiagnosedFit, columns: Ints) -> Floats:
     return weights
 
 
-def _effect_panel(kind: str, term: str | None, x: Floats, departure: Floats, margin: Floats) -> Panel:
+def _effect_panel(kind: PanelKind, term: str | None, x: Floats, departure: Floats, margin: Floats) -> Panel:
     return Panel(kind, np.array([x, departure]), level_line(x, 0), np.array([x, -margin, margin]), about=term)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import Check, DiagnosedFit, Panel, binned, level_line, thinned
+from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit, binned, level_line, thinned
 from pipeline.diagnostics.distribution import normal_residuals
+from pipeline.diagnostics.results import ConstantVariance, Curvature, Normality, Panel, PanelKind
 from pipeline.models import special
 from pipeline.models.arrays import Floats
 from pipeline.models.sampling import Test
@@ -23,21 +24,22 @@ def _bend(diagnosed: DiagnosedFit) -> Test | None:
     return diagnosed.score_test(diagnosed.eta.T**2 / diagnosed.family.unit)
 
 
-def _judged(test: Test | None, panels: list[Panel], **values: int) -> Check:
-    return Check.tested(test, panels, **values) if test else Check(False, values, panels)
+def _judged(test: Test | None, panels: list[Panel], bins: int | None = None, outside: int | None = None) -> Curvature:
+    return Curvature(concern=bool(test and test.p < LEVEL), panels=panels, test=test, bins=bins, outside=outside)
 
 
-def against_fitted(diagnosed: DiagnosedFit) -> Check | None:
+def against_fitted(diagnosed: DiagnosedFit) -> Curvature | None:
     if not diagnosed.varies:
         return None
     continuous = diagnosed.family.estimates_dispersion
+    kind: PanelKind
     kind, fitted = ("residuals", diagnosed.means[0]) if continuous else ("quantile_residuals", diagnosed.eta[0])
     residuals = normal_residuals(diagnosed)
     panel = Panel(kind, thinned(fitted, residuals), level_line(fitted, 0), trend=_trend(fitted, residuals))
     return _judged(_bend(diagnosed), [panel])
 
 
-def binned_residuals(diagnosed: DiagnosedFit) -> Check | None:
+def binned_residuals(diagnosed: DiagnosedFit) -> Curvature | None:
     """Observed less expected, averaged over groups of rows with like predictions."""
     if not diagnosed.varies:
         return None
@@ -61,7 +63,7 @@ def binned_residuals(diagnosed: DiagnosedFit) -> Check | None:
     return _judged(_bend(diagnosed), panels, bins=sum(one.points.shape[1] for one in panels), outside=outside)
 
 
-def _bins(kind: str, x: Floats, residuals: Floats, variances: Floats, about: str | None = None) -> Panel:
+def _bins(kind: PanelKind, x: Floats, residuals: Floats, variances: Floats, about: str | None = None) -> Panel:
     sizes, middle, mean, variance = binned(x, min(int(np.sqrt(len(x))), _MAX_BINS), residuals, variances)
     margin = 1.96 * np.sqrt(variance / sizes)
     return Panel(
@@ -69,7 +71,7 @@ def _bins(kind: str, x: Floats, residuals: Floats, variances: Floats, about: str
     )
 
 
-def scale_location(diagnosed: DiagnosedFit) -> Check | None:
+def scale_location(diagnosed: DiagnosedFit) -> ConstantVariance | None:
     """With Koenker's form of the Breusch–Pagan test, on the fitted values."""
     fitted, residuals = diagnosed.means[0], normal_residuals(diagnosed)
     squares, roots = diagnosed.point.residual[0, 0] ** 2, np.sqrt(np.abs(residuals))
@@ -79,10 +81,11 @@ def scale_location(diagnosed: DiagnosedFit) -> Check | None:
     panel = Panel(
         "scale_location", thinned(fitted, roots), level_line(fitted, roots.mean()), trend=_trend(fitted, roots)
     )
-    return Check.tested(Test.of(diagnosed.rows * correlation**2, 1), [panel], rising=correlation > 0)
+    test = Test.of(diagnosed.rows * correlation**2, 1)
+    return ConstantVariance(concern=test.p < LEVEL, panels=[panel], test=test, rising=correlation > 0)
 
 
-def normality(diagnosed: DiagnosedFit) -> Check:
+def normality(diagnosed: DiagnosedFit) -> Normality:
     """A Q-Q plot, with Jarque and Bera's test of skewness and kurtosis."""
     rows, residuals = diagnosed.rows, np.sort(normal_residuals(diagnosed))
     standard = (residuals - residuals.mean()) / residuals.std()
@@ -96,4 +99,4 @@ def normality(diagnosed: DiagnosedFit) -> Check:
     line = np.array([[-reach, reach]] * 2)
     panel = Panel("qq", np.array([normal, residuals[ranks]]), line, np.array([normal, low, high]))
     test = Test.of(rows * (skewness**2 / 6 + kurtosis**2 / 24), 2)
-    return Check.tested(test, [panel], skewness=skewness, excess_kurtosis=kurtosis)
+    return Normality(concern=test.p < LEVEL, panels=[panel], test=test, skewness=skewness, excess_kurtosis=kurtosis)

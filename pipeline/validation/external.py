@@ -14,24 +14,11 @@ from pipeline.responses.sums import Tallies
 from pipeline.validation import decision
 from pipeline.validation.draws import Resamples
 from pipeline.validation.metrics import metric_values
+from pipeline.validation.results import ExternalCalibration, ExternalDecision, ExternalPerformance, MetricEstimate
 from pipeline.validation.scoring import Scoring, stacked
 from pipeline.validation.summary import percentile_interval
 
 RESAMPLES = 500
-
-
-@dataclass(frozen=True)
-class Measured:
-    estimate: Floats
-    low: Floats
-    high: Floats
-
-
-@dataclass(frozen=True)
-class ExternalPerformance:
-    metrics: dict[str, Measured]
-    calibration: dict[str, dict[str, Floats]]
-    decision: dict[str, dict[str, Floats]]
 
 
 @dataclass(frozen=True)
@@ -61,25 +48,26 @@ def validate_externally(
     rows = len(family.outcome)
     scoring = Scoring.around(family, baseline, eta, thresholds)
     job = _Job(scoring, baseline, eta, Resamples(RESAMPLES, rows, seed, clusters, step="external"))
-    seen, resampled = job.tally(np.ones((1, rows))), stacked(parallel_map(_run_block, job, blocks(RESAMPLES, rows)))
-    values, again = (metric_values(family, one) | {"intercept": one["intercept"]} for one in (seen, resampled))
-    found = ExternalPerformance(
-        {name: Measured(v[0], *percentile_interval(again[name])) for name, v in values.items() if np.isfinite(v[0])},
-        {},
-        {},
+    observed = job.tally(np.ones((1, rows)))
+    resampled = stacked(parallel_map(_run_block, job, blocks(RESAMPLES, rows)))
+    estimates, replicates = (
+        metric_values(family, tallies) | {"intercept": tallies["intercept"]} for tallies in (observed, resampled)
     )
-    for name, smoother in scoring.smoothers.items():
-        key = f"calibration:{name}"
-        curves = smoother.curves(seen[key])[0], *percentile_interval(smoother.curves(resampled[key]))
-        bounded = dict(zip(("observed", "low", "high"), map(smoother.bounded, curves), strict=True))
-        found.calibration[name] = {"predicted": smoother.predicted, **bounded}
-        if (key := f"decision:{name}") in seen:
-            low, high = percentile_interval(decision.net_benefit(resampled[key], scoring.thresholds))
-            found.decision[name] = {
-                "thresholds": scoring.thresholds,
-                "treat_all": decision.treat_all(seen[key], scoring.thresholds),
-                "observed": decision.net_benefit(seen[key], scoring.thresholds)[0],
-                "low": low,
-                "high": high,
-            }
-    return found
+    metrics = {
+        name: MetricEstimate(float(estimate), *map(float, percentile_interval(replicates[name])))
+        for name, (estimate,) in estimates.items()
+        if np.isfinite(estimate)
+    }
+    calibration, decisions = {}, {}
+    for target, smoother in scoring.smoothers.items():
+        key = f"calibration:{target}"
+        curves = smoother.curves(observed[key])[0], *percentile_interval(smoother.curves(resampled[key]))
+        calibration[target] = ExternalCalibration(smoother.predicted, *map(smoother.bounded, curves))
+        if (key := f"decision:{target}") in observed:
+            decisions[target] = ExternalDecision(
+                scoring.thresholds,
+                decision.treat_all(observed[key], scoring.thresholds),
+                decision.net_benefit(observed[key], scoring.thresholds)[0],
+                *percentile_interval(decision.net_benefit(resampled[key], scoring.thresholds)),
+            )
+    return ExternalPerformance(metrics, calibration, decisions)

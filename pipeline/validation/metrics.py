@@ -20,3 +20,7 @@ def mean_of_defined(values: Floats) -> Floats:
     defined = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.where(defined, values, 0).sum(axis=0) / defined.sum(axis=0)
+
+
+def variance_of_defined(values: Floats) -> Floats:
+    return mean_of_defined((values - mean_of_defined(values)) ** 2)

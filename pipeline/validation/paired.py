@@ -5,36 +5,38 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
+from pipeline.models.normal import Z_95
 from pipeline.responses.sums import Tallies
 from pipeline.validation.bootstrap import Attempts, Replicates
 from pipeline.validation.cross_validation import HeldOut
-from pipeline.validation.metrics import mean_of_defined, metric_values
+from pipeline.validation.metrics import mean_of_defined, metric_values, variance_of_defined
+from pipeline.validation.results import MetricEstimate
 from pipeline.validation.scoring import pooled
-from pipeline.validation.summary import MIN_FOR_INTERVAL, fold_margins
+from pipeline.validation.summary import MIN_FOR_INTERVAL, fold_margins, with_margin
 
-Differences = dict[str, dict[str, float]]
+Differences = dict[str, MetricEstimate]
+"""By metric."""
 
 _SECOND = "second "
 
 
 def _shared(first: Attempts, second: Attempts) -> tuple[Attempts, Ints, Ints]:
-    numbers, ours, theirs = np.intersect1d(first.numbers, second.numbers, return_indices=True)
-    return Attempts(numbers, {"either model": first.total - len(numbers)}), ours, theirs
+    numbers, in_first, in_second = np.intersect1d(first.numbers, second.numbers, return_indices=True)
+    return Attempts(numbers, {"either model": first.total - len(numbers)}), in_first, in_second
 
 
-def _side_by_side(first: Tallies, second: Tallies, ours: Ints | slice, theirs: Ints | slice) -> Tallies:
+def _side_by_side(first: Tallies, second: Tallies, in_first: Ints | slice, in_second: Ints | slice) -> Tallies:
     """Without the curves' tallies, or the slope, of which more is not better."""
     keys = [key for key in first if ":" not in key and key != "slope"]
-    return {key: first[key][ours] for key in keys} | {_SECOND + key: second[key][theirs] for key in keys}
+    return {key: first[key][in_first] for key in keys} | {_SECOND + key: second[key][in_second] for key in keys}
 
 
 def _differences(family: Family, tallies: Tallies) -> dict[str, Floats]:
     second = {key.removeprefix(_SECOND): values for key, values in tallies.items() if key.startswith(_SECOND)}
-    theirs = metric_values(family, second)
-    return {name: values - theirs[name] for name, values in metric_values(family, tallies).items()}
+    second_values = metric_values(family, second)
+    return {name: values - second_values[name] for name, values in metric_values(family, tallies).items()}
 
 
 def corrected_differences(
@@ -49,18 +51,12 @@ def corrected_differences(
         return None
     train = _differences(family, _side_by_side(first.train, second.train, *places))
     test = _differences(family, _side_by_side(first.test, second.test, *places))
-    found = {}
-    for name, (seen,) in _differences(family, _side_by_side(*apparent, slice(None), slice(None))).items():
+    differences = {}
+    for name, (difference,) in _differences(family, _side_by_side(*apparent, slice(None), slice(None))).items():
         optimisms = train[name] - test[name]
-        optimism = mean_of_defined(optimisms)
-        spread = np.sqrt(mean_of_defined((optimisms - optimism) ** 2)) if len(optimisms) >= MIN_FOR_INTERVAL else np.nan
-        found[name] = _around(seen - optimism, special.ndtri(0.975) * spread)
-    return found
-
-
-def _around(estimate: float, margin: float) -> dict[str, float]:
-    ends = {"low": estimate - margin, "high": estimate + margin} if np.isfinite(margin) else {}
-    return {"estimate": estimate} | ends
+        se = np.sqrt(variance_of_defined(optimisms)) if len(optimisms) >= MIN_FOR_INTERVAL else np.nan
+        differences[name] = with_margin(difference - mean_of_defined(optimisms), float(Z_95 * se))
+    return differences
 
 
 def held_out_differences(family: Family, first: HeldOut, second: HeldOut) -> Differences | None:
@@ -70,5 +66,5 @@ def held_out_differences(family: Family, first: HeldOut, second: HeldOut) -> Dif
     both = replace(first, attempts=attempts, tallies=_side_by_side(first.tallies, second.tallies, *places))
     margins = fold_margins(partial(_differences, family), both)
     return {
-        name: _around(value, margins[name]) for name, (value,) in _differences(family, pooled(both.tallies)).items()
+        name: with_margin(value, margins[name]) for name, (value,) in _differences(family, pooled(both.tallies)).items()
     }

@@ -30,15 +30,31 @@ def inclusion(offered: Sequence[str], final: Sequence[str], traces: Sequence[Tra
     return {term: count / len(traces) for term, count in times.items()}
 
 
-def model_frequencies(offered: Sequence[str], final: Sequence[str], traces: Sequence[Trace]) -> dict[str, Any]:
-    """How many sets of terms came up, and the commonest of those that did so more than once."""
+@dataclass(frozen=True)
+class TermSet:
+    terms: list[str]
+    share: float
+
+
+@dataclass(frozen=True)
+class ModelFrequencies:
+    """The sets of terms that a search reached in the resamples."""
+
+    distinct_models: int
+    same_terms: float
+    """The share of resamples that reached the reported set."""
+    models: list[TermSet]
+    """The commonest of those that came up more than once."""
+
+
+def model_frequencies(offered: Sequence[str], final: Sequence[str], traces: Sequence[Trace]) -> ModelFrequencies:
     times = Counter((trace.gained, trace.lost) for trace in traces)
     commonest = []
     for (gained, lost), count in times.most_common(MAX_MODELS):
         if count > 1:
             kept = {*final, *gained} - {*lost}
-            commonest.append({"terms": [term for term in offered if term in kept], "share": count / len(traces)})
-    return {"distinct_models": len(times), "same_terms": times[(), ()] / len(traces), "models": commonest}
+            commonest.append(TermSet([term for term in offered if term in kept], count / len(traces)))
+    return ModelFrequencies(len(times), times[(), ()] / len(traces), commonest)
 
 
 def _intervals(names: Sequence[str], values: Floats) -> Intervals:

@@ -123,12 +123,9 @@ def test_every_kind_of_model_is_checked(response):
     assert set(empty["checks"]) < set(lasso["checks"]) == set(selected["checks"]) - {"influence"}
 
 
-def test_panels_are_bounded_and_drawing_them_changes_no_result():
-    frame = simulate(3000)
-    drawn, undrawn = run(frame, "continuous", report={}), run(frame, "continuous")
-    assert drawn.results["models"] == undrawn.results["models"]
-    assert max(panel.points.shape[1] for panel in drawn.values["checks:full"].panels) <= MAX_POINTS
-    assert undrawn.values["checks:full"].panels == []
+def test_panels_are_bounded():
+    checked = run(simulate(3000), "continuous").values["checks:full"].checks
+    assert max(panel.points.shape[1] for check in checked.values() for panel in check.panels) <= MAX_POINTS
 
 
 @pytest.mark.parametrize("response", ["continuous", "ordinal", "poisson", "survival"])

@@ -1,63 +1,94 @@
-"""Calibration curves."""
+"""Calibration curves, internal and external."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pipeline.models.arrays import Floats
 from pipeline.report.figures.style import BLUE, GREEN, GREY, ORANGE, WIDTH, panels, wrap
 from pipeline.report.labels import Labels
 from pipeline.study.execute import Run
+from pipeline.validation.results import (
+    CalibrationCurve,
+    DecisionCurve,
+    ExternalCalibration,
+    ExternalDecision,
+)
 
-Curves = Mapping[str, Mapping[str, Any]]
+Curve = CalibrationCurve | DecisionCurve | ExternalCalibration | ExternalDecision
 
 MAX_PANELS = 9
-_LINES = {
-    "apparent": ("Apparent", ORANGE, ":"),
-    "cross_validated": ("Cross-validated", GREEN, "--"),
-    "corrected": ("Corrected for optimism", BLUE, "-"),
-    "observed": ("Observed", BLUE, "-"),
-}
 
 
-def comparison_panels(
-    found: Curves, labels: Labels, along: str, references: Callable[[Axes, Mapping[str, Any]], None]
-) -> Figure:
-    """A panel for each target, with its apparent and validated curves over what `references` draws."""
-    shown = dict(islice(found.items(), MAX_PANELS))
-    single = len(shown) == 1
-    figure, axes = panels(len(shown), 2 if len(shown) == 4 else 3, 3.4 if single else 2.8, 4.6 if single else WIDTH)
-    for panel, (target, curve) in zip(axes, shown.items(), strict=True):
-        x = curve[along]
-        if "low" in curve:
-            panel.fill_between(x, *np.array([curve["low"], curve["high"]], float), color=BLUE, alpha=0.15, linewidth=0)
-        for key, (name, colour, dashes) in _LINES.items():
-            if key in curve:
-                marker = "o" if len(x) < 12 else ""
-                panel.plot(x, np.array(curve[key], float), color=colour, linestyle=dashes, marker=marker, label=name)
-        references(panel, curve)
+def undrawn_targets(curves: Mapping[str, Curve], labels: Labels) -> list[str]:
+    """The predictions that get no panel, for the caption to name."""
+    return [labels.prediction(target) for target in islice(curves, MAX_PANELS, None)]
+
+
+def target_panels(curves: Mapping[str, Curve], labels: Labels) -> tuple[Figure, list[Axes]]:
+    """A titled panel for each of the first targets."""
+    count = min(len(curves), MAX_PANELS)
+    single = count == 1
+    figure, axes = panels(count, 2 if count == 4 else 3, 3.4 if single else 2.8, 4.6 if single else WIDTH)
+    for panel, target in zip(axes, curves, strict=False):
         panel.set_title(wrap(labels.prediction(target), 50 if single else 30))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2 if single else 5)
+    return figure, axes
+
+
+def draw_estimates(axes: Axes, x: Floats, curve: Curve) -> list[Floats]:
+    """The apparent and validated lines, or the external one, with any band. Gives the heights of all that it drew."""
+    lines: list[tuple[Floats | None, str, str, str]]
+    if isinstance(curve, ExternalCalibration | ExternalDecision):
+        lines = [(curve.observed, "Observed", BLUE, "-")]
+    else:
+        lines = [
+            (curve.apparent, "Apparent", ORANGE, ":"),
+            (curve.cross_validated, "Cross-validated", GREEN, "--"),
+            (curve.corrected, "Corrected for optimism", BLUE, "-"),
+        ]
+    heights = []
+    if curve.low is not None and curve.high is not None:
+        if len(x) > 1:
+            axes.fill_between(x, curve.low, curve.high, color=BLUE, alpha=0.15, linewidth=0)
+        else:
+            axes.vlines(x, curve.low, curve.high, color=BLUE, alpha=0.15, linewidth=12)
+        heights += [curve.low, curve.high]
+    for y, name, colour, dashes in lines:
+        if y is not None:
+            axes.plot(x, y, color=colour, linestyle=dashes, marker="o" if len(x) < 12 else "", label=name)
+            heights.append(y)
+    return heights
+
+
+def with_legend(figure: Figure, axes: list[Axes]) -> Figure:
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2 if len(axes) == 1 else 5)
     return figure
 
 
-def _diagonal(axes: Axes, curve: Mapping[str, Any]) -> None:
-    axes.plot(curve["predicted"], curve["predicted"], color=GREY, linewidth=0.8, label="Ideal", zorder=1)
-    axes.set(xlabel="Predicted", ylabel="Observed")
+def calibration_figure(curves: Mapping[str, CalibrationCurve | ExternalCalibration], labels: Labels) -> Figure | None:
+    if not curves:
+        return None
+    figure, axes = target_panels(curves, labels)
+    for panel, curve in zip(axes, curves.values(), strict=False):
+        draw_estimates(panel, curve.predicted, curve)
+        panel.plot(curve.predicted, curve.predicted, color=GREY, linewidth=0.8, label="Ideal", zorder=1)
+        panel.set(xlabel="Predicted", ylabel="Observed")
+    return with_legend(figure, axes)
 
 
+# LEGACY
 def internal(run: Run, labels: Labels, model: str) -> Figure | None:
-    found = run.results["models"][model]
-    if not (found["terms"] and found["calibration"]):
-        return None
-    return comparison_panels(found["calibration"], labels, "predicted", _diagonal)
+    result = run.record.models[model]
+    return calibration_figure(result.performance.calibration, labels) if result.summary.terms else None
 
 
+# LEGACY
 def external(run: Run, labels: Labels, model: str, table: str) -> Figure | None:
-    found = run.results["models"][model]
-    if not (found["terms"] and found["external"][table]["calibration"]):
-        return None
-    return comparison_panels(found["external"][table]["calibration"], labels, "predicted", _diagonal)
+    curves = run.results["models"][model]["external"][table]["calibration"]
+    typed = {
+        target: ExternalCalibration(*(np.array(part, float) for part in c.values())) for target, c in curves.items()
+    }
+    return calibration_figure(typed, labels) if run.results["models"][model]["terms"] else None

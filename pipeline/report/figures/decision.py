@@ -1,34 +1,40 @@
-"""Decision curves."""
+"""Decision curves, internal and external."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from pipeline.report.figures.calibration import comparison_panels
+from pipeline.report.figures.calibration import draw_estimates, target_panels, with_legend
 from pipeline.report.figures.style import GREY
 from pipeline.report.labels import Labels
 from pipeline.study.execute import Run
+from pipeline.validation.results import DecisionCurve, ExternalDecision
 
 
-def _panels(found: Mapping[str, Mapping[str, Any]], labels: Labels) -> Figure:
-    def references(axes: Any, curve: Mapping[str, Any]) -> None:
-        marker = "_" if len(curve["thresholds"]) == 1 else ""
-        axes.plot(curve["thresholds"], curve["treat_all"], color=GREY, linewidth=1, marker=marker, label="Treat all")
-        axes.axhline(0, color="#333333", linewidth=0.8, label="Treat none")
-        top = max(np.nanmax(np.array(values, float)) for key, values in curve.items() if key != "thresholds")
-        least = np.nanmin(np.array(curve.get("low", [0]), float))
-        axes.set(
-            xlabel="Threshold risk", ylabel="Net benefit", ylim=(min(-0.1 * top, least, -0.005), max(1.1 * top, 0.01))
-        )
-
-    return comparison_panels(found, labels, "thresholds", references)
-
-
-def internal(run: Run, labels: Labels, model: str) -> Figure:
-    return _panels(run.results["models"][model]["decision"], labels)
+def decision_figure(curves: Mapping[str, DecisionCurve | ExternalDecision], labels: Labels) -> Figure | None:
+    if not curves:
+        return None
+    figure, axes = target_panels(curves, labels)
+    for panel, curve in zip(axes, curves.values(), strict=False):
+        heights = np.concatenate(draw_estimates(panel, curve.thresholds, curve))
+        marker = "_" if len(curve.thresholds) == 1 else ""
+        panel.plot(curve.thresholds, curve.treat_all, color=GREY, linewidth=1, marker=marker, label="Treat all")
+        panel.axhline(0, color="#333333", linewidth=0.8, label="Treat none")
+        # The axis holds all of the model's lines. Treating all falls without limit, so its line may leave the panel.
+        top = np.nanmax([*heights, *curve.treat_all])
+        limits = np.nanmin([*(1.1 * heights), -0.1 * top, -0.005]), max(1.1 * top, 0.01)
+        panel.set(xlabel="Threshold risk", ylabel="Net benefit", ylim=limits)
+    return with_legend(figure, axes)
 
 
-def external(run: Run, labels: Labels, model: str, table: str) -> Figure:
-    return _panels(run.results["models"][model]["external"][table]["decision"], labels)
+# LEGACY
+def internal(run: Run, labels: Labels, model: str) -> Figure | None:
+    return decision_figure(run.record.models[model].performance.decision or {}, labels)
+
+
+# LEGACY
+def external(run: Run, labels: Labels, model: str, table: str) -> Figure | None:
+    curves = run.results["models"][model]["external"][table]["decision"]
+    typed = {target: ExternalDecision(*(np.array(part, float) for part in c.values())) for target, c in curves.items()}
+    return decision_figure(typed, labels)

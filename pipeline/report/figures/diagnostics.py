@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pipeline.diagnostics.collinearity import PROBLEM
-from pipeline.diagnostics.diagnosed_fit import Panel
+from pipeline.diagnostics.results import Panel
 from pipeline.report.figures.style import BLUE, GREY, ORANGE, WIDTH, panels, wrap
 from pipeline.report.labels import Labels
 from pipeline.study.execute import Run
@@ -32,7 +32,7 @@ _LOWEST = 6
 
 
 def checks(run: Run, labels: Labels, model: str) -> Figure | None:
-    found: list[Panel] = run.values[f"checks:{model}"].panels
+    found: list[Panel] = [panel for check in run.values[f"checks:{model}"].checks.values() for panel in check.panels]
     inflated = run.results["models"][model].get("collinearity", {})
     count = len(found) + (len(inflated) > 1)
     if not count:

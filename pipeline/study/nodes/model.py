@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pipeline.diagnostics.results import Diagnostics
 from pipeline.engine.dag import Node, optional, successes
 from pipeline.errors import Caution
 from pipeline.inference.tests import Tests
@@ -15,7 +16,8 @@ from pipeline.study.nodes.fitting import FitSteps
 from pipeline.study.nodes.inference import InferenceSteps, ModelSummary
 from pipeline.study.nodes.model_files import ModelFileSteps
 from pipeline.study.nodes.stability import Stability, StabilitySteps
-from pipeline.study.nodes.validation import DrawSteps, Performance, ValidationSteps
+from pipeline.study.nodes.validation import DrawSteps, ValidationSteps
+from pipeline.validation.results import Performance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +27,7 @@ class ModelResult:
     """How a search, a choice, a penalty or shrinkage reached it."""
     tests: Tests | None = field(metadata=INLINE)
     effects: ModelEffects = field(metadata=INLINE)
-    diagnostics: dict[str, Any] = field(metadata=INLINE)
+    diagnostics: Diagnostics = field(metadata=INLINE)
     performance: Performance = field(metadata=INLINE)
     stability: Stability | None
     external: dict[str, dict[str, Any]] | None

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
@@ -15,16 +14,21 @@ from pipeline.records import INLINE, UNPUBLISHED
 from pipeline.spec.models import ModelSpec
 from pipeline.study.nodes.effects import EffectSteps, ModelEffects
 from pipeline.study.nodes.inference import ModelSummary
-from pipeline.study.nodes.validation import Performance, ValidationSteps
+from pipeline.study.nodes.validation import ValidationSteps
 from pipeline.validation import variability
 from pipeline.validation.bootstrap import Replicates
+from pipeline.validation.results import Performance
 from pipeline.validation.stability import TrackedEstimates
-from pipeline.validation.variability import PredictionSpread
+from pipeline.validation.variability import ModelFrequencies, PredictionSpread
 
 
 @dataclass(frozen=True)
 class Stability:
-    summary: dict[str, Any] = field(metadata=INLINE)
+    mean_absolute_difference: dict[str, float]
+    """By target: between a resample's prediction for a row and the reported model's."""
+    frequencies: ModelFrequencies | None = field(metadata=INLINE)
+    chosen: dict[str, float] | None
+    """After a choice, the share of resamples that each candidate won."""
     inclusion: dict[str, float] | None = field(metadata=UNPUBLISHED)
     coefficients: variability.Intervals = field(metadata=UNPUBLISHED)
     effects: variability.Intervals = field(metadata=UNPUBLISHED)
@@ -75,20 +79,22 @@ def stability(
     if not (replicates.attempts.trusted and (traces := replicates.traces)):
         return None
     tracked = TrackedEstimates(procedure.family, final)
-    moved: dict[str, Any] = {"mean_absolute_difference": variability.mean_absolute_differences(tracked, traces)}
-    shares = None
+    differences = variability.mean_absolute_differences(tracked, traces)
+    shares = frequencies = chosen = None
     if model.select or model.choose or (model.penalty and model.penalty.method in ("lasso", "elastic_net")):
         offered = [term for design in designs.values() for term in design.term_names]
         shares = variability.inclusion(offered, final.only.terms, traces)
-        moved |= variability.model_frequencies(list(shares), final.only.terms, traces)
+        frequencies = variability.model_frequencies(list(shares), final.only.terms, traces)
     if model.choose:
         wins = Counter(trace.model for trace in traces)
-        moved["chosen"] = {name: wins[name] / len(traces) for name in designs}
+        chosen = {name: wins[name] / len(traces) for name in designs}
     if model.classical:
-        return Stability(moved, shares, {}, {})
+        return Stability(differences, frequencies, chosen, shares, {}, {})
     contrasts = {key: (effect, dict[str, Value]()) for key, effect in effects.effects.items()}
     return Stability(
-        moved,
+        differences,
+        frequencies,
+        chosen,
         shares,
         variability.coefficient_intervals(tracked, traces),
         variability.effect_intervals(tracked, traces, contrasts, predictors.frame),

@@ -1,6 +1,5 @@
 """The bootstrap and cross-validation of each model, and what is reported of them."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +11,15 @@ from pipeline.errors import Caution, InputError
 from pipeline.models.outcome import Outcome
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
+from pipeline.study.budget import Budget
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.study.nodes.plan import PlanSteps
 from pipeline.validation import summary
 from pipeline.validation.bootstrap import MAX_FAILED, Replicates, apparent, bootstrap
 from pipeline.validation.cross_validation import HeldOut, cross_validate
 from pipeline.validation.draws import Folds, Resamples
+from pipeline.validation.results import Performance
 from pipeline.validation.scoring import Scoring
-
-
-@dataclass(frozen=True)
-class Performance:
-    bootstrap: summary.BootstrapSummary | None
-    cross_validation: summary.CrossValidationSummary | None
-    calibration: dict[str, summary.CalibrationCurve]
-    decision: dict[str, summary.DecisionCurve] | None
 
 
 class DrawSteps:
@@ -68,7 +61,11 @@ class ValidationSteps:
             )
         validated = optional(self.replicates), optional(self.held_out)
         self.performance = graph.add(f"performance:{name}", performance, timed_as=timed_as)(
-            fit.final.output, self.scoring.output, *validated
+            fit.final.output,
+            self.scoring.output,
+            *validated,
+            fit.plan.budget.budget.output,
+            searched=fit.kind.data_driven,
         )
         self.cautions = [graph.add(f"cautions:validation:{name}", cautions)(*validated, name=name)]
 
@@ -99,13 +96,22 @@ def scoring(procedure: Procedure, final: Fits, *, thresholds: tuple[float, ...])
     return Scoring.around(procedure.family, final.baseline, final.fitted_eta, thresholds)
 
 
-def performance(final: Fits, scoring: Scoring, replicates: Replicates | None, held_out: HeldOut | None) -> Performance:
+def performance(
+    final: Fits,
+    scoring: Scoring,
+    replicates: Replicates | None,
+    held_out: HeldOut | None,
+    budget: Budget,
+    *,
+    searched: bool,
+) -> Performance:
     training = apparent(scoring, final)
     return Performance(
         summary.summarise_bootstrap(scoring, training, replicates) if replicates else None,
         summary.summarise_folds(scoring, held_out) if held_out else None,
         summary.calibration_curves(scoring, training, replicates, held_out),
         summary.decision_curves(scoring, training, replicates, held_out) or None,
+        prefers_cross_validation=searched or not budget.within,
     )
 
 

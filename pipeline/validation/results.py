@@ -1,0 +1,140 @@
+"""What validation reports: metrics, calibration curves and decision curves."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pipeline.models.arrays import Floats
+from pipeline.records import UNPUBLISHED
+
+Method = Literal["bootstrap", "cross_validation"]
+
+
+@dataclass(frozen=True)
+class MetricEstimate:
+    """A metric, or a difference in one, with any 95% interval."""
+
+    estimate: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """A metric corrected for optimism. Only `apparent` is given if too many resamples failed."""
+
+    apparent: float
+    optimism: float | None = None
+    corrected: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class BootstrapSummary:
+    resamples: int
+    failed: int
+    failures: dict[str, int]
+    """By reason."""
+    metrics: dict[str, Corrected]
+    inclusion: dict[str, float] | None = None
+    """After a search, the share of resamples that kept each term."""
+
+    @property
+    def estimates(self) -> dict[str, MetricEstimate]:
+        """The corrected metrics. There are none if too many resamples failed."""
+        return {
+            name: MetricEstimate(metric.corrected, metric.low, metric.high)
+            for name, metric in self.metrics.items()
+            if metric.corrected is not None
+        }
+
+
+@dataclass(frozen=True)
+class CrossValidationSummary:
+    folds: int
+    repeats: int
+    failed: int
+    failures: dict[str, int]
+    """By reason."""
+    metrics: dict[str, MetricEstimate]
+    """Empty if too many folds failed."""
+
+
+@dataclass(frozen=True)
+class CalibrationCurve:
+    """The observed mean at each predicted value. `low` and `high` are of `corrected`."""
+
+    predicted: Floats
+    apparent: Floats
+    corrected: Floats | None
+    low: Floats | None
+    high: Floats | None
+    cross_validated: Floats | None
+
+
+@dataclass(frozen=True)
+class DecisionCurve:
+    """The net benefit at each threshold. `low` and `high` are of `corrected`."""
+
+    thresholds: Floats
+    treat_all: Floats
+    apparent: Floats
+    corrected: Floats | None
+    low: Floats | None
+    high: Floats | None
+    cross_validated: Floats | None
+
+
+@dataclass(frozen=True)
+class Performance:
+    """A model's internal validation. Its curves are by target."""
+
+    bootstrap: BootstrapSummary | None
+    cross_validation: CrossValidationSummary | None
+    calibration: dict[str, CalibrationCurve]
+    decision: dict[str, DecisionCurve] | None
+    prefers_cross_validation: bool = field(metadata=UNPUBLISHED)
+    """The bootstrap is itself optimistic after heavy selection, or with too many parameters."""
+
+    def estimates(self, method: Method) -> dict[str, MetricEstimate]:
+        """By metric. There are none if the method did not run, or if too many of its fits failed."""
+        if method == "bootstrap":
+            return self.bootstrap.estimates if self.bootstrap else {}
+        return self.cross_validation.metrics if self.cross_validation else {}
+
+    @property
+    def leading_method(self) -> Method | None:
+        """The one to trust first; None if nothing was validated."""
+        methods: list[Method] = ["bootstrap", "cross_validation"]
+        return next(filter(self.estimates, methods[::-1] if self.prefers_cross_validation else methods), None)
+
+    @property
+    def validated(self) -> dict[str, MetricEstimate]:
+        """By metric, from the leading method."""
+        return self.estimates(self.leading_method) if self.leading_method else {}
+
+
+@dataclass(frozen=True)
+class ExternalCalibration:
+    predicted: Floats
+    observed: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class ExternalDecision:
+    thresholds: Floats
+    treat_all: Floats
+    observed: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class ExternalPerformance:
+    """Its curves are by target."""
+
+    metrics: dict[str, MetricEstimate]
+    calibration: dict[str, ExternalCalibration]
+    decision: dict[str, ExternalDecision]
