@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pipeline.data.column import Cells
 from pipeline.data.notation import ALWAYS_MISSING, Notation
+from pipeline.data.wanted import Wanted
 from pipeline.errors import InputError, SpecPath
 from pipeline.spec.data import DataSpec
 
@@ -34,6 +35,7 @@ class Request:
     block: DataSpec
     place: SpecPath
     chunked: bool
+    wanted: Wanted
 
     def error(self, cause: str, fix: str, line: int | None = None) -> InputError:
         return InputError.at(self.path.name + (f", line {line}" if line else ""), cause, fix)

@@ -11,6 +11,7 @@ import pandas as pd
 from pipeline.data import delimited, frames, workbook
 from pipeline.data.layout import Piece, Request
 from pipeline.data.table import Table
+from pipeline.data.wanted import ANY_COLUMNS, Wanted
 from pipeline.errors import InputError, Mistakes, SpecPath, did_you_mean
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
@@ -27,8 +28,8 @@ _FORMATS: dict[str, tuple[Callable[[Request], Iterator[Piece]], set[str]]] = {
 _UNREAD = {".xls", ".xlsb", ".ods", ".numbers", ".rds", ".rda", ".rdata", ".json", ".zip", ".bz2", ".xz", ".feather"}
 
 
-def read_table(block: DataSpec, home: Path, place: SpecPath = ("data",)) -> Table:
-    request = Request(home / block.path, block, place, chunked=False)
+def read_table(block: DataSpec, home: Path, place: SpecPath = ("data",), wanted: Wanted = ANY_COLUMNS) -> Table:
+    request = Request(home / block.path, block, place, chunked=False, wanted=wanted)
     (piece,) = _pieces(request)
     if "sha256" not in piece.how:
         with request.path.open("rb") as file:
@@ -36,12 +37,14 @@ def read_table(block: DataSpec, home: Path, place: SpecPath = ("data",)) -> Tabl
     return _table(piece, request.path.name, block)
 
 
-def read_chunks(block: DataSpec, home: Path, place: SpecPath = ("data",)) -> Iterator[tuple[Table, Piece]]:
+def read_chunks(
+    block: DataSpec, home: Path, place: SpecPath = ("data",), wanted: Wanted = ANY_COLUMNS
+) -> Iterator[tuple[Table, Piece]]:
     """The table in bounded chunks, each beside the piece that it came from, which keeps unnamed and repeated columns.
 
     There is always a first chunk, though it may have no rows.
     """
-    request = Request(home / block.path, block, place, chunked=True)
+    request = Request(home / block.path, block, place, chunked=True, wanted=wanted)
     for piece in _pieces(request):
         yield _table(piece, request.path.name, block), piece
 

@@ -94,7 +94,7 @@ class _Builder:
 
     def __init__(self, text: str, name: str) -> None:
         self.name = name
-        self.events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
+        self.events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self.lines: dict[SpecPath, int] = {(): 1}
         self.problems: list[Problem] = []
         self.anchors: dict[str, tuple[Any, int, int]] = {}

@@ -1,0 +1,62 @@
+"""The columns that a table is read for, by which its header and its sheet are recognised."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Self
+
+from pipeline.data.expressions import columns_of, parse
+from pipeline.errors import InputError
+from pipeline.spec.base import name_key
+
+
+@dataclass(frozen=True)
+class Wanted:
+    names: tuple[str, ...] = ()
+    """Columns and globs, by `name_key`."""
+    sources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each column that can be derived, the columns that its expression reads."""
+
+    @classmethod
+    def of(
+        cls, columns: Iterable[str | None], derive: Mapping[str, str] | None = None, where: Iterable[str] = ()
+    ) -> Self:
+        """A table may hold a column of `derive` itself, or the columns that it is derived from."""
+        names = {name_key(name) for name in columns if name}.union(*map(_columns_read, where))
+        return cls(tuple(sorted(names)), {name_key(name): _columns_read(text) for name, text in (derive or {}).items()})
+
+    def count_in(self, header: Iterable[str]) -> int:
+        """How many of the wanted columns a table with this header has, or can derive."""
+        keys = set(map(name_key, header)) - {""}
+        unnamed = keys.difference(self.names)
+        waiting = dict(self.sources)
+        while ready := [name for name, sources in waiting.items() if keys.issuperset(sources)]:
+            keys.update(ready)
+            unnamed.update(set(ready).difference(self.names))
+            waiting = {name: sources for name, sources in waiting.items() if name not in keys}
+        return sum(
+            name in keys or (has_wildcard(name) and any(glob_matches(name, key) for key in unnamed))
+            for name in self.names
+        )
+
+    def all_in(self, header: Iterable[str]) -> bool:
+        return self.count_in(header) == len(self.names)
+
+
+ANY_COLUMNS = Wanted()
+
+
+def has_wildcard(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+def glob_matches(glob: str, name: str) -> bool:
+    """Both are `name_key`s. Square brackets stand for themselves."""
+    return fnmatchcase(name, glob.replace("[", "[[]"))
+
+
+def _columns_read(expression: str) -> tuple[str, ...]:
+    with suppress(InputError):  # It is reported where it is evaluated.
+        return tuple(dict.fromkeys(map(name_key, columns_of(parse(expression, "")))))
+    return ()
