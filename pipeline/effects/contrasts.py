@@ -1,32 +1,21 @@
-"""The effect of moving one predictor, with the others held at typical values."""
+"""The effect of moving one predictor, with the others held at stated values."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from pipeline.data.predictors import Predictors
-from pipeline.design.matrix import Design, by_name
+from pipeline.effects.rows import Contrast, DesignRows
+from pipeline.effects.settings import Settings
+from pipeline.effects.settings import Value as Value
+from pipeline.effects.settings import typical_values as typical_values
 from pipeline.inference.infer import Inference
-from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
 from pipeline.models.sampling import Estimate
 from pipeline.procedure.fits import Fit
 
-Value = float | str
-
-_MOVES_AT_ONCE = 32
-
-
-class _Move(NamedTuple):
-    key: str
-    predictor: str
-    start: Value
-    end: Value
+_CONTRASTS_AT_ONCE = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,10 +25,31 @@ class Effect(Estimate):
     predictor: str
     start: Value
     end: Value
+    given: dict[str, Value] | None = None
+    """The values at which it holds the predictors that this one interacts with. At others it is another effect."""
     equation: str | None = None
     """For a categorical response, the level that is set against the reference."""
     ratio: Estimate | None = None
     """The exponential, where readers use that."""
+
+    @property
+    def contrast(self) -> Contrast:
+        return Contrast(self.predictor, self.start, self.end, self.given or {})
+
+    @property
+    def key(self) -> str:
+        """As in `age`, `sex=male` or, for a categorical response, `car|age`."""
+        name = f"{self.predictor}={self.end}" if isinstance(self.end, str) else self.predictor
+        return name if self.equation is None else f"{self.equation}|{name}"
+
+    @property
+    def conditional_key(self) -> str:
+        """As in `age given sex=male`."""
+        held = ", ".join(
+            f"{name}={value}" if isinstance(value, str) else f"{name}={value:.12g}"
+            for name, value in (self.given or {}).items()
+        )
+        return f"{self.key} given {held}" if held else self.key
 
     def within(self, low: float, high: float) -> "Effect":
         """With this interval, on both scales."""
@@ -51,103 +61,78 @@ def ratio_name(family: Family) -> str | None:
     return "ratio of medians" if family.outcome.transform == "log" else family.ratio
 
 
-def typical_values(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Value]:
-    """Each predictor's median or commonest level."""
-    columns = by_name(frame)
-    return {name: _typical(columns[name]) for name in names}
+def modifiers_of(fit: Fit) -> dict[str, list[str]]:
+    """For each predictor in an interaction that the model kept, the others that can change its effect."""
+    partners: dict[str, dict[str, None]] = {}
+    for term in compress(fit.design.terms, fit.kept):
+        for name in term if len(term) > 1 else ():
+            partners.setdefault(name, {}).update(dict.fromkeys(other for other in term if other != name))
+    return {name: list(others) for name, others in partners.items()}
 
 
-def _typical(values: Any) -> Value:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return str(values.value_counts(sort=False).idxmax())
-    x = np.asarray(values, float)
-    return float(np.median(x[~np.isnan(x)]))
+def contrasts_of(predictor: str, settings: Settings, conditions: Sequence[Mapping[str, Value]]) -> list[Contrast]:
+    """Between a number's two ends, or from a factor's reference to each other level, under each condition."""
+    ends: Sequence[tuple[Value, Value]]
+    if levels := settings.levels.get(predictor):
+        ends = [(levels[0], level) for level in levels[1:]]
+    else:
+        ends = [settings.ends[predictor]]
+    return [Contrast(predictor, start, end, given) for start, end in ends for given in conditions]
 
 
-def contrast_ends(predictors: Predictors, names: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """Of numeric predictors: the `contrast` given, else the quartiles, else the extremes."""
-    values = predictors.frame[list(names)].to_numpy(float)
-    quantile = np.nanquantile if np.isnan(values).any() else np.quantile
-    least, first, third, most = quantile(values, [0, 0.25, 0.75, 1], axis=0).reshape(4, len(names))
-    spread = ((least < values) & (values < most)).any(axis=0) & (first < third)
-    ends = np.where(spread, [first, third], [least, most]).T.tolist()
-    return {name: predictors.forms[name].contrast or (low, high) for name, (low, high) in zip(names, ends, strict=True)}
+def typical_contrasts(fit: Fit, settings: Settings) -> list[Contrast]:
+    """Of every predictor, with any modifiers at their typical values."""
+    modifiers = modifiers_of(fit)
+    return [
+        contrast
+        for name in fit.predictors
+        for contrast in contrasts_of(name, settings, [{m: settings.typical[m] for m in modifiers.get(name, ())}])
+    ]
 
 
-def design_rows(fit: Fit, typical: Mapping[str, Value], changes: Sequence[Mapping[str, Value]]) -> Floats:
-    """(m, p): the centred design at the typical values, with each set of changes made."""
-    rows = np.repeat(fit.rows({name: [value] for name, value in typical.items()}), len(changes), axis=0)
-    columns, values = _Changes(fit.design, typical).columns(changes)
-    rows[:, columns] = values - fit.centre[columns]
-    return rows
+def conditional_contrasts(fit: Fit, settings: Settings) -> list[Contrast]:
+    """Of the predictors that have modifiers, at the combinations of their values."""
+    return [
+        contrast
+        for name, modifiers in modifiers_of(fit).items()
+        for contrast in contrasts_of(name, settings, settings.combinations(modifiers))
+    ]
 
 
-class _Changes:
-    """Computes only the terms that a change reaches, which in a wide model are few."""
-
-    def __init__(self, design: Design, typical: Mapping[str, Value]) -> None:
-        self.design, self.typical = design, typical
-        self.terms_of = defaultdict(list)
-        for number, term in enumerate(design.terms):
-            for name in term:
-                self.terms_of[name].append(number)
-
-    def columns(self, changes: Sequence[Mapping[str, Value]]) -> tuple[Ints, Floats]:
-        """The q columns that the changes reach, and their (m, q) values."""
-        design, changed = self.design, {name for change in changes for name in change}
-        if not (numbers := sorted({number for name in changed for number in self.terms_of[name]})):
-            return np.zeros(0, np.intp), np.zeros((len(changes), 0))
-        terms = tuple(design.terms[number] for number in numbers)
-        part = Design(encodings={name: design.encodings[name] for term in terms for name in term}, terms=terms)
-        values = {name: [change.get(name, self.typical[name]) for change in changes] for name in part.encodings}
-        return np.concatenate([design.term_columns[number] for number in numbers]), part.matrix(values)
-
-
-def effects(
-    family: Family,
-    fit: Fit,
-    inference: Inference,
-    predictors: Predictors,
-    typical: Mapping[str, Value],
-    names: Sequence[str],
-) -> dict[str, Effect]:
-    """Of the named predictors. A contrast that the data cannot estimate is left out."""
-    encodings = fit.design.encodings
-    numeric = contrast_ends(predictors, [name for name in names if not encodings[name].levels])
-    moves: list[_Move] = []
-    for name in names:
-        if levels := encodings[name].levels:
-            moves += [_Move(f"{name}={level}", name, levels[0], level) for level in levels[1:]]
-        else:
-            moves.append(_Move(name, name, *numeric[name]))
-    found: dict[str, dict[str, Effect]] = {prefix: {} for prefix in family.equation_names}
-    for some, differences in _differences(fit.design, typical, moves):
+def estimate_effects(
+    family: Family, fit: Fit, inference: Inference, typical: Mapping[str, Value], contrasts: Sequence[Contrast]
+) -> list[Effect]:
+    """Equation by equation. A contrast that the data cannot estimate is left out."""
+    design_rows, has_ratio = DesignRows(fit.design, typical), bool(ratio_name(family))
+    by_equation: dict[str, list[Effect]] = {prefix: [] for prefix in family.equation_names}
+    for start in range(0, len(contrasts), _CONTRASTS_AT_ONCE):
+        batch = contrasts[start : start + _CONTRASTS_AT_ONCE]
+        differences = design_rows.differences(batch)
         estimable = inference.aliasing.estimable(differences)
         for prefix, equation in zip(family.equation_names, np.eye(family.equations), strict=True):
-            slopes = differences if family.equations == 1 else np.kron(equation, differences)
-            for move, estimate in compress(zip(some, inference.contrasts(family, fit, slopes), strict=True), estimable):
-                found[prefix][prefix + move.key] = Effect(
+            weights = differences if family.equations == 1 else np.kron(equation, differences)
+            estimates = zip(batch, inference.contrasts(family, fit, weights), strict=True)
+            by_equation[prefix] += [
+                Effect(
                     **vars(estimate),
-                    predictor=move.predictor,
-                    start=move.start,
-                    end=move.end,
+                    predictor=contrast.predictor,
+                    start=contrast.start,
+                    end=contrast.end,
+                    given=dict(contrast.given) or None,
                     equation=prefix[:-1] or None,
-                    ratio=exponential(estimate) if ratio_name(family) else None,
+                    ratio=exponential(estimate) if has_ratio else None,
                 )
-    return {key: effect for equation in found.values() for key, effect in equation.items()}
+                for contrast, estimate in compress(estimates, estimable)
+            ]
+    return [effect for effects in by_equation.values() for effect in effects]
 
 
-def _differences(
-    design: Design, typical: Mapping[str, Value], moves: Sequence[_Move]
-) -> Iterator[tuple[Sequence[_Move], Floats]]:
-    """A few moves at a time, with the (m, p) changes that they make."""
-    changes = _Changes(design, typical)
-    for start in range(0, len(moves), _MOVES_AT_ONCE):
-        some = moves[start : start + _MOVES_AT_ONCE]
-        columns, ends = changes.columns([{move.predictor: end} for move in some for end in (move.start, move.end)])
-        differences = np.zeros((len(some), len(design.columns)))
-        differences[:, columns] = ends[1::2] - ends[::2]
-        yield some, differences
+def by_predictor(effects: Iterable[Effect], predictors: Iterable[str]) -> list[Effect]:
+    """Sorted by equation, and within one by predictor."""
+    effects = list(effects)
+    equations = {name: place for place, name in enumerate(dict.fromkeys(effect.equation for effect in effects))}
+    places = {name: place for place, name in enumerate(predictors)}
+    return sorted(effects, key=lambda effect: (equations[effect.equation], places[effect.predictor]))
 
 
 def exponential(estimate: Estimate) -> Estimate:

@@ -7,7 +7,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pandas as pd
 
-from pipeline.effects.contrasts import Value, design_rows
+from pipeline.effects.rows import design_rows
+from pipeline.effects.settings import Value
 from pipeline.inference.aliasing import Aliasing
 from pipeline.models.arrays import Floats
 from pipeline.models.families import family_of

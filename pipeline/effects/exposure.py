@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.data.predictors import Predictors
 from pipeline.design.terms import Term
-from pipeline.effects.contrasts import Effect, Value, effects
-from pipeline.effects.curves import conditions
+from pipeline.effects.contrasts import Effect, contrasts_of, estimate_effects, modifiers_of
+from pipeline.effects.settings import Settings, Value
 from pipeline.inference.infer import Inference, infer
+from pipeline.models.families import family_of
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.likelihood import maximum_likelihood
 from pipeline.procedure.regression import Regression
@@ -22,60 +22,57 @@ class ExposureEffect:
     modifier: str | None
     at: Value | None
     crude: Effect | None
-    """From a model with only the exposure and this modifier, on the same rows."""
+    """From a model with only the exposure and this modifier, and no strata, on the same rows."""
     adjusted: Effect
+    """With any other modifiers at their typical values, as its `given` says."""
 
-
-def modifiers(fit: Fit, exposure: str) -> list[str]:
-    """The predictors that the model lets change the exposure's effect."""
-    terms = (term for term, kept in zip(fit.design.terms, fit.kept, strict=True) if kept and len(term) == 2)
-    return [name for term in terms if exposure in term for name in term if name != exposure]
+    @property
+    def other_modifiers(self) -> dict[str, Value]:
+        """Those that the adjusted effect holds at one value, and that the crude model lacks."""
+        return {name: value for name, value in (self.adjusted.given or {}).items() if name != self.modifier}
 
 
 def exposure_effects(
-    regression: Regression,
-    fit: Fit,
-    inference: Inference,
-    predictors: Predictors,
-    typical: Mapping[str, Value],
-    exposure: str,
+    regression: Regression, fit: Fit, inference: Inference, settings: Settings, exposure: str
 ) -> list[ExposureEffect]:
-    def of(model: tuple[Fit, Inference] | None, held: Mapping[str, Value]) -> dict[str, Effect]:
-        return effects(regression.family, *model, predictors, held, [exposure]) if model else {}
+    def effects_in(model: tuple[Fit, Inference] | None, given: Mapping[str, Value]) -> dict[str, Effect]:
+        contrasts = contrasts_of(exposure, settings, [given])
+        effects = estimate_effects(regression.family, *model, settings.typical, contrasts) if model else []
+        return {effect.key: effect for effect in effects}
 
-    found = []
-    for modifier in modifiers(fit, exposure) or [""]:
-        crude = _refit(regression, fit, [(exposure,), (modifier,), (exposure, modifier)] if modifier else [(exposure,)])
-        values: list[Value | None] = [None]
-        if modifier:
-            values = [*(fit.design.encodings[modifier].levels or conditions(fit, predictors.frame, modifier))]
-        for value in values:
-            held = typical if value is None else {**typical, modifier: value}
-            unadjusted = of(crude, held)
-            found += [
-                ExposureEffect(key, modifier or None, value, unadjusted.get(key), adjusted)
-                for key, adjusted in of((fit, inference), held).items()
-            ]
-    return found
+    if not (modifiers := modifiers_of(fit).get(exposure)):
+        crude = effects_in(_crude_model(regression, fit, [(exposure,)]), {})
+        adjusted = effects_in((fit, inference), {})
+        return [ExposureEffect(key, None, None, crude.get(key), effect) for key, effect in adjusted.items()]
+    typical, rows = {name: settings.typical[name] for name in modifiers}, []
+    for modifier in modifiers:
+        crude_model = _crude_model(regression, fit, [(exposure,), (modifier,), (exposure, modifier)])
+        for value in settings.modifier_values[modifier]:
+            crude = effects_in(crude_model, {modifier: value})
+            adjusted = effects_in((fit, inference), typical | {modifier: value})
+            rows += [ExposureEffect(key, modifier, value, crude.get(key), effect) for key, effect in adjusted.items()]
+    return rows
 
 
-def _refit(regression: Regression, fit: Fit, terms: list[Term]) -> tuple[Fit, Inference] | None:
+def _crude_model(regression: Regression, fit: Fit, terms: list[Term]) -> tuple[Fit, Inference] | None:
     """On these terms alone; None if they have no finite estimate."""
-    smaller = replace(regression, design=fit.design.with_terms(terms))
-    everyone = np.ones((1, len(regression.family.outcome)))
-    found = maximum_likelihood(smaller, everyone)
-    if found.failures[0]:
+    # Strata adjust for what defines them, as a term would.
+    family = family_of(replace(regression.family.outcome, strata=None, strata_names=()))
+    smaller = replace(regression, design=fit.design.with_terms(terms), family=family)
+    all_rows = np.ones((1, len(family.outcome)))
+    estimates = maximum_likelihood(smaller, all_rows)
+    if estimates.failures[0]:
         return None
     crude = replace(
         fit,
         design=smaller.design,
         centre=smaller.centre,
-        ancillary=found.ancillary[0],
-        slopes=found.slopes[0],
-        baseline=regression.family.baseline(found.ancillary, smaller.eta(found.slopes), everyone)[0],
-        estimated=found.estimated[0],
-        kept=found.kept[0],
-        deviance=float(found.deviance[0]),
+        ancillary=estimates.ancillary[0],
+        slopes=estimates.slopes[0],
+        baseline=family.baseline(estimates.ancillary, smaller.eta(estimates.slopes), all_rows)[0],
+        estimated=estimates.estimated[0],
+        kept=estimates.kept[0],
+        deviance=float(estimates.deviance[0]),
         maximum_likelihood=True,
     )
     return crude, infer(smaller, crude, classical=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.effects.contrasts import Value, design_rows
 from pipeline.effects.curves import Curve
+from pipeline.effects.rows import design_rows
+from pipeline.effects.settings import Value
 from pipeline.models.arrays import Floats
 from pipeline.models.families import family_of
 from pipeline.models.family import Family

@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pipeline.design.terms import Term, term_name
+from pipeline.effects.contrasts import Effect
+from pipeline.effects.exposure import ExposureEffect
+from pipeline.effects.settings import Value
 from pipeline.report.numbers import capitalize_first, series, value
 from pipeline.responses import kind_for
 from pipeline.responses.parts import time_label
@@ -29,7 +33,10 @@ _METRICS = {
 
 class Labels:
     def __init__(self, run: Run) -> None:
-        forms = run.values["predictors"].forms
+        added = {name: form for variant in run.spec.sensitivity.values() for name, form in variant.predictors.items()}
+        forms = added | run.values["predictors"].forms
+        designs = map(run.value, run.steps.plan.design.designs.values())
+        self._terms = {term_name(term): term for design in designs for term in design.terms if len(term) > 1}
         from_file = {name_key(name): label for name, label in run.values["table"].labels.items()}
         self._response, self._kind = run.spec.response, kind_for(run.spec.response)
         self._labels = {name: form.label or from_file.get(name_key(name), name) for name, form in forms.items()}
@@ -42,10 +49,13 @@ class Labels:
         event = self._kind.event_definition(self._response)
         return f"{self.response} (event: {event})" if event else self.response
 
+    def predictors_in(self, term: str) -> Term:
+        """Those that a term of one of the study's models multiplies."""
+        return self._terms.get(term, (term,))
+
     def name(self, term: str) -> str:
         """Of a predictor or an interaction."""
-        parts = [term] if term in self._labels else term.split(":")
-        return " × ".join(self._labels.get(part, part) for part in parts)
+        return " × ".join(self._labels.get(predictor, predictor) for predictor in self.predictors_in(term))
 
     def with_unit(self, predictor: str) -> str:
         unit = self._units.get(predictor)
@@ -59,6 +69,36 @@ class Labels:
         has_unit = self._response.unit and part == ("time" if self._response.time else "y")
         return f"{name} ({self._response.unit})" if has_unit else name
 
+    def contrast(self, effect: Effect) -> str:
+        """As in "Age: 62 vs 41 years, where Sex is male"."""
+        return self._change(effect) + (f", where {self.held(effect.given)}" if effect.given else "")
+
+    def exposure_contrast(self, row: ExposureEffect) -> str:
+        """As in "Dose: 20 vs 10 mg, where Sex is male, with Age held at 50 years"."""
+        if row.modifier is None or row.at is None:
+            return self.contrast(row.adjusted)
+        text = f"{self._change(row.adjusted)}, where {self.held({row.modifier: row.at})}"
+        return f"{text}, with {self.held(row.other_modifiers, 'held at')}" if row.other_modifiers else text
+
+    def crude(self, row: ExposureEffect) -> str:
+        """The words before a crude effect, which name any modifier that only the adjusted effect holds."""
+        ignored = [self.name(name) for name in row.other_modifiers]
+        return f"crude, ignoring {series(ignored)}," if ignored else "crude"
+
+    def held(self, values: Mapping[str, Value], verb: str = "is") -> str:
+        """As in "Sex is male and Age is 50 years"."""
+        return series([f"{self.name(name)} {verb} {self.quantity(name, at)}" for name, at in values.items()])
+
+    def quantity(self, predictor: str, at: Value) -> str:
+        """A level, or a number with its unit."""
+        unit = None if isinstance(at, str) else self._units.get(predictor)
+        return f"{value(at)} {unit}" if unit else value(at)
+
+    def _change(self, effect: Effect) -> str:
+        text = f"{self.name(effect.predictor)}: {value(effect.end)} vs {self.quantity(effect.predictor, effect.start)}"
+        return text if effect.equation is None else f"{text} [{effect.equation}]"
+
+    # LEGACY: `effect`, `_where` and `exposure` serve the sections that have no builder yet.
     def effect(self, effect: Mapping[str, Any], model: Mapping[str, Any] | None = None) -> str:
         """As in "Age: 62 vs 41 years". With its model, it also says where interacting predictors are held."""
         predictor = effect["predictor"]

@@ -1,24 +1,24 @@
 """Set the models against each other."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, permutations
-from typing import Any
 
 import numpy as np
 
 from pipeline.engine.dag import Node, optional, outputs, successes
-from pipeline.engine.serialise import plain
 from pipeline.inference.infer import Inference
 from pipeline.inference.nested import Candidate, nested_test
+from pipeline.models.sampling import Test
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
+from pipeline.records import INLINE
 from pipeline.study.nodes.inference import ModelSummary
 from pipeline.study.nodes.model import ModelSteps
 from pipeline.study.nodes.plan import PlanSteps
 from pipeline.validation.bootstrap import Replicates, apparent
 from pipeline.validation.cross_validation import HeldOut
-from pipeline.validation.paired import corrected_differences, held_out_differences
+from pipeline.validation.paired import Differences, corrected_differences, held_out_differences
 from pipeline.validation.scoring import Scoring
 
 # With more models than this, each is set against the primary one alone.
@@ -26,10 +26,41 @@ MAX_ALL_PAIRS = 4
 
 
 @dataclass(frozen=True)
+class Criteria:
+    """A model's information criteria, their distances from the lowest, and its share of the support."""
+
+    aic: float
+    delta_aic: float
+    aic_weight: float
+    bic: float
+    delta_bic: float
+    bic_weight: float
+
+
+@dataclass(frozen=True)
+class NestedComparison:
+    smaller: str
+    larger: str
+    test: str
+    """Its kind, such as "likelihood ratio"."""
+    result: Test = field(metadata=INLINE)
+
+
+@dataclass(frozen=True)
+class PairedComparison:
+    """The validated performance of `model`, less that of `against`."""
+
+    model: str
+    against: str
+    bootstrap: Differences | None
+    cross_validation: Differences | None
+
+
+@dataclass(frozen=True)
 class Comparison:
-    criteria: dict[str, dict[str, float]] | None
-    nested: list[dict[str, Any]] | None
-    differences: list[dict[str, Any]] | None
+    criteria: dict[str, Criteria] | None
+    nested: list[NestedComparison] | None
+    differences: list[PairedComparison] | None
 
 
 def comparison_steps(plan: PlanSteps, models: Mapping[str, ModelSteps]) -> Node[Comparison] | None:
@@ -60,29 +91,27 @@ def comparison_steps(plan: PlanSteps, models: Mapping[str, ModelSteps]) -> Node[
     return graph.add("comparison", Comparison)(optional(by_criteria), optional(by_tests), optional(by_performance))
 
 
-def criteria(summaries: Mapping[str, ModelSummary]) -> dict[str, dict[str, float]]:
-    found: dict[str, dict[str, float]] = {name: {} for name in summaries}
-    for by in ("aic", "bic"):
-        values = np.array([summary.fit.get(by) for summary in summaries.values()], float)
+def criteria(summaries: Mapping[str, ModelSummary]) -> dict[str, Criteria]:
+    columns = []
+    for criterion in ("aic", "bic"):
+        values = np.array([summary.fit.get(criterion) for summary in summaries.values()], float)
         deltas = values - values.min(initial=np.inf)
-        weights = np.exp(-deltas / 2) / np.exp(-deltas / 2).sum()
-        for row, value, delta, weight in zip(found.values(), values, deltas, weights, strict=True):
-            row |= {by: value, f"delta_{by}": delta, f"{by}_weight": weight}
-    return found
+        columns += [values, deltas, np.exp(-deltas / 2) / np.exp(-deltas / 2).sum()]
+    return {name: Criteria(*row) for name, row in zip(summaries, np.transpose(columns).tolist(), strict=True)}
 
 
 def nested(
     procedures: Mapping[str, Procedure], finals: Mapping[str, Fits], inferences: Mapping[str, Inference]
-) -> list[dict[str, Any]]:
+) -> list[NestedComparison]:
     candidates = {
         name: Candidate(procedures[name].regression_of(final.only), final.only, sampling)
         for name, final in finals.items()
         if (sampling := inferences[name].sampling)
     }
     return [
-        {"smaller": small, "larger": large, "test": found[0], **plain(found[1])}
+        NestedComparison(small, large, *test)
         for small, large in permutations(candidates, 2)
-        if (found := nested_test(candidates[small], candidates[large]))
+        if (test := nested_test(candidates[small], candidates[large]))
     ]
 
 
@@ -91,18 +120,18 @@ def performance(
     scorings: Mapping[str, Scoring],
     replicates: Mapping[str, Replicates],
     held_out: Mapping[str, HeldOut],
-) -> list[dict[str, Any]]:
+) -> list[PairedComparison]:
     """The primary model comes first."""
-    primary, found = next(iter(finals)), []
+    primary, pairs = next(iter(finals)), []
     family = scorings[primary].family
-    seen = {name: apparent(scorings[name], finals[name]) for name in replicates}
+    tallies = {name: apparent(scorings[name], finals[name]) for name in replicates}
     for against, name in combinations(finals, 2):
         if against == primary or len(finals) <= MAX_ALL_PAIRS:
-            row: dict[str, Any] = {"model": name, "against": against}
-            if replicates:
-                pair = seen[name], seen[against]
-                row["bootstrap"] = corrected_differences(family, pair, replicates[name], replicates[against])
-            if held_out:
-                row["cross_validation"] = held_out_differences(family, held_out[name], held_out[against])
-            found.append(plain(row))
-    return found
+            corrected = cross_validated = None
+            if {name, against} <= replicates.keys():
+                both = tallies[name], tallies[against]
+                corrected = corrected_differences(family, both, replicates[name], replicates[against])
+            if {name, against} <= held_out.keys():
+                cross_validated = held_out_differences(family, held_out[name], held_out[against])
+            pairs.append(PairedComparison(name, against, corrected, cross_validated))
+    return pairs

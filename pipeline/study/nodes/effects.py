@@ -1,12 +1,22 @@
 """Each model's contrasts, fitted curves and nomogram."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import model_forms
-from pipeline.effects.contrasts import Effect, Value, effects, ratio_name, typical_values
+from pipeline.effects.contrasts import (
+    Effect,
+    by_predictor,
+    conditional_contrasts,
+    estimate_effects,
+    ratio_name,
+    typical_contrasts,
+)
 from pipeline.effects.curves import Curve, curves, usual_stratum
 from pipeline.effects.nomogram import Nomogram, nomogram
+from pipeline.effects.settings import Settings, Value, settings_of
 from pipeline.inference.infer import Inference
 from pipeline.prediction.covariance import PredictionCovariance
 from pipeline.procedure.fits import Fits
@@ -19,9 +29,31 @@ from pipeline.study.nodes.inference import InferenceSteps
 class ModelEffects:
     effect_scale: str
     effects: dict[str, Effect]
+    """With the other predictors at their typical values."""
+    conditional_effects: dict[str, Effect] | None
+    """Of the predictors in an interaction, at the levels or quartiles of those that they interact with."""
     held_at: dict[str, Value]
     held_in_stratum: str | None
     back_transformed: str | None
+
+    @property
+    def all_effects(self) -> dict[str, Effect]:
+        return self.effects | (self.conditional_effects or {})
+
+    @property
+    def reported(self) -> list[Effect]:
+        """Each predictor's effects, at every value of its modifiers where it has any."""
+        unconditional = [effect for effect in self.effects.values() if not effect.given]
+        return by_predictor([*unconditional, *(self.conditional_effects or {}).values()], self.held_at)
+
+    def with_intervals(self, intervals: Mapping[str, tuple[float, float]]) -> Self:
+        """`intervals` are by the keys of `all_effects`."""
+
+        def bounded(effects: Mapping[str, Effect]) -> dict[str, Effect]:
+            return {key: e.within(*intervals[key]) if key in intervals else e for key, e in effects.items()}
+
+        conditional = bounded(self.conditional_effects or {})
+        return replace(self, effects=bounded(self.effects), conditional_effects=conditional or None)
 
 
 class EffectSteps:
@@ -29,37 +61,37 @@ class EffectSteps:
         fit = inference.fit
         graph, name, reduced = fit.plan.graph, fit.name, fit.plan.reduction.reduced.output
         self.inference = inference
-        self.typical = graph.add(f"typical:{name}", typical, timed_as=f"effects:{name}")(fit.final.output, reduced)
-        held = (*inference.inferred, reduced, self.typical.output)
-        self.effects = graph.add(f"effects:{name}", model_effects, store=True)(
-            *held, candidates=fit.plan.spec.candidates(name)
+        self.settings = graph.add(f"settings:{name}", model_settings, timed_as=f"effects:{name}")(
+            fit.final.output, reduced, candidates=fit.plan.spec.candidates(name)
         )
-        self.curves = graph.add(f"curves:{name}", model_curves, store=True)(*held, inference.covariance.output)
-        self.nomogram = graph.add(f"nomogram:{name}", scales, store=True)(
-            *fit.fitted, self.curves.output, self.typical.output
+        settings = self.settings.output
+        self.effects = graph.add(f"effects:{name}", model_effects, store=True)(*inference.inferred, settings)
+        self.curves = graph.add(f"curves:{name}", model_curves, store=True)(
+            *inference.inferred, reduced, settings, inference.covariance.output
+        )
+        self.nomogram = graph.add(f"nomogram:{name}", model_nomogram, store=True)(
+            *fit.fitted, self.curves.output, settings
         )
 
 
-def typical(final: Fits, predictors: Predictors) -> dict[str, Value]:
-    return typical_values(predictors.frame, list(final.only.design.encodings))
+def model_settings(final: Fits, predictors: Predictors, *, candidates: dict[str, ModelSpec]) -> Settings:
+    fit = final.only
+    forms = model_forms(fit.model, candidates[fit.model], predictors.forms)
+    return settings_of(fit.design, Predictors(predictors.frame, forms))
 
 
-def model_effects(
-    procedure: Procedure,
-    final: Fits,
-    inference: Inference,
-    predictors: Predictors,
-    typical: dict[str, Value],
-    *,
-    candidates: dict[str, ModelSpec],
-) -> ModelEffects:
+def model_effects(procedure: Procedure, final: Fits, inference: Inference, settings: Settings) -> ModelEffects:
     fit, family = final.only, procedure.family
-    predictors = Predictors(predictors.frame, model_forms(fit.model, candidates[fit.model], predictors.forms))
+    typical, conditional = (
+        estimate_effects(family, fit, inference, settings.typical, contrasts(fit, settings))
+        for contrasts in (typical_contrasts, conditional_contrasts)
+    )
     stratum = usual_stratum(family.outcome)
     return ModelEffects(
         effect_scale=ratio_name(family) or "difference",
-        effects=effects(family, fit, inference, predictors, typical, fit.predictors),
-        held_at={name: typical[name] for name in fit.predictors},
+        effects={effect.key: effect for effect in typical},
+        conditional_effects={effect.conditional_key: effect for effect in conditional} or None,
+        held_at={name: settings.typical[name] for name in fit.predictors},
         held_in_stratum=None if stratum is None else family.outcome.strata_names[stratum],
         back_transformed="median" if family.outcome.transform else None,
     )
@@ -70,11 +102,11 @@ def model_curves(
     final: Fits,
     inference: Inference,
     predictors: Predictors,
-    typical: dict[str, Value],
-    spread: PredictionCovariance | None,
+    settings: Settings,
+    covariance: PredictionCovariance | None,
 ) -> list[Curve]:
-    return curves(procedure.family, final.only, inference.aliasing, spread, predictors.frame, typical)
+    return curves(procedure.family, final.only, inference.aliasing, covariance, predictors.frame, settings.typical)
 
 
-def scales(procedure: Procedure, final: Fits, curves: list[Curve], typical: dict[str, Value]) -> Nomogram | None:
-    return nomogram(procedure.family, final.only, curves, typical, final.fitted_eta)
+def model_nomogram(procedure: Procedure, final: Fits, curves: list[Curve], settings: Settings) -> Nomogram | None:
+    return nomogram(procedure.family, final.only, curves, settings.typical, final.fitted_eta)

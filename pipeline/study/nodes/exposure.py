@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from pipeline.data.predictors import Predictors
-from pipeline.design.matrix import Design, model_forms
-from pipeline.effects.contrasts import Value
-from pipeline.effects.exposure import ExposureEffect, exposure_effects, modifiers
+from pipeline.design.matrix import Design
+from pipeline.effects.contrasts import modifiers_of
+from pipeline.effects.exposure import ExposureEffect, exposure_effects
+from pipeline.effects.settings import Settings
 from pipeline.engine.dag import optional, outputs
 from pipeline.errors import Caution, EstimationError, InputError
 from pipeline.inference.infer import Inference
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.records import UNPUBLISHED
-from pipeline.spec.models import ModelSpec
 from pipeline.study.nodes.effects import EffectSteps
 from pipeline.study.nodes.validation import ValidationSteps
 from pipeline.validation.bootstrap import Replicates
@@ -39,9 +39,8 @@ class ExposureSteps:
         self.result = graph.add("exposure", exposure, after=[checked], store=True)(
             *effects.inference.inferred,
             reduced,
-            effects.typical.output,
+            effects.settings.output,
             replicates,
-            candidates=fit.plan.spec.candidates(fit.name),
         )
         self.cautions = [graph.add("cautions:exposure", cautions)(self.result.output)]
 
@@ -71,23 +70,18 @@ def exposure(
     final: Fits,
     inference: Inference,
     predictors: Predictors,
-    typical: dict[str, Value],
+    settings: Settings,
     replicates: Replicates | None,
-    *,
-    candidates: dict[str, ModelSpec],
 ) -> ExposureResult:
     fit, exposures = final.only, _with_role(predictors, "exposure")
-    predictors = Predictors(predictors.frame, model_forms(fit.model, candidates[fit.model], predictors.forms))
     regression = procedure.regression_of(fit)
-    found = [
-        one for name in exposures for one in exposure_effects(regression, fit, inference, predictors, typical, name)
-    ]
-    if lost := [name for name in exposures if not any(one.adjusted.predictor == name for one in found)]:
+    rows = [row for name in exposures for row in exposure_effects(regression, fit, inference, settings, name)]
+    if lost := [name for name in exposures if not any(row.adjusted.predictor == name for row in rows)]:
         cause = f"The effect of {lost[0]!r} cannot be estimated: in these rows it is a combination of other terms."
         raise EstimationError.at(("predictors", lost[0]), cause, "Remove the predictors that duplicate the exposure.")
     if replicates and replicates.attempts.trusted:
-        found = _with_intervals(found, TrackedEstimates(procedure.family, final), replicates, predictors)
-    modelled = {modifier for name in exposures for modifier in modifiers(fit, name)}
+        rows = _with_intervals(rows, TrackedEstimates(procedure.family, final), replicates, predictors)
+    modelled = {modifier for name in exposures for modifier in modifiers_of(fit).get(name, ())}
     cautions = [
         Caution(
             "effect",
@@ -101,19 +95,16 @@ def exposure(
         if name not in fit.predictors
     ]
     adjusted_for = [name for name in fit.predictors if name not in exposures]
-    return ExposureResult(adjusted_for, found, tuple(cautions))
+    return ExposureResult(adjusted_for, rows, tuple(cautions))
 
 
 def _with_intervals(
-    found: list[ExposureEffect], tracked: TrackedEstimates, replicates: Replicates, predictors: Predictors
+    rows: list[ExposureEffect], tracked: TrackedEstimates, replicates: Replicates, predictors: Predictors
 ) -> list[ExposureEffect]:
-    """From the bootstrap that repeats the procedure, where textbook intervals do not hold."""
-    asked = {
-        str(place): (row.adjusted, {row.modifier: row.at} if row.modifier and row.at is not None else {})
-        for place, row in enumerate(found)
-    }
-    intervals = effect_intervals(tracked, replicates.traces, asked, predictors.frame)
+    """From the bootstrap that repeats the procedure, where classical intervals do not hold."""
+    effects = {str(place): (row.adjusted, row.adjusted.given or {}) for place, row in enumerate(rows)}
+    intervals = effect_intervals(tracked, replicates.traces, effects, predictors.frame)
     return [
         replace(row, adjusted=row.adjusted.within(*intervals[key])) if key in intervals else row
-        for key, row in zip(asked, found, strict=True)
+        for key, row in zip(effects, rows, strict=True)
     ]

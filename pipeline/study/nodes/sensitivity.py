@@ -8,11 +8,10 @@ from typing import Any
 
 from pipeline.data.predictors import Predictors
 from pipeline.data.table import Table
-from pipeline.effects.contrasts import Effect, Value
 from pipeline.engine.values import Values
 from pipeline.errors import Caution, PrespecError
 from pipeline.models.sampling import Estimate
-from pipeline.records import UNPUBLISHED
+from pipeline.records import INLINE, UNPUBLISHED
 from pipeline.spec.document import Document
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
@@ -24,17 +23,23 @@ from pipeline.study.variants import variant_spec
 from pipeline.validation.summary import BootstrapSummary, CrossValidationSummary
 
 
+@dataclass(frozen=True)
+class VariantBudget:
+    m: float
+    allowed: int
+    parameters: int
+    within: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class VariantResult:
     data: RowFlow
-    budget: dict[str, Any]
+    budget: VariantBudget
     family: str
     terms: tuple[str, ...]
     coefficients: dict[str, Estimate]
     fit: dict[str, float]
-    effect_scale: str
-    effects: dict[str, Effect]
-    held_at: dict[str, Value]
+    effects: ModelEffects = field(metadata=INLINE)
     bootstrap: BootstrapSummary | None
     cross_validation: CrossValidationSummary | None
     exposure: ExposureResult | None
@@ -114,14 +119,12 @@ def run_variant(table: Table, spec: StudySpec, primary: ModelEffects, *, name: s
         ]
         return VariantResult(
             data=values.of(steps.plan.data.row_flow),
-            budget={key: getattr(budget, key) for key in ("m", "allowed", "parameters", "within")},
+            budget=VariantBudget(budget.m, budget.allowed, budget.parameters, budget.within),
             family=summary.family,
             terms=summary.terms,
             coefficients=summary.coefficients,
             fit=summary.fit,
-            effect_scale=effects.effect_scale,
-            effects=effects.effects,
-            held_at=effects.held_at,
+            effects=effects,
             bootstrap=performance.bootstrap,
             cross_validation=performance.cross_validation,
             exposure=values.of(steps.exposure.result) if steps.exposure else None,

@@ -1,0 +1,63 @@
+"""Rows of a design matrix at chosen values of the predictors, and the differences that make a contrast."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.design.matrix import Design
+from pipeline.effects.settings import Value
+from pipeline.models.arrays import Floats, Ints
+from pipeline.procedure.fits import Fit
+
+
+@dataclass(frozen=True)
+class Contrast:
+    predictor: str
+    start: Value
+    end: Value
+    given: Mapping[str, Value]
+    """The values of the predictors that it interacts with."""
+
+
+class DesignRows:
+    """A design around the typical values. It computes only the terms that a change reaches, which may be few."""
+
+    def __init__(self, design: Design, typical: Mapping[str, Value]) -> None:
+        self._design, self._typical = design, typical
+        self._terms_of = defaultdict(list)
+        for number, term in enumerate(design.terms):
+            for name in term:
+                self._terms_of[name].append(number)
+
+    def changed_columns(self, changes: Sequence[Mapping[str, Value]]) -> tuple[Ints, Floats]:
+        """The q columns that the changes reach, and their (m, q) values."""
+        design, changed = self._design, {name for change in changes for name in change}
+        if not (numbers := sorted({number for name in changed for number in self._terms_of[name]})):
+            return np.zeros(0, np.intp), np.zeros((len(changes), 0))
+        terms = tuple(design.terms[number] for number in numbers)
+        part = Design(encodings={name: design.encodings[name] for term in terms for name in term}, terms=terms)
+        values = {name: [change.get(name, self._typical[name]) for change in changes] for name in part.encodings}
+        return np.concatenate([design.term_columns[number] for number in numbers]), part.matrix(values)
+
+    def differences(self, contrasts: Sequence[Contrast]) -> Floats:
+        """(m, p): each contrast's row at its end, less that at its start. Zero if the design lacks its predictor."""
+        columns, rows = self.changed_columns(
+            [
+                {**contrast.given, contrast.predictor: value}
+                for contrast in contrasts
+                for value in (contrast.start, contrast.end)
+            ]
+        )
+        differences = np.zeros((len(contrasts), len(self._design.columns)))
+        differences[:, columns] = rows[1::2] - rows[::2]
+        return differences
+
+
+def design_rows(fit: Fit, typical: Mapping[str, Value], changes: Sequence[Mapping[str, Value]]) -> Floats:
+    """(m, p): the centred design at the typical values, with each set of changes made."""
+    rows = np.repeat(fit.rows({name: [value] for name, value in typical.items()}), len(changes), axis=0)
+    columns, values = DesignRows(fit.design, typical).changed_columns(changes)
+    rows[:, columns] = values - fit.centre[columns]
+    return rows
