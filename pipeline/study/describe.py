@@ -1,46 +1,130 @@
-"""Summaries of columns, for the table of characteristics and the case mix."""
+"""The characteristics of a table's rows, overall and by group: Table 1, and an external table's case mix."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from pipeline.data.column import as_text
+from pipeline.study.summaries import (
+    MIN_ROWS,
+    ColumnSummary,
+    NumberSummary,
+    WithheldSummary,
+    is_factor,
+    summarise,
+)
 
 MAX_DESCRIBED = 60
-MAX_LEVELS = 20
 MAX_GROUPS = 5
 
 
-def as_groups(values: pd.Series) -> pd.Series:
-    """A number with only two values is described as the factor that it is."""
-    if isinstance(values.dtype, pd.CategoricalDtype) or values.between(values.min(), values.max(), "neither").any():
+@dataclass(frozen=True)
+class GroupSummary:
+    n: int
+    response: dict[str, ColumnSummary]
+    """By part of the response: `y`, and any `time` or `person_time`."""
+    predictors: dict[str, ColumnSummary]
+    undescribed: int | None = None
+    """How many predictors come after the first `MAX_DESCRIBED`, and have no summary."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Characteristics:
+    by: str | None
+    """The exposure that defines the groups. If None, the response does."""
+    cut: float | None
+    """The median, where the groups come from splitting a number at it."""
+    overall: GroupSummary
+    groups: dict[str, GroupSummary] | None
+    """Those of `MIN_ROWS` rows or more, if there are from 2 to `MAX_GROUPS` of them."""
+    group_sizes: dict[str, int]
+    """The rows in every group, described or not."""
+
+
+def describe_rows(predictors: pd.DataFrame, response: Mapping[str, pd.Series]) -> GroupSummary:
+    """`response` is as `ResponseKind.described` gives it."""
+    return GroupSummary(
+        len(response["y"]),
+        {part: summarise(values) for part, values in response.items()},
+        {name: summarise(values) for name, values in _described_columns(predictors).items()},
+        max(predictors.shape[1] - MAX_DESCRIBED, 0) or None,
+    )
+
+
+def describe_groups(predictors: pd.DataFrame, response: Mapping[str, pd.Series], by: str | None) -> Characteristics:
+    """Overall, and in each group of the predictor `by` or else of the response."""
+    overall = describe_rows(predictors, response)
+    grouping, cut = _grouping(response["y"] if by is None else predictors[by])
+    sizes = {str(level): int(rows) for level, rows in grouping.value_counts(sort=False).items()}
+    large = [level for level, rows in sizes.items() if rows >= MIN_ROWS]
+    groups = None
+    if 2 <= len(large) <= MAX_GROUPS:
+        members = {level: (grouping == level).to_numpy() for level in large}
+
+        def by_group(columns: Mapping[str, pd.Series]) -> dict[str, dict[str, ColumnSummary]]:
+            return {
+                name: _guarded({level: summarise(values[rows]) for level, rows in members.items()}, values.count())
+                for name, values in columns.items()
+            }
+
+        parts, columns = by_group(response), by_group(_described_columns(predictors))
+        groups = {
+            level: GroupSummary(
+                sizes[level],
+                {part: summaries[level] for part, summaries in parts.items()},
+                {name: summaries[level] for name, summaries in columns.items()},
+                overall.undescribed,
+            )
+            for level in large
+        }
+    return Characteristics(by=by, cut=cut, overall=overall, groups=groups, group_sizes=sizes)
+
+
+def _described_columns(predictors: pd.DataFrame) -> dict[str, pd.Series]:
+    return {name: factor_if_binary(predictors[name]) for name in predictors.columns[:MAX_DESCRIBED]}
+
+
+def factor_if_binary(values: pd.Series) -> pd.Series:
+    """A number with only two values is described as a factor."""
+    if is_factor(values) or values.between(values.min(), values.max(), "neither").any():
         return values
     return pd.Series(as_text(values.to_numpy(float)), values.index)
 
 
-def describe(values: pd.Series) -> dict[str, Any]:
-    found: dict[str, Any] = {"n": int(values.count()), "missing": int(values.isna().sum())}
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return found | {"levels": values.value_counts(sort=False).iloc[:MAX_LEVELS].to_dict()}
-    if not found["n"]:
-        return found
-    q1, median, q3 = np.nanquantile(values.to_numpy(float), [0.25, 0.5, 0.75])
-    return found | {"median": median, "q1": q1, "q3": q3, "mean": values.mean(), "sd": values.std()}
+def _grouping(values: pd.Series) -> tuple[pd.Series, float | None]:
+    """A factor as it is, or a number split at its median, which is returned too."""
+    values = factor_if_binary(values)
+    if is_factor(values):
+        return values, None
+    if values.count() < 2 * MIN_ROWS:
+        return pd.Series(pd.Categorical([None] * len(values))), None
+    median = float(values.median())
+    upper, names = values > median, [f"At most {median:.10g}", f"Above {median:.10g}"]
+    if upper.sum() < MIN_ROWS:
+        upper, names = values >= median, [f"Below {median:.10g}", f"At least {median:.10g}"]
+    # Ties at the median all fall on one side, which is then no half.
+    if abs(2 * upper.sum() - values.count()) <= 1:
+        names = ["Lower half", "Upper half"]
+    return pd.Series(pd.Categorical.from_codes(upper.astype(int).mask(values.isna(), -1), names)), median
 
 
-def characteristics(predictors: pd.DataFrame, response: dict[str, pd.Series], by: pd.Series | None) -> dict[str, Any]:
-    """Of all rows and, where `by` has few levels, of each level's."""
-    columns = {name: as_groups(predictors[name]) for name in predictors.columns[:MAX_DESCRIBED]}
+def _guarded(summaries: dict[str, ColumnSummary], observed: int) -> dict[str, ColumnSummary]:
+    """One column's summaries by group, such that no small group's follows from subtracting them from the total.
 
-    def of(rows: Any) -> dict[str, Any]:
-        return {
-            "n": len(response["y"][rows]),
-            "response": {name: describe(values[rows]) for name, values in response.items()},
-            "predictors": {name: describe(values[rows]) for name, values in columns.items()},
-        }
+    Sums and counts subtract, and quartiles do not. If under `MIN_ROWS` of the `observed` values are in no summary,
+    the smallest group loses its sums and counts too, so that subtraction only gives those of both together.
+    """
+    sizes = {level: summary.n for level, summary in summaries.items() if not isinstance(summary, WithheldSummary)}
+    if not sizes or not 0 < observed - sum(sizes.values()) < MIN_ROWS:
+        return summaries
+    smallest = min(sizes, key=sizes.__getitem__)
+    summary = summaries[smallest]
+    if isinstance(summary, NumberSummary):
+        return summaries | {smallest: replace(summary, mean=None, sd=None)}
+    return summaries | {smallest: WithheldSummary(n=summary.n, missing=summary.missing, withheld="reveals_small_group")}
 
-    found = {"overall": of(slice(None))}
-    if by is not None and isinstance(by.dtype, pd.CategoricalDtype) and len(by.cat.categories) <= MAX_GROUPS:
-        found["groups"] = {level: of((by == level).to_numpy()) for level in by.cat.categories}
-    return found
+
+def characteristics(predictors: pd.DataFrame, response: dict[str, pd.Series], _: None) -> dict[str, GroupSummary]:
+    # LEGACY: until the case mix calls `describe_rows`.
+    return {"overall": describe_rows(predictors, response)}

@@ -1,7 +1,6 @@
 """Missing values as the plan sees them: where they are, and one outcome-blind imputation."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from pipeline.engine.dag import Node, optional
 from pipeline.errors import Caution
 from pipeline.models.sample import random_stream
 from pipeline.steps.imputation.scheme import Scheme
-from pipeline.study.missingness import broken_identities, mostly_missing, patterns
+from pipeline.study.missingness import MissingPatterns, broken_identities, mostly_missing, patterns
 from pipeline.study.nodes.data import DataSteps
 
 
@@ -20,7 +19,7 @@ class MissingSteps:
     def __init__(self, data: DataSteps) -> None:
         graph, spec, cohort = data.graph, data.spec, data.cohort.output
         self.cautions: list[Node[Sequence[Caution]]] = []
-        self.patterns: Node[dict[str, Any]] | None = None
+        self.patterns: Node[MissingPatterns] | None = None
         self.blind_scheme: Node[Scheme] | None = None
         if spec.missing:
             self.patterns = graph.add("missingness", patterns, side="wall")(cohort, method=spec.missing.method)

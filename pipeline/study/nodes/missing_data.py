@@ -2,23 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from pipeline.engine.dag import Node, optional, successes
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.imputations import Imputing
 from pipeline.procedure.procedure import Procedure
 from pipeline.records import INLINE
-from pipeline.study.missingness import imputed_values, loss
+from pipeline.study.missingness import ImputedValues, LostRows, MissingPatterns, imputed_values, lost_rows
 from pipeline.study.nodes.inference import InferenceSteps, ModelSummary
 from pipeline.study.nodes.plan import PlanSteps
 
 
 @dataclass(frozen=True)
 class MissingData:
-    patterns: dict[str, Any] = field(metadata=INLINE)
-    lost: dict[str, Any] | None
-    imputed: dict[str, Any] | None = field(metadata=INLINE)
+    patterns: MissingPatterns = field(metadata=INLINE)
+    lost: LostRows | None
+    imputed: ImputedValues | None = field(metadata=INLINE)
     fmi: dict[str, dict[str, float]] | None
     """By model and term, the fraction of missing information."""
 
@@ -31,7 +30,7 @@ def missing_data_steps(
         return None
     lost, imputed, fmi = None, None, {}
     if imputing is None:
-        lost = graph.add("lost_rows", loss)(plan.data.cohort.output, response=plan.spec.response)
+        lost = graph.add("lost_rows", lost_rows)(plan.data.cohort.output, response=plan.spec.response)
     else:
         imputed = graph.add("imputed_values", imputed_values)(imputing.output)
         fmi = {
@@ -44,9 +43,9 @@ def missing_data_steps(
 
 
 def missing_data(
-    patterns: dict[str, Any],
-    lost: dict[str, Any] | None,
-    imputed: dict[str, Any] | None,
+    patterns: MissingPatterns,
+    lost: LostRows | None,
+    imputed: ImputedValues | None,
     fmi: dict[str, dict[str, float]],
 ) -> MissingData:
     return MissingData(patterns, lost, imputed, {name: terms for name, terms in fmi.items() if terms} or None)
@@ -54,11 +53,11 @@ def missing_data(
 
 def missing_information(procedure: Procedure, final: Fits, summary: ModelSummary) -> dict[str, float]:
     """For each term, the largest fraction among its coefficients."""
-    design, found = final.only.design, dict[str, float]()
+    design, largest = final.only.design, dict[str, float]()
     for prefix in procedure.family.equation_names:
         for column in design.columns:
             coefficient = summary.coefficients.get(prefix + column.name)
             if coefficient and (fmi := coefficient.fmi) is not None:
                 term = design.term_names[column.term]
-                found[term] = max(found.get(term, 0), fmi)
-    return found
+                largest[term] = max(largest.get(term, 0), fmi)
+    return largest

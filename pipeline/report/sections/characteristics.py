@@ -1,0 +1,43 @@
+"""Table 1: the analysed rows, overall and by the exposure or the response."""
+
+from dataclasses import dataclass
+
+from pipeline.report.characteristics import CharacteristicsTable, characteristics_table
+from pipeline.report.context import ReportContext
+from pipeline.report.numbers import count
+from pipeline.study.describe import MAX_GROUPS
+from pipeline.study.results import Results
+from pipeline.study.summaries import MIN_ROWS
+
+
+@dataclass(frozen=True)
+class CharacteristicsSection:
+    characteristics: CharacteristicsTable
+    by: str
+    """What defines the groups."""
+    is_grouped: bool
+    cut: float | None
+    too_many_groups: int | None
+    """How many groups there are, if that is why the table has none."""
+    small_groups: list[str]
+    """Those that are left out for privacy, each with its size."""
+    ungrouped: int
+    """The rows in which `by` is missing."""
+
+
+def build(report: ReportContext[Results]) -> CharacteristicsSection:
+    described, labels = report.results.characteristics, report.labels
+    groups, sizes = described.groups or {}, described.group_sizes
+    small = [f"{level} ({count(rows, 'row')})" for level, rows in sizes.items() if 0 < rows < MIN_ROWS]
+    too_many = sum(rows >= MIN_ROWS for rows in sizes.values()) > MAX_GROUPS
+    # The columns' headings already give the counts of the factor that defines them.
+    skip = [described.by] if groups and described.cut is None else []
+    return CharacteristicsSection(
+        characteristics_table([("All", described.overall), *groups.items()], labels, skip),
+        by=labels.response if described.by is None else labels.name(described.by),
+        is_grouped=bool(groups),
+        cut=described.cut,
+        too_many_groups=len(sizes) if too_many else None,
+        small_groups=[] if too_many else small,
+        ungrouped=described.overall.n - sum(sizes.values()),
+    )

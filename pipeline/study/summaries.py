@@ -1,0 +1,76 @@
+"""The summary of one column. Outputs go into git, so no summary describes fewer than `MIN_ROWS` values."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+MIN_ROWS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumberSummary:
+    n: int
+    """The observed values."""
+    missing: int
+    median: float
+    q1: float
+    q3: float
+    mean: float | None
+    """None, as is `sd`, where subtracting it from a total would reveal a small group's."""
+    sd: float | None
+    p05: float | None = None
+    p95: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FactorSummary:
+    n: int
+    """The observed values."""
+    missing: int
+    levels: dict[str, int]
+    """The rows at each level."""
+    shares: dict[str, float]
+    """Of the observed values."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithheldSummary:
+    n: int
+    """The observed values."""
+    missing: int
+    withheld: Literal["too_few_rows", "reveals_small_group"]
+
+
+ColumnSummary = NumberSummary | FactorSummary | WithheldSummary
+
+
+def is_factor(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.CategoricalDtype)
+
+
+def summarise(values: pd.Series, *, tails: bool = False) -> ColumnSummary:
+    """With `tails`, a number also gets its 5th and 95th percentiles."""
+    n = int(values.count())
+    missing = len(values) - n
+    if n < MIN_ROWS:
+        return WithheldSummary(n=n, missing=missing, withheld="too_few_rows")
+    if is_factor(values):
+        levels = {str(level): int(rows) for level, rows in values.value_counts(sort=False).items()}
+        shares = {level: rows / n for level, rows in levels.items()}
+        return FactorSummary(n=n, missing=missing, levels=levels, shares=shares)
+    observed = values.to_numpy(float)
+    observed = observed[~np.isnan(observed)]
+    p05, q1, median, q3, p95 = np.quantile(observed, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist()
+    return NumberSummary(
+        n=n,
+        missing=missing,
+        median=median,
+        q1=q1,
+        q3=q3,
+        mean=float(observed.mean()),
+        sd=float(observed.std(ddof=1)),
+        p05=p05 if tails else None,
+        p95=p95 if tails else None,
+    )
