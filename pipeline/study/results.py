@@ -8,6 +8,8 @@ from pipeline.engine.formats import RESULTS_VERSION
 from pipeline.engine.schema import json_schema
 from pipeline.errors import Caution, Problem
 from pipeline.study.budget import Budget
+from pipeline.study.describe import Characteristics
+from pipeline.study.missingness import MissingPatterns
 from pipeline.study.nodes.comparison import Comparison
 from pipeline.study.nodes.data import RowFlow
 from pipeline.study.nodes.design import PredictorForm
@@ -42,7 +44,7 @@ class CheckResults(PlanResults):
 class PreviewResults(PlanResults):
     """What plan.json holds."""
 
-    missing: dict[str, Any] | None
+    missing: MissingPatterns | None
     predictors: dict[str, dict[str, Any]]
     correlations: dict[str, Any] | None
     collinearity: dict[str, Any]
@@ -64,7 +66,7 @@ class Results(CheckResults):
     """What results.json holds. `models`, `external` and `sensitivity` leave out whatever is under `not_estimated`."""
 
     missing: MissingData | None
-    characteristics: dict[str, Any]
+    characteristics: Characteristics
     models: dict[str, ModelResult]
     exposure: ExposureResult | None
     comparison: Comparison | None

@@ -150,9 +150,9 @@ def test_the_account_of_complete_case_analysis():
     ("family", "missing", "share", "says"),
     [
         ("binary", FEW, 0.2, "Fraction of missing information"),
-        ("survival", "complete_case", 0.2, "Follow-up time"),
+        ("survival", "complete_case", 0.2, "Follow-up"),
         ("categorical", "complete_case", 0.2, "Standardised difference"),
-        ("continuous", "complete_case", 0.003, "So few rows"),
+        ("continuous", "complete_case", 0.003, "lost rows are not compared"),
     ],
 )
 def test_the_section(family, missing, share, says):
