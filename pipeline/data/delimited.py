@@ -186,7 +186,7 @@ class _Block:
         return [self._cells(index, raw, notation) for index, raw in enumerate(raws)]
 
     def _cells(self, index: int, raw: Any, notation: Notation) -> Cells:
-        if raw.dtype != object:
+        if raw.dtype != object or pd.api.types.infer_dtype(raw) in ("string", "empty"):
             return Cells(raw, notation, partial(self.typed, index))
         # pandas turns true, false and very long whole numbers into objects of its own choosing.
-        return Cells(raw if pd.api.types.infer_dtype(raw) in ("string", "empty") else self.typed(index), notation)
+        return Cells(self.typed(index), notation)

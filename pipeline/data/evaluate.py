@@ -1,4 +1,4 @@
-"""Work an expression out on a table.
+"""Evaluate an expression on a table.
 
 Numbers and truths are floats: NaN is missing, and infinity marks an undefined result such as log(0),
 which is an error once a row that holds it is used.
@@ -6,7 +6,7 @@ which is an error once a row that holds it is used.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial, reduce
 from typing import Any, Literal
 
@@ -14,21 +14,43 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.data.column import as_text
-from pipeline.data.dates import column_days, days, is_date
+from pipeline.data.column import Cells, as_text
+from pipeline.data.dates import Moments, column_moments, is_date, moment
+from pipeline.data.durations import SECONDS_IN_DAY, duration_seconds
 from pipeline.data.expressions import Call, Column, Expression, columns_of
+from pipeline.data.levels import cased_keys, comparison_key
+from pipeline.data.notation import Notation
+from pipeline.data.rounding import decimal_sum, nearly_equal, snapped, snapped_to_whole
 from pipeline.data.table import Table
 from pipeline.errors import InputError, Mistakes, Place
-from pipeline.spec.base import level_key
 
 Floats = NDArray[np.float64]
 
-_NUMERIC: dict[str, Callable[..., Any]] = {
-    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "//": np.floor_divide, "%": np.mod,
-    "**": np.power, "negative": np.negative, "positive": np.positive,
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+}  # fmt: skip
+
+
+def _compare(test: str, left: Floats, right: Floats) -> Any:
+    return _COMPARISONS[test](snapped(left, right), right)
+
+
+def _divmod(dividend: Floats, divisor: Floats) -> tuple[Floats, Floats]:
+    """So that 0.3 // 0.1 is 3, with nothing left over."""
+    quotient, remainder = np.divmod(dividend, divisor)
+    nearest = np.round(dividend / divisor)
+    divides = nearly_equal(dividend, nearest * divisor)
+    return np.where(divides, nearest, quotient), np.where(divides, 0, remainder)
+
+
+_NUMERIC: dict[str, Callable[..., Any]] = {
+    "+": decimal_sum, "-": lambda left, right: decimal_sum(left, -right), "*": np.multiply, "/": np.divide,
+    "//": lambda *operands: _divmod(*operands)[0], "%": lambda *operands: _divmod(*operands)[1],
+    "**": np.power, "negative": np.negative, "positive": np.positive,
+    **{test: partial(_compare, test) for test in _COMPARISONS},
     "log": np.log, "log2": np.log2, "log10": np.log10, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs,
-    "floor": np.floor, "round": np.round, "ceil": np.ceil,
+    "floor": lambda x: np.floor(snapped_to_whole(x)), "ceil": lambda x: np.ceil(snapped_to_whole(x)),
+    "round": lambda x: np.round(snapped_to_whole(2 * x) / 2),
     "min": lambda *values: reduce(np.minimum, values), "max": lambda *values: reduce(np.maximum, values),
 }  # fmt: skip
 
@@ -42,7 +64,10 @@ class Evaluator:
         self._require_columns(expression)
         if isinstance(expression, Column):
             return self.table.cells(expression.name)
-        return self._value(expression)
+        values = self._value(expression)
+        if any(self.table.cells(name).notation.na_is_level for name in _columns_copied(expression)):
+            return Cells(values, Notation(na_is_level=True))
+        return values
 
     def _value(self, expression: Expression) -> Any:
         return self._text(expression) if self._kind(expression) == "text" else self._number(expression)
@@ -78,19 +103,49 @@ class Evaluator:
                 return "either"
         return "text" if isinstance(expression, str) else "number"
 
-    def _days(self, expression: Expression) -> Floats:
+    def _moments(self, expression: Expression) -> Moments:
         match expression:
             case Column(name):
-                return column_days(self.table, name)
-            case str() if not math.isnan(day := days(expression.strip(), self.table.date_order)):
-                return np.full(len(self.table), day)
+                return column_moments(self.table, name)
+            case str() if not math.isnan((literal := moment(expression, self.table.date_order))[0]):
+                return Moments(*(np.full(len(self.table), part) for part in literal))
             case float() if math.isnan(expression):
-                return self._number(expression)
+                return Moments(self._number(expression), self._number(expression))
             case Call("if_else", (test, yes, no)):
-                return self._choose(test, self._days(yes), self._days(no))
+                return Moments(*map(partial(self._choose, test), self._moments(yes), self._moments(no)))
             case Call("min" | "max" as extreme, operands):
-                return _apply(_NUMERIC[extreme], [*map(self._days, operands)])
+                return reduce(Moments.earlier if extreme == "min" else Moments.later, map(self._moments, operands))
         raise InputError.at(self.place, "A date is needed here.", "Give a column of dates, or one like '2024-01-31'.")
+
+    def _duration_seconds(self, expression: Expression) -> Floats:
+        match expression:
+            case Column(name):
+                self.table.refuse_error_cells(name)
+                cells = self.table.cells(name).typed
+                seconds = np.array([*map(duration_seconds, cells.categories.tolist()), np.nan])[cells.codes]
+                fix = "Write it as 2 days 07:30:00 or 55:30:00, or list it under `data.na` if it means missing."
+                if self.table.is_numeric(name):
+                    fix = "A plain number has no unit. Use the column as it is, or divide it to get days."
+                self.table.refuse_where(np.isnan(seconds) & (cells.codes >= 0), name, "is not a duration", fix)
+                return seconds
+            case str() if not math.isnan(literal := duration_seconds(expression)):
+                return np.full(len(self.table), literal)
+        fix = "Give a column of durations. For the days from one date to another, use days_between(from, to)."
+        raise InputError.at(self.place, "A duration is needed here.", fix)
+
+    def _equality_codes(self, sides: tuple[Expression, ...]) -> list[Floats]:
+        """Numbers that are equal where the texts are the same level."""
+        names = [name for side in sides for name in columns_of(side)]
+        cased = set().union(*(cased_keys(self.table.cells(name)) for name in names))
+        # A condition may name an error cell, in order to exclude its rows.
+        literals = [side.strip() for side in sides if isinstance(side, str)]
+        codes: dict[str, int] = {}
+
+        def coded(cells: pd.Categorical) -> Floats:
+            keys = (comparison_key(text, cased) for text in cells.categories)
+            return np.array([*(codes.setdefault(key, len(codes)) for key in keys), np.nan])[cells.codes]
+
+        return [coded(self._text(side, literals)) for side in sides]
 
     def _is_date(self, expression: Expression) -> bool:
         if isinstance(expression, Column):
@@ -102,11 +157,12 @@ class Evaluator:
         truth = self._truth(test)
         return np.select([truth == 1, truth == 0], [yes, no], truth)
 
-    def _text(self, expression: Expression) -> pd.Categorical:
+    def _text(self, expression: Expression, allowed_errors: Collection[str] = ()) -> pd.Categorical:
         match expression:
             case str():
                 return pd.Categorical.from_codes(np.zeros(len(self.table), int), [expression.strip()])
             case Column(name):
+                self.table.refuse_error_cells(name, allowed_errors)
                 return self.table.texts(name)
             case Call("if_else", (test, yes, no)):
                 truth = self.condition(test)
@@ -130,27 +186,39 @@ class Evaluator:
             case Column(name):
                 return self.table.numbers(name, finite=False)
             case Call("is_missing", (Column(name),)):
+                self.table.refuse_error_cells(name)
                 return self.table.missing(name).astype(float)
             case Call("is_missing", (operand,)):
                 return np.asarray(pd.isna(self._value(operand)), float)
             case Call("if_else", (test, yes, no)):
                 return self._choose(test, self._number(yes), self._number(no))
             case Call("days_between", (start, end)):
-                return self._days(end) - self._days(start)
+                return self._moments(end).seconds_after(self._moments(start)) / SECONDS_IN_DAY
+            case Call("days", (duration,)):
+                return self._duration_seconds(duration) / SECONDS_IN_DAY
             case Call("not", (operand,)):
                 return _apply(lambda truth: 1 - truth, [self._truth(operand)])
             case Call("and" | "or" as joint, operands):
                 return reduce(partial(_join, float(joint == "or")), map(self._truth, operands))
-            case Call("==" | "!=" | "<" | "<=" | ">" | ">=" as test, sides) if all(map(self._is_date, sides)):
-                return _apply(_NUMERIC[test], [*map(self._days, sides)])
+            case Call(test, (left, right)) if test in _COMPARISONS and self._is_date(left) and self._is_date(right):
+                gap = self._moments(left).seconds_after(self._moments(right))
+                return _apply(_COMPARISONS[test], [gap, np.zeros(len(gap))])
             case Call("==" | "!=" as test, sides) if self._kind(*sides) == "text":
-                return _apply(_NUMERIC[test], _level_codes(*map(self._text, sides)))
+                return _apply(_COMPARISONS[test], self._equality_codes(sides))
         return _apply(_NUMERIC[expression.function], [self._number(operand) for operand in expression.arguments])
 
 
-def _join(settling: float, one: Floats, other: Floats) -> Floats:
+def _columns_copied(expression: Expression) -> list[str]:
+    """The columns whose cells can be the expression's value."""
+    match expression:
+        case Call("if_else", (_, yes, no)):
+            return [*_columns_copied(yes), *_columns_copied(no)]
+    return [expression.name] if isinstance(expression, Column) else []
+
+
+def _join(settling: float, left: Floats, right: Floats) -> Floats:
     """One operand can settle the answer whatever the other is: `is_missing(x) or x > 0`."""
-    return np.where((one == settling) | (other == settling), settling, np.maximum(one, other))
+    return np.where((left == settling) | (right == settling), settling, np.maximum(left, right))
 
 
 def _apply(function: Callable[..., Any], operands: list[Floats]) -> Floats:
@@ -159,12 +227,3 @@ def _apply(function: Callable[..., Any], operands: list[Floats]) -> Floats:
     result[~np.isfinite(result) | np.isinf(operands).any(0)] = np.inf
     result[np.isnan(operands).any(0)] = np.nan
     return result
-
-
-def _level_codes(*sides: pd.Categorical) -> list[Floats]:
-    """Numbers that are equal where the texts are the same level."""
-    codes: dict[str, int] = {}
-    return [
-        np.array([*(codes.setdefault(level_key(text), len(codes)) for text in side.categories), np.nan])[side.codes]
-        for side in sides
-    ]

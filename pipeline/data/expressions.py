@@ -17,6 +17,7 @@ FUNCTIONS = {
     **dict.fromkeys(("log", "log2", "log10", "exp", "sqrt", "abs", "floor", "ceil", "round", "is_missing"), (1, 1)),
     **dict.fromkeys(("min", "max"), (2, 100)),
     "if_else": (3, 3),
+    "days": (1, 1),
     "days_between": (2, 2),
 }
 _OPERATORS: dict[type[ast.AST], str] = {
@@ -111,8 +112,8 @@ class _Parser:
                 return call(_OPERATORS[type(operator)], left, right)
             if not isinstance(right, ast.List | ast.Tuple | ast.Set) or not right.elts:
                 raise self.error("`in` needs a list.", "Write it as x in ['a', 'b'].")
-            found = Call("or", tuple(call("==", left, item) for item in right.elts))
-            return found if isinstance(operator, ast.In) else Call("not", (found,))
+            any_equal = Call("or", tuple(call("==", left, item) for item in right.elts))
+            return any_equal if isinstance(operator, ast.In) else Call("not", (any_equal,))
 
         match node:
             case ast.Constant(value=int() | float() as number) if abs(number) < 1e308:

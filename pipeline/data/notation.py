@@ -16,6 +16,12 @@ _GROUPERS = {" ": "[ \u00a0\u202f\u2009]", "'": "['’]", ",": ",", ".": r"\."}
 _OTHER_MARK = {".": ",", ",": "."}
 _WITH_ONE_MARK = re.compile(r"[-+−]?[0-9]*([.,])[0-9]+(?:[eE][-+]?[0-9]+)?")
 _MAY_BE_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_HALF_WIDTH = str.maketrans("０１２３４５６７８９．，＋－／：", "0123456789.,+-/:")
+
+
+def half_width(text: str) -> str:
+    """With the full-width digits and marks of East Asian keyboards as plain ones. NFKC would also make 10² into 102."""
+    return text if text.isascii() else text.translate(_HALF_WIDTH)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,8 @@ class Notation:
     """None if the table leaves it open, so that only whole numbers can be read."""
     thousands: str | None = None
     na: tuple[str, ...] = ()
+    na_is_level: bool = False
+    """Whether `NA` is a value in this column, as the code of Namibia is."""
 
     @cached_property
     def _number(self) -> re.Pattern[str]:
@@ -37,6 +45,7 @@ class Notation:
 
     def plain(self, text: str) -> str | None:
         """The number with a decimal point and no grouping, or None if the text is not a number."""
+        text = half_width(text)
         if not self._number.fullmatch(text):
             return None
         if self.thousands:
@@ -58,7 +67,7 @@ class Notation:
         return set(map(name_key, self.na))
 
     def is_missing(self, text: str) -> bool:
-        if text in ALWAYS_MISSING:
+        if not text or (text == "NA" and not self.na_is_level):
             return True
         return bool(self.na) and (name_key(text) in self._na_keys or self.number(text) in self.na_numbers)
 
@@ -73,8 +82,8 @@ def notation_of(block: DataSpec, cells: Iterable[str], *, points_may_group: bool
     """
     decimal = block.decimal or _OTHER_MARK.get(block.thousands or "")
     if decimal is None:
-        marked = [found for cell in set(cells) if (found := _WITH_ONE_MARK.fullmatch(cell.strip()))]
-        telling = [found[1] for found in marked if not _MAY_BE_THOUSANDS.fullmatch(found[0])]
+        marked = [match for cell in set(cells) if (match := _WITH_ONE_MARK.fullmatch(half_width(cell.strip())))]
+        telling = [match[1] for match in marked if not _MAY_BE_THOUSANDS.fullmatch(match[0])]
         if telling or not (marked and points_may_group):
             decimal = "," if telling.count(",") > telling.count(".") else "."
     return Notation(decimal, block.thousands, block.na)

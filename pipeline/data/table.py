@@ -1,6 +1,7 @@
 """A table of cells as they were read, typed only when the spec says what a column is."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
@@ -10,12 +11,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.data.column import Cells
+from pipeline.data.durations import is_duration
 from pipeline.data.notation import marks_that_fit
 from pipeline.errors import InputError, Place, did_you_mean, listing
 from pipeline.spec.base import name_key
 
 MAX_MAGNITUDE = 1e100
 """Sums of squares of larger numbers can overflow."""
+UNCOMPUTED = "#UNCOMPUTED!"
+"""Stands in a workbook's cell for a formula that no spreadsheet has computed."""
+
+_ERROR_CELL = re.compile(r"#(N/[ABD]|NV|NUM|GETTING_DATA|#{3,}|[¡¿]?[^\W\da-z]+(/0)?[!?])|Err:5\d\d")
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Table:
     repeated: frozenset[str] = frozenset()
     """The keys of names that several columns have. Using one is an error."""
     date_order: str | None = None
+    declared: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Declared levels, by the key of a column that may be derived later."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -85,22 +93,38 @@ class Table:
         return cells.numbers
 
     def _refuse_text(self, name: str) -> NoReturn:
+        self.refuse_error_cells(name)
         cells = self.cells(name)
         rows = np.flatnonzero(np.isnan(cells.numbers) & ~cells.missing)
         fix = "Correct the cell, or list the text under `data.na` if it means missing."
         if options := marks_that_fit(cells.typed[rows[0]]):
             fix = f"If it is one, say how numbers are written: add {' or '.join(options)} under `data`."
+        elif is_duration(cells.typed[rows[0]]):
+            fix = f"It is a duration, so derive a number of days from it with days({name})."
         elif np.isnan(cells.numbers).all():
             fix = f"The column holds only text ({listing(cells.typed.categories, 5):.200}). "
             fix += "Declare it `categorical`, or derive a number from it."
         elif rows.tolist() == [0]:
-            fix += " If this row holds units or notes, remove it."
+            fix += " If this row holds units or notes, remove it, or skip it with `data.first_row`."
         if name in self.provenance.get("labelled", ()):
             fix += " To read codes in place of their labels, add `value_labels: false` under `data`."
         self._refuse(rows, name, "is not a number", fix)
 
     def texts(self, name: str) -> pd.Categorical:
         return self.cells(name).texts
+
+    def refuse_error_cells(self, name: str, allowed: Collection[str] = ()) -> None:
+        """A spreadsheet's error, such as #N/A, is neither a value nor missing, unless the spec says which."""
+        if self.cells(name).parsed:
+            return
+        cells = self.cells(name).typed
+        errors = [text for text in cells.categories.tolist() if _ERROR_CELL.fullmatch(text) and text not in allowed]
+        if UNCOMPUTED in errors:
+            fix = "Open the workbook in a spreadsheet, recalculate it, and save it."
+            self.refuse_where(cells == UNCOMPUTED, name, "holds a formula that no spreadsheet has computed", fix)
+        if errors:
+            fix = "Correct the cell, or list the text under `data.na` if it means missing."
+            self.refuse_where(cells.isin(errors), name, "is a spreadsheet's error", fix)
 
     def refuse_where(self, bad: NDArray[np.bool_], name: str, fault: str, fix: str) -> None:
         """Raise an error that quotes the first cell of the column that is `bad`, if any is."""
@@ -109,13 +133,23 @@ class Table:
 
     def _refuse(self, rows: NDArray[np.intp], name: str, fault: str, fix: str) -> NoReturn:
         cell = self.cells(name).take(rows[:1]).typed[0]
-        quoted = "The cell" if pd.isna(cell) else f"{cell!r:.80}"
+        quoted = "The cell" if pd.isna(cell) or cell == UNCOMPUTED else f"{cell!r:.80}"
         others = f" The same goes for {len(rows) - 1:,} more of its cells." if len(rows) > 1 else ""
         raise InputError.at(f"{self.source}, {self.line(rows[0])}, column {name!r}", f"{quoted} {fault}.{others}", fix)
 
     def with_column(self, name: str, cells: Any) -> Self:
         """`cells` are floats, a `pd.Categorical` of text, or another column's cells."""
-        return replace(self, columns={**self.columns, name: cells if isinstance(cells, Cells) else Cells(cells)})
+        cells = cells if isinstance(cells, Cells) else Cells(cells)
+        if levels := self.declared.get(name_key(name)):
+            cells = cells.declaring(levels)
+        return replace(self, columns={**self.columns, name: cells})
+
+    def declaring(self, levels: Mapping[str, Sequence[str]]) -> Self:
+        """With these columns' levels known, which settles whether `NA` is one and whether letter case counts."""
+        declared = {name_key(name): tuple(some) for name, some in levels.items() if some}
+        columns = {self._spellings[key]: some for key, some in declared.items() if key in self._spellings}
+        changed = {name: self.columns[name].declaring(some) for name, some in columns.items()}
+        return replace(self, columns={**self.columns, **changed}, declared={**self.declared, **declared})
 
     def take(self, rows: NDArray[Any]) -> Self:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows

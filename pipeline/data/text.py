@@ -46,9 +46,12 @@ class TextFile:
         end = len(sample)
         while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] > 127:  # Cut no character in half.
             end -= 2
-        if (found := encoding_of(sample[:end])) is None:
-            raise self.request.error("This is not text in UTF-8, UTF-16 or Windows-1252.", _SAVE_AGAIN)
-        return found
+        if (encoding := encoding_of(sample[:end])) is None:
+            cause = "Its encoding is unclear: it is not UTF-8 throughout, nor clearly UTF-16 or Windows-1252."
+            fix = "Save it as UTF-8 CSV, or name its `encoding` under `data`, such as windows-1252 or windows-1251. "
+            fix += "If it was joined from files in different encodings, save each as UTF-8 and join them again."
+            raise self.request.error(cause, fix)
+        return encoding
 
     def __iter__(self) -> Iterator[str]:
         """Runs of whole lines, each line ended by a Unix line end."""
@@ -58,7 +61,7 @@ class TextFile:
                 text, start = text.removeprefix(start), ""
                 if "\0" in text:
                     stream.seek(0)
-                    line = next(number for number, one in enumerate(stream, 1) if "\0" in one)
+                    line = next(number for number, content in enumerate(stream, 1) if "\0" in content)
                     raise self.request.error("It holds a NUL character, which text does not.", _SAVE_AGAIN, line)
                 self.digest.update(text.encode())
                 yield text if text.endswith("\n") else text + "\n"

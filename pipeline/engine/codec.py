@@ -100,7 +100,9 @@ class _Hasher(_Writer):
 
     def tree(self, value: Any) -> Any:
         # How parsed cells were spelt is fetched from their file, whose hash is in the table.
-        return super().tree((value.raw, value.notation, value.rows) if isinstance(value, Cells) else value)
+        if isinstance(value, Cells):
+            value = value.raw, value.notation, value.rows, value.levels
+        return super().tree(value)
 
     def model(self, value: BaseModel) -> Any:
         if not isinstance(value, Part):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pipeline.data.predictors import frame_of
 from pipeline.data.response import require_variation, setting_columns
+from pipeline.data.rounding import snapped_to_whole
 from pipeline.data.table import Table
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
@@ -31,7 +32,7 @@ class Count(ResponseKind):
     diagnostics = ("quantile_residuals", "normality", "overdispersion", "simulated", "cooks_distance")
 
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
-        counts = table.numbers(spec.column)
+        counts = snapped_to_whole(table.numbers(spec.column))
         table.refuse_where(counts < 0, spec.column, "is a negative count", "Correct the cell.")
         fix = "Counts are whole numbers. For a rate, give the count and `person_time`."
         table.refuse_where(counts % 1 > 0, spec.column, "is a fractional count", fix)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.levels import factor, observed_levels
+from pipeline.data.notation import PLAIN
 from pipeline.data.predictors import frame_of
 from pipeline.data.response import require_variation
 from pipeline.data.table import Table
@@ -36,7 +37,7 @@ class Ordinal(ResponseKind):
     diagnostics = ("proportional_odds", "quantile_residuals", "normality", "one_step_distance")
 
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
-        if not spec.levels and not table.is_numeric(spec.column):
+        if not (spec.levels or table.is_numeric(spec.column) or table.texts(spec.column).ordered):
             levels = listing(observed_levels(table.texts(spec.column)))
             raise InputError.at(("response",), f"The order of {levels} is unknown.", "Add `levels`, low to high.")
         return frame_of({"y": factor(table, spec.column, spec.levels)}, len(table))
@@ -52,7 +53,8 @@ class Ordinal(ResponseKind):
 
     def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
         y = response["y"]
-        return {"y": y.astype(float) if not spec.levels and len(y.cat.categories) > _MAX_DESCRIBED_LEVELS else y}
+        many = not spec.levels and len(y.cat.categories) > _MAX_DESCRIBED_LEVELS
+        return {"y": y.astype(float) if many and all(map(PLAIN.plain, y.cat.categories)) else y}
 
     def events(self, response: pd.DataFrame) -> int | None:
         return None

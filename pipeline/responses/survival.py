@@ -8,6 +8,7 @@ import pandas as pd
 
 from pipeline.data.predictors import frame_of
 from pipeline.data.response import read_events, require_events, setting_columns
+from pipeline.data.rounding import tied_times
 from pipeline.data.table import Table
 from pipeline.errors import InputError
 from pipeline.models.arrays import Floats, row_dot
@@ -21,8 +22,6 @@ from pipeline.responses.riley import Riley, likelihood_criteria, minimum_size
 from pipeline.responses.sums import Tallies, concordance, errors_and_concordance, mean_squares
 from pipeline.spec.response import ResponseSpec
 
-# Times closer than this share of a typical time differ only by rounding, as in R's survival package.
-_SAME_TIME = np.sqrt(np.finfo(float).eps)
 _MAX_STRATUM_INDICATORS = 30
 
 
@@ -33,7 +32,7 @@ class Survival(ResponseKind):
 
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
         assert spec.time
-        status, time = read_events(table, spec), table.numbers(spec.time)
+        status, time = read_events(table, spec), tied_times(table.numbers(spec.time), spec.horizons)
         table.refuse_where(time < 0, spec.time, "is a negative time", "Correct the cell.")
         return frame_of({"y": status, "time": time} | setting_columns(table, spec), len(table))
 
@@ -53,7 +52,7 @@ class Survival(ResponseKind):
         return Outcome(
             "cox",
             response["y"].to_numpy(float),
-            time=_merge_near_ties(response["time"].to_numpy(float)),
+            time=response["time"].to_numpy(float),
             strata=None if strata is None else strata.codes.to_numpy(np.intp),
             strata_names=() if strata is None else tuple(strata.categories),
             horizons=spec.horizons or _default_horizon(response),
@@ -130,17 +129,6 @@ def _require_followed(response: pd.DataFrame, horizons: tuple[float, ...]) -> No
     if min(horizons) < (first := time[status == 1].min()):
         cause = f"The horizon {min(horizons):g} is before the first event, at {first:g}, so every risk would be 0."
         raise InputError.at(place, cause, fix)
-
-
-def _merge_near_ties(time: Floats) -> Floats:
-    """So that 0.3 − 0.1 ties with 0.2."""
-    distinct = np.sort(pd.unique(time[~np.isnan(time)]))
-    if not len(distinct):
-        return time
-    kept = distinct[np.diff(distinct, prepend=-np.inf) > _SAME_TIME * distinct.mean()]
-    if len(kept) == len(distinct):
-        return time
-    return np.where(np.isnan(time), time, kept[np.searchsorted(kept, time, side="right") - 1])
 
 
 def _default_horizon(response: pd.DataFrame) -> tuple[float, ...]:

@@ -42,7 +42,12 @@ def name_key(name: str) -> str:
 
 def level_key(level: str) -> str:
     """What two levels must share to be the same level: 1.0 is 1, while 01 is a level of its own."""
-    key = name_key(unicodedata.normalize("NFKC", level))
+    return name_key(cased_key(level))
+
+
+def cased_key(level: str) -> str:
+    """As `level_key`, where letter case tells levels apart, as it does BB, Bb and bb."""
+    key = " ".join(unicodedata.normalize("NFKC", level).split())
     return key.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", key) else key
 
 
@@ -89,7 +94,7 @@ Name = Annotated[Text, AfterValidator(_file_name)]
 Level = Annotated[Text, BeforeValidator(level_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(one_or_many)]
 Names = Annotated[Texts, _distinct(name_key)]
-Levels = Annotated[tuple[Level, ...], BeforeValidator(one_or_many), _distinct(level_key)]
+Levels = Annotated[tuple[Level, ...], BeforeValidator(one_or_many), _distinct(cased_key)]
 
 
 def count_or_text(value: Any) -> Any:

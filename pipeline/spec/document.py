@@ -54,7 +54,7 @@ def parse(content: bytes, name: str) -> Document:
         cause = f"The spec is past the limit of {MAX_SPEC_BYTES // 2**20} MiB."
         raise InputError.at(name, cause, "Check that this is the spec, and name many columns with a glob.")
     if (encoding := encoding_of(content)) is None:
-        raise InputError.at(name, "The spec is not text.", "Save it as plain text in UTF-8.")
+        raise InputError.at(name, "The spec is not text, or its encoding is unclear.", "Save it as plain text in UTF-8.")
     text = _with_spaces(re.sub("\r\n?", "\n", content.decode(encoding).removeprefix("\ufeff")), name)
     try:
         return _Builder(text, name).document()
@@ -75,7 +75,7 @@ def _with_spaces(text: str, name: str) -> str:
         cause = "This line is indented with a tab and others with spaces, so its depth is unclear."
         raise InputError.at(f"{name}:{line}", cause, "Indent it with spaces.")
     lines = (re.match(r"([ \t-]*)(.*)", line) for line in text.split("\n"))
-    return "\n".join(found[1].expandtabs(8) + found[2] for found in lines if found)
+    return "\n".join(match[1].expandtabs(8) + match[2] for match in lines if match)
 
 
 def _invalid(error: yaml.MarkedYAMLError, text: str, name: str) -> InputError:

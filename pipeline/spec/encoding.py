@@ -1,13 +1,20 @@
 """The encodings in which editors and spreadsheets save specs and tables."""
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+import re
+from contextlib import suppress
+
+# Almost any bytes are valid Windows-1252, and the library judges only a few samples of them. Western text has
+# neither a character of UTF-8 nor four accented letters in a row, as a Cyrillic or Greek word would seem to.
+_NOT_WESTERN = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|\xe2[\x80-\xbf]{2}|[\xc0-\xff]{4}")
 
 
 def encoding_of(content: bytes) -> str | None:
-    if content.isascii():
-        return _ENCODINGS[0]
+    """None where it is unsure, as it is of other code pages and of text that mixes encodings."""
+    # Valid UTF-8 needs no guess. The library ranks by likeness to prose, and takes some for Windows-1252.
+    with suppress(UnicodeDecodeError):
+        content.decode()
+        return "utf_8"
     from charset_normalizer import from_bytes
 
-    # The library ranks by likeness to prose, which a table lacks: it would take "≥5" in UTF-8 for Windows-1252.
-    fitting = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
-    return min((match.encoding for match in fitting), key=_ENCODINGS.index, default=None)
+    best = from_bytes(content, cp_isolation=["utf_16", "cp1252"]).best()
+    return None if best is None or (best.encoding == "cp1252" and _NOT_WESTERN.search(content)) else best.encoding

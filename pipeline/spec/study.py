@@ -92,10 +92,8 @@ class StudySpec(Part):
         lists = declared | {("response", key): getattr(self.response, key) for key in ("levels", "event", "censored")}
         for place, levels in lists.items():
             for level in levels:
-                if level == "NA" or level in self.data.na:
-                    fix = (
-                        "Spell the level another way in the data." if level == "NA" else "Keep it in one of the lists."
-                    )
+                if level in self.data.na:
+                    fix = "Keep it in one of the lists."
                     refuse(f"{level!r} means missing, so it cannot also be a level.", fix, *place)
 
     def _check_model(self, name: str, model: ModelSpec) -> None:

@@ -228,5 +228,5 @@ def test_the_encoding_is_told_from_the_first_text_that_is_not_ascii(read, monkey
     monkeypatch.setattr(text, "_SAMPLE_BYTES", 200)
     for encoding in "utf-8", "cp1252":
         for rows in range(100, 161):
-            table = read(("x,y\n" + "1,ab\n" * rows + "2,é€\n").encode(encoding))
-            assert table.texts("y")[-1] == "é€"
+            table = read(("x,y\n" + "1,ab\n" * rows + "2,Zürich\n").encode(encoding))
+            assert table.texts("y")[-1] == "Zürich"

@@ -101,7 +101,7 @@ def test_day_and_month_are_never_guessed():
     assert days(["01/02/2024", "13/01/2024"]) == [31, 12]
     assert days(["1/2/2024", "1/13/2024 6:00 PM"]) == [1, 12.75]
     assert days(["01.02.2024"], dates="day_first") == [31]
-    assert days(["02/02/2024", "2024/01/03", "2024-01-02T01:00:00+01:00"]) == [32, 2, 1]
+    assert days(["02/02/2024", "2024/01/03", "2024-01-02T06:00:00+01:00"]) == [32, 2, 1.25]
     with pytest.raises(InputError, match=r"(?s)'01/02/2024' is ambiguous.*dates: day_first"):
         days(["03/03/2024", "01/02/2024"])
     for cells in ["13/01/2024", "01/13/2024"], ["2023-02-29"], ["01/02/24"], ["20240102"]:

@@ -10,7 +10,7 @@ import pytest
 
 from pipeline.api.init import starting_spec
 from pipeline.data import layout
-from pipeline.data.dates import column_days
+from pipeline.data.dates import column_moments
 from pipeline.data.levels import factor
 from pipeline.data.read import frame_table, read_chunks, read_table
 from pipeline.errors import InputError
@@ -18,6 +18,11 @@ from pipeline.spec.data import DataSpec
 from pipeline.spec.load import load_mapping
 from pipeline.study.nodes.data import study_cohort
 from tests.support import spec_of
+
+
+def column_days(table, name):
+    return column_moments(table, name).clock / 86_400
+
 
 FRAME = pd.DataFrame(
     {

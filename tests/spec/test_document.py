@@ -63,7 +63,7 @@ def test_a_spec_reads_the_same_however_it_was_typed(load, text):
         ("  c: {range: [0,100, 200]}", "comma"),
         ("  c: {range: [1]}", "two numbers"),
         ("  c: {degree: 99}", "limit of 12"),
-        ("  c: {levels: [a, A]}", "listed twice"),
+        ("  c: {levels: [1, 1.0]}", "listed twice"),
         ("  c:", "has no value"),
         ("  c: {knots: }", "has no value"),
         ("  c: {knots:3}", "space after the colon"),
