@@ -6,7 +6,6 @@ from typing import Any
 from pipeline.api.study import check_study
 from pipeline.data.cohort import assemble
 from pipeline.data.read import read_table
-from pipeline.design.terms import expand_terms
 from pipeline.errors import InputError, Mistakes, Problem
 from pipeline.report.overrides import overrides
 from pipeline.responses import kind_for
@@ -14,6 +13,7 @@ from pipeline.spec.data import DataSpec
 from pipeline.spec.document import Document
 from pipeline.spec.load import MOST_PROBLEMS, Source, read_document, validate
 from pipeline.spec.study import StudySpec
+from pipeline.study.declared import check_declared_names
 from pipeline.study.execute import Run
 from pipeline.study.results import CheckResults
 
@@ -29,21 +29,13 @@ def check_file(path: Path) -> CheckResults:
             checked = check_study(Run(source))
             overrides(source)
             return checked
-        _check_terms(spec, mistakes)
+        with mistakes.gathering():
+            check_declared_names(spec)
     elif sound := _sound_part(document, found):
         with mistakes.gathering():
             assemble(read_table(sound.data, path.parent), sound, kind_for(sound.response))
     located = InputError(*mistakes.found).located(document.locate)
     raise InputError(*list(dict.fromkeys(located.problems))[:MOST_PROBLEMS])
-
-
-def _check_terms(spec: StudySpec, mistakes: Mistakes) -> None:
-    """Without globs or reduction, the predictors are known whatever is wrong with the data."""
-    if spec.reduction or any("*" in name or "?" in name for name in spec.predictors):
-        return
-    for name, model in spec.models.items():
-        with mistakes.gathering():
-            expand_terms(model.terms, spec.predictors, ("models", name, "terms"))
 
 
 def _sound_part(document: Document, found: list[Problem]) -> StudySpec | None:

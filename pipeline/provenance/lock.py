@@ -1,128 +1,156 @@
-"""The lock: a record of plans that only grows, and how a study stands against it."""
+"""How a study stands against its lock."""
 
-import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-import yaml
-
-from pipeline.engine.formats import digest, refuse_newer
-from pipeline.errors import InputError, PlanRefusedError, listing
-from pipeline.provenance.differences import data_differences, plan_differences
-
-LOCK_VERSION = 1
-Entry = dict[str, Any]
-"""One locking: its `plan`, `data`, the `amendments` that it records and, with data, what was `learnt`."""
-
-_HEADER = "# Written by `prespec lock`, which only adds to it. Commit it with the spec, and do not edit it.\n"
-_RESTORE = "Restore it from version control."
+from pipeline.errors import Caution, PlanRefusedError
+from pipeline.provenance.differences import plan_differences
+from pipeline.provenance.entries import Amendment, Entry
+from pipeline.provenance.order import key_order, order_differences, reordered
+from pipeline.provenance.plan import split
+from pipeline.provenance.sources import Sources, data_differences
+from pipeline.spec.study import StudySpec
 
 
-def lock_path(spec: Path) -> Path:
-    return spec.with_suffix(".lock")
+@dataclass(frozen=True)
+class Locking:
+    """What an entry of the lock shows about itself."""
+
+    date: str
+    """By the author's clock. It is no evidence that the plan came before the data, or before any analysis."""
+    sha256: str
+    with_data: bool
+    """Whether the study's table was there. Its absence from the disk does not show that nobody had seen it."""
+    after_report: bool | None
+    """True if a report of the spec already existed. None does not show that there was none."""
 
 
-def read_lock(path: Path | None) -> list[Entry]:
-    if path is None or not path.exists():
-        return []
-    try:
-        entries = list(yaml.safe_load_all(path.read_bytes()))
-    except (OSError, ValueError, yaml.YAMLError, RecursionError):
-        entries = []
-    for entry in entries:
-        refuse_newer(entry, LOCK_VERSION, path.name)
-    if not entries or not all(isinstance(entry, dict) and "sha256" in entry for entry in entries):
-        raise InputError.at(path.name, "This cannot be read as a lock.", _RESTORE)
-    for index, entry in enumerate(entries):
-        if entry["sha256"] != _seal(entry, entries[:index]):
-            cause = f"Entry {index + 1} does not match its hash, so the record was edited after it was written."
-            raise PlanRefusedError.at(path.name, cause, f"{_RESTORE} To change the plan, add to `amendments`.")
-    return entries
+@dataclass(frozen=True)
+class Change:
+    """What changed from one entry of the lock to the next, or since the last."""
+
+    amendments: tuple[Amendment, ...]
+    differences: tuple[str, ...]
+    recorded: Locking | None
+    """None until `prespec lock` has recorded the amendments."""
+    backdated: bool | None
+    """True if an amendment is dated before the entry that it amends."""
 
 
-def _seal(entry: Entry, earlier: Sequence[Entry]) -> str:
-    """A hash of an entry and of those before it."""
-    content = {key: value for key, value in entry.items() if key != "sha256"}
-    try:
-        return digest(json.dumps([earlier[-1]["sha256"] if earlier else None, content], sort_keys=True).encode())
-    except (TypeError, ValueError):
-        return ""
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """A lock shows that a report follows the plan in that file, or how it departs from it, and no more."""
+
+    status: Literal["unlocked", "locked", "amended"]
+    locked: Locking | None = None
+    """The first entry."""
+    latest: Locking | None = None
+    """The last entry, if there are several. Its hash covers them all."""
+    declared: tuple[Amendment, ...]
+    """Amendments written before any lock, which cover nothing."""
+    unrecorded: tuple[str, ...] | None = None
+    """The data whose hash the lock does not hold, so that a change in them would not show."""
+    changes: tuple[Change, ...] = ()
+    differences: tuple[str, ...] = ()
+    """From the first entry."""
 
 
-def entry_text(entry: Entry, earlier: Sequence[Entry]) -> bytes:
-    """What to add to the file."""
-    # Going through JSON leaves no object shared, which YAML would write as an alias.
-    entry = json.loads(json.dumps({"format": LOCK_VERSION} | entry))
-    entry["sha256"] = _seal(entry, earlier)
-    text = yaml.safe_dump(entry, sort_keys=False, allow_unicode=True, explicit_start=True, width=120)
-    return (text if earlier else _HEADER + text).encode()
+def as_entry(spec: StudySpec, data: Sources, entries: Sequence[Entry]) -> Entry:
+    """The study as it stands, with the amendments that these entries do not record."""
+    plan = split(spec)[0]
+    return Entry(amendments=_new_amendments(spec, entries), plan=plan, order=key_order(plan), data=data)
 
 
-def new_amendments(entries: Sequence[Entry], amendments: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
-    """Those that no entry records. Rewording a recorded one must not make it new, so each must still be there."""
+def _new_amendments(spec: StudySpec, entries: Sequence[Entry]) -> tuple[Amendment, ...]:
+    """Rewording a recorded amendment must not make it new, so each must still be there."""
 
-    def tally(some: Sequence[Mapping[str, str]]) -> Counter[tuple[str, str]]:
-        return Counter((one["date"], " ".join(one["reason"].split())) for one in some)
+    def normalised(amendments: Iterable[Amendment]) -> list[Amendment]:
+        return [Amendment(amendment.date, " ".join(amendment.reason.split())) for amendment in amendments]
 
-    written, recorded = tally(amendments), tally([one for entry in entries for one in entry["amendments"]])
-    if lost := recorded - written:
-        listed = "".join(f"\n    {date}: {reason}" for date, reason in lost)
+    written = normalised(Amendment(amendment.date.isoformat(), amendment.reason) for amendment in spec.amendments)
+    recorded = Counter(normalised(amendment for entry in entries for amendment in entry.amendments))
+    if lost := recorded - Counter(written):
+        listed = "".join(f"\n    {amendment.date}: {amendment.reason}" for amendment in lost)
         cause = f"The lock records amendments that the spec no longer has:{listed}"
         raise PlanRefusedError.at(("amendments",), cause, "Put them back as they were, and add new ones after them.")
-    return [{"date": date, "reason": reason} for date, reason in (written - recorded).elements()]
+    new = tuple((Counter(written) - recorded).elements())
+    if entries and (early := _dated_before(entries[-1], new)):
+        raise PlanRefusedError.at(
+            ("amendments", written.index(early[0]), "date"),
+            f"This amendment is dated {early[0].date}, before the lock that it amends, of {entries[-1].date}.",
+            "Give the day on which the locked plan changed. What happened before the lock belongs in `notes`.",
+        )
+    return new
 
 
-def differences(history: Sequence[Entry], now: Entry, *, since_first: bool = False) -> list[str]:
-    """From the last entry, or from the first. A file is compared with the nearest entry that had its hash."""
-    ordered = history[::-1] if since_first else history
-    data = {name: facts for entry in ordered for name, facts in entry["data"].items()}
-    found = [*plan_differences(ordered[-1]["plan"], now["plan"]), *data_differences(data, now["data"])]
-    return found or _regrouped(ordered[-1], now)
+def _dated_before(entry: Entry, amendments: Iterable[Amendment]) -> list[Amendment]:
+    return [amendment for amendment in amendments if amendment.date < entry.date]
 
 
-def _regrouped(earlier: Entry, now: Entry) -> list[str]:
-    """The predictors' order is no part of the plan, yet it numbers clusters and breaks ties in a reduction."""
-    before, after = (entry.get("learnt", {}).get("reduction") for entry in (earlier, now))
-    if before is None or after is None:
-        return []
-    return [
-        f"{name}, with the predictors in this order: {listing(before.get(name, ['nothing']))} → "
-        f"{listing(after.get(name, ['nothing']))}"
-        for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name)
-    ]
+def differences(history: Sequence[Entry], now: Entry, *, aliased: bool = False) -> tuple[str, ...]:
+    """From the last entry of the history. A file is compared with the latest entry that has its hash."""
+    data = {role: file for entry in history for role, file in entry.data.items()}
+    return (
+        *plan_differences(history[-1].plan, now.plan),
+        *order_differences(history[-1].order, now.order, now.plan, aliased=aliased),
+        *data_differences(data, now.data),
+    )
 
 
-def unrecorded(entries: Sequence[Entry], now: Entry) -> list[str]:
-    """The data whose hash no entry has."""
-    return [name for name in now["data"] if not any(name in entry["data"] for entry in entries)]
+def is_reordered(entries: Sequence[Entry], now: Entry) -> bool:
+    return any(reordered(entry.order, now.order) for entry in entries)
 
 
-def standing(entries: Sequence[Entry], now: Entry) -> dict[str, Any]:
-    """What results.json says under `plan`. `now` is the study as an entry, with the amendments not yet recorded."""
+def unrecorded(entries: Sequence[Entry], now: Entry) -> tuple[str, ...]:
+    return tuple(role for role in now.data if not any(role in entry.data for entry in entries))
+
+
+def standing(entries: Sequence[Entry], now: Entry, *, aliased: bool = False) -> Standing:
+    """Refuses a change that no amendment explains. `aliased` is whether a model has aliased columns on these data."""
     if not entries:
-        return {"status": "unlocked", "declared": now["amendments"], "changes": [], "differences": []}
-    if (changed := differences(entries, now)) and not now["amendments"]:
+        return Standing(status="unlocked", declared=now.amendments)
+    if (unexplained := differences(entries, now, aliased=aliased)) and not now.amendments:
         raise PlanRefusedError.at(
             ("amendments",),
             "The study has changed since its plan was locked, and no new amendment says why:\n"
-            + "".join(f"\n    {line}" for line in changed)
+            + "".join(f"\n    {line}" for line in unexplained)
             + "\n",
             "Undo the changes, or add `{date: YYYY-MM-DD, reason: ...}` to `amendments` and run `prespec lock` again.",
         )
-    changes = [
-        {"amendments": state["amendments"], "differences": differences(entries[:count], state)}
+    rounds = (
+        Change(
+            state.amendments,
+            differences(entries[:count], state, aliased=aliased),
+            None if state is now else _locking(state),
+            bool(_dated_before(entries[count - 1], state.amendments)) or None,
+        )
         for count, state in enumerate([*entries[1:], now], 1)
-        if state["amendments"]
-    ]
-    first = entries[0]
-    return {
-        "status": "amended" if changes else "locked",
-        "locked": {"date": first["date"], "sha256": first["sha256"], "with_data": "learnt" in first},
-        "declared": first["amendments"],
-        "unrecorded": unrecorded(entries, now),
-        "changes": changes,
-        "differences": differences(entries, now, since_first=True),
-    }
+    )
+    changes = tuple(change for change in rounds if change.amendments or change.differences)
+    return Standing(
+        status="amended" if changes else "locked",
+        locked=_locking(entries[0]),
+        latest=_locking(entries[-1]) if entries[1:] else None,
+        declared=entries[0].amendments,
+        unrecorded=unrecorded(entries, now),
+        changes=changes,
+        differences=differences(entries[::-1], now, aliased=aliased),
+    )
+
+
+def _locking(entry: Entry) -> Locking:
+    return Locking(entry.date, entry.sha256, entry.fitted is not None, entry.after_report)
+
+
+def lock_cautions(plan: Standing) -> list[Caution]:
+    texts = []
+    if plan.locked and plan.locked.after_report:
+        texts.append(
+            "A report of this study already existed when its plan was locked, "
+            "so the plan may have been chosen with the results in view."
+        )
+    if any(change.backdated for change in plan.changes):
+        texts.append("An amendment is dated before the lock that it amends, so its date cannot be that of the change.")
+    return [Caution("lock", text) for text in texts]

@@ -9,6 +9,7 @@ from pipeline.engine.serialise import json_bytes, plain
 from pipeline.engine.software import versions
 from pipeline.provenance.outputs import MANIFEST_VERSION, hashes
 from pipeline.provenance.plan import split
+from pipeline.provenance.sources import Sources
 from pipeline.spec.load import Source
 
 
@@ -23,7 +24,7 @@ def provenance(source: Source, table: Table) -> dict[str, Any]:
     }
 
 
-def manifest(source: Source, table: Table, sources: Mapping[str, Any], files: Mapping[str, bytes]) -> bytes:
+def manifest(source: Source, table: Table, sources: Sources, files: Mapping[str, bytes]) -> bytes:
     plan, wording = split(source.spec)
-    resolved = {"plan": plan, "wording": wording, "sources": sources}
+    resolved = {"plan": plan, "wording": wording, "sources": plain(sources)}
     return json_bytes(provenance(source, table) | resolved | {"outputs": hashes(files)})

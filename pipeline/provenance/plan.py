@@ -14,11 +14,14 @@ from pipeline.spec.study import StudySpec
 from pipeline.spec.wording import settled, wording_keys
 from pipeline.steps.reduction.chain import step_names
 
+Plan = dict[str, Any]
+"""A spec as JSON, with its defaults filled in and without its wording."""
+
 _PATH_KEYS = (".path", ".bootstrap", ".templates")
 
 
-def split(spec: StudySpec) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The plan with its defaults filled in, and the wording by its path in the spec."""
+def split(spec: StudySpec) -> tuple[Plan, dict[str, Any]]:
+    """The plan, and the wording by its path in the spec."""
     wording: dict[str, Any] = {}
 
     def resolve(value: Any, path: tuple[str, ...]) -> Any:
@@ -41,7 +44,7 @@ def split(spec: StudySpec) -> tuple[dict[str, Any], dict[str, Any]]:
     for step, name in zip(plan.get("reduction", ()), step_names(spec.reduction), strict=True):
         step["name"] = name
     for name, block in spec.validation.external.items():
-        # Without `na` of its own, an external table takes the study's.
+        # An external table without `na` takes the study's.
         if "na" in block.model_fields_set:
             plan["validation"]["external"][name]["na"] = list(block.na)
     if isinstance(spec.validation.bootstrap, str):

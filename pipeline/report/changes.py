@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pipeline.errors import listing
-from pipeline.provenance.differences import Path, data_differences, plan_differences, shown, unequal
+from pipeline.provenance.differences import Path, plan_differences, shown, unequal
+from pipeline.provenance.order import key_order, order_differences
+from pipeline.provenance.sources import DataFile, data_differences
 from pipeline.report.numbers import count, num
 
 RELATIVE_TOLERANCE = 1e-6
@@ -29,9 +31,12 @@ def input_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[s
         found = unequal(before[key], after[key])
         return [f"{'.'.join(path)}: {shown(old):.80} → {shown(new):.80}" for path, old, new in found]
 
+    old_plan, new_plan = before["plan"], after["plan"]
+    sources = ({role: DataFile(**file) for role, file in manifest["sources"].items()} for manifest in (before, after))
+    reordered = order_differences(key_order(old_plan), key_order(new_plan), new_plan)
     return {
-        "Plan": plan_differences(before["plan"], after["plan"]),
-        "Data": data_differences(before["sources"], after["sources"]),
+        "Plan": [*plan_differences(old_plan, new_plan), *reordered],
+        "Data": data_differences(*sources),
         "Wording": plainly("wording"),
         "Software": plainly("versions"),
     }

@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Column, Design, model_forms
 from pipeline.errors import PlanRefusedError
 from pipeline.models.families import family_of
 from pipeline.models.outcome import Outcome
+from pipeline.provenance.entries import Entry, SpentColumn
 from pipeline.responses import kind_of
 from pipeline.responses.riley import Riley
 from pipeline.spec.models import ModelSpec
@@ -70,7 +70,7 @@ def spent_columns(designs: Mapping[str, Design], penalised: frozenset[str]) -> d
 
 def spending(
     designs: Mapping[str, Design], predictors: Predictors, *, models: Mapping[str, ModelSpec]
-) -> list[dict[str, str]]:
+) -> list[SpentColumn]:
     """The spent columns as a lock records them: each as it is on these data and, if that differs, as planned."""
     counted = {
         name: {
@@ -78,30 +78,31 @@ def spending(
         }
         for name in designs
     }
-    spent: dict[str, dict[str, str]] = {}
+    spent: dict[str, SpentColumn] = {}
     for name, column in _unpenalised(designs, frozenset(name for name in designs if models[name].penalised)):
         design = designs[name]
         exact, planned = column_identity(design, column), column_identity(design, column, counted[name])
-        record = {"term": design.term_names[column.term], "column": exact}
-        spent.setdefault(exact, record if planned == exact else record | {"planned": planned})
+        spent.setdefault(
+            exact, SpentColumn(design.term_names[column.term], exact, planned if planned != exact else None)
+        )
     return list(spent.values())
 
 
-def spent_earlier(entries: Sequence[Mapping[str, Any]], now: Sequence[Mapping[str, str]]) -> list[str]:
+def spent_earlier(entries: Sequence[Entry], now: Sequence[SpentColumn]) -> list[str]:
     """The term of each column that a plan locked with its data had, and this one has not.
 
     A spline whose knots only moved with the data is the same spline.
     """
 
-    def identities(record: Mapping[str, str]) -> set[str]:
-        return {record["column"], record.get("planned", record["column"])}
+    def identities(spent: SpentColumn) -> set[str]:
+        return {spent.column, spent.planned or spent.column}
 
-    seen = set().union(*map(identities, now))
+    counted = set().union(*map(identities, now))
     terms = []
-    for record in (record for entry in entries for record in entry.get("learnt", {}).get("spent", ())):
-        if not identities(record) & seen:
-            terms.append(record["term"])
-        seen |= identities(record)
+    for spent in (spent for entry in entries if entry.fitted for spent in entry.fitted.spent):
+        if not identities(spent) & counted:
+            terms.append(spent.term)
+        counted |= identities(spent)
     return terms
 
 

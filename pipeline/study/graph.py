@@ -23,6 +23,7 @@ class StudySteps(AnalysisSteps):
         files = {name: model.file for name, model in self.models.items()}
         self.external = {name: ExternalSteps(plan, name, fits, files) for name in spec.validation.external}
         self.variants = {name: VariantSteps(self, name) for name in spec.sensitivity}
+        self.cautions = [*plan.lock.cautions, *self.cautions]
         self.cautions += [step for steps in self.external.values() for step in steps.cautions]
         self.cautions += [step for steps in self.variants.values() for step in steps.cautions]
         self.results = self._results()
@@ -30,7 +31,8 @@ class StudySteps(AnalysisSteps):
     @cached_property
     def checked(self) -> Node[CheckResults]:
         plan = self.plan
-        cautions = [*plan.cautions, *(step for steps in self.external.values() for step in steps.cautions)]
+        cautions = [*plan.lock.cautions, *plan.cautions]
+        cautions += [step for steps in self.external.values() for step in steps.cautions]
         return self.graph.add("checked", CheckResults)(
             data=plan.data.row_flow.output,
             cautions=concatenated(cautions),

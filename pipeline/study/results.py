@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pipeline.engine.formats import RESULTS_VERSION
 from pipeline.engine.schema import json_schema
 from pipeline.errors import Caution, Problem
+from pipeline.provenance.lock import Standing
 from pipeline.study.budget import Budget
 from pipeline.study.describe import Characteristics
 from pipeline.study.missingness import MissingPatterns
@@ -36,7 +37,7 @@ class PlanResults:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckResults(PlanResults):
-    plan: dict[str, Any]
+    plan: Standing
     """How the study stands against its lock."""
 
 

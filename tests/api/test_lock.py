@@ -129,7 +129,10 @@ def test_locking_again_appends_and_uses_up_the_amendment(study):
     before = results(amended)
     lock_plan(amended)
     assert lock.read_bytes().startswith(first)
-    assert results(amended) == before
+    after = results(amended)
+    assert after | {"plan": None} == before | {"plan": None}
+    assert after["plan"]["differences"] == before["plan"]["differences"]
+    assert after["plan"]["latest"] == after["plan"]["changes"][0]["recorded"] != after["plan"]["locked"]
 
     with pytest.raises(PlanRefusedError, match="data changed"):
         results(study(CORRECTED, predictors=FOUR, amendments=[FIRST]))
@@ -220,16 +223,3 @@ def test_check_reports_independent_mistakes_together(study):
     with pytest.raises(InputError) as error:
         check(spec)
     assert all(word in str(error.value) for word in ("nope", "nix", "no.csv"))
-
-
-def test_an_order_of_predictors_that_renumbers_clusters_is_a_change(tmp_path):
-    frame = simulate().eval("twin = c + 0.1 * b")
-
-    def clustered(*order):
-        keys = {"predictors": dict.fromkeys(order, "linear"), "models": {"m": {"terms": ["k_1"]}}}
-        return write_study(tmp_path, frame, reduction=[{"method": "cluster", "clusters": 2, "name": "k"}], **keys)
-
-    lock_plan(clustered("a", "b", "c", "twin"))
-    assert results(clustered("b", "a", "twin", "c"))["plan"]["status"] == "locked"
-    with pytest.raises(PlanRefusedError, match="inputs of k_1, with the predictors in this order: a, b → c, twin"):
-        results(clustered("c", "twin", "a", "b"))

@@ -1,26 +1,28 @@
 """Identify the data, and hold the study to its lock."""
 
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from pipeline.data.table import Table
+import numpy as np
+import pandas as pd
+
+from pipeline.data.predictors import Predictors
+from pipeline.design.matrix import Design
 from pipeline.engine.dag import outputs
-from pipeline.engine.formats import digest
-from pipeline.engine.serialise import plain
-from pipeline.errors import InputError
-from pipeline.provenance.lock import Entry, lock_path, new_amendments, read_lock, standing
-from pipeline.provenance.plan import split
+from pipeline.models.arrays import Ints
+from pipeline.models.outcome import Outcome
+from pipeline.provenance.entries import Entry, lock_path, read_lock
+from pipeline.provenance.lock import Standing, as_entry, is_reordered, lock_cautions, standing
+from pipeline.provenance.sources import Sources, identify_sources
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
-from pipeline.steps.reduction import Reduction
 from pipeline.study.budget import spending, spent_earlier
 from pipeline.study.nodes.data import DataSteps
 from pipeline.study.nodes.design import DesignSteps
 from pipeline.study.nodes.reduction import ReductionSteps
 
-_MOST_COLUMNS = 200
+# Looser than the solver's test for aliasing, so that no column which it drops is missed.
+_RANK_TOLERANCE = 1e-5
 
 
 def resamples_file(source: Source) -> Path | None:
@@ -32,63 +34,51 @@ class LockSteps:
     def __init__(self, data: DataSteps, reduction: ReductionSteps, design: DesignSteps) -> None:
         graph, source, spec = data.graph, data.source, data.spec
         path = source.path and lock_path(source.path)
+        designs, predictors = outputs(design.designs), reduction.reduced.output
         self.exists = path is not None and path.exists()
-        self.sources = graph.add("sources", sources)(outputs(data.tables.by_role), resamples=resamples_file(source))
+        self.sources = graph.add("sources", identify_sources)(
+            outputs(data.tables.by_role), resamples=resamples_file(source)
+        )
         self.entries = graph.add("locks", read_lock, side="wall")(path=path)
-        self.grouping = graph.add("grouping", grouping, side="plan")(reduction.chain.output)
-        grouped = self.grouping.output if self.exists and spec.reduction else None
-        self.standing = graph.add("lock", hold, check=True)(
-            self.entries.output, self.sources.output, grouped, spec=spec
+        self.standing = graph.add("lock", hold_to_lock, check=True)(
+            self.entries.output, self.sources.output, designs, predictors, data.outcome.output, spec=spec
         )
-        self.spending = graph.add("spending", spending, side="plan")(
-            outputs(design.designs), reduction.reduced.output, models=spec.models
-        )
+        self.cautions = [graph.add("cautions:lock", lock_cautions)(self.standing.output)]
+        self.spending = graph.add("spending", spending, side="plan")(designs, predictors, models=spec.models)
         self.spent_earlier = graph.add("spent_earlier", spent_earlier, side="plan")(
             self.entries.output, self.spending.output
         )
 
 
-def grouping(reduction: Reduction) -> dict[str, list[str]]:
-    """What each score is made from, and what each step removed."""
-    found = {}
-    for step in reduction.steps:
-        found[f"removed by {step.name}"] = sorted(step.removed)
-        found |= {f"inputs of {score.name}": sorted(score.inputs) for score in step.scores}
-    return found
+def hold_to_lock(
+    entries: list[Entry],
+    sources: Sources,
+    designs: Mapping[str, Design],
+    predictors: Predictors,
+    outcome: Outcome,
+    *,
+    spec: StudySpec,
+) -> Standing:
+    now = as_entry(spec, sources, entries)
+    # Under imputation the order is part of the plan already, and the predictors have missing values.
+    aliased = (
+        is_reordered(entries, now)
+        and not spec.imputes
+        and any(
+            _is_rank_deficient(design, predictors, outcome.strata)
+            for name, design in designs.items()
+            if not spec.models[name].penalised
+        )
+    )
+    return standing(entries, now, aliased=aliased)
 
 
-def hold(
-    entries: list[Entry], data: dict[str, Any], grouped: dict[str, list[str]] | None, *, spec: StudySpec
-) -> dict[str, Any]:
-    return standing(entries, as_entry(entries, data, spec) | {"learnt": {"reduction": grouped}})
-
-
-def as_entry(entries: list[Entry], data: dict[str, Any], spec: StudySpec) -> Entry:
-    return {"amendments": new_amendments(entries, plain(spec.amendments)), "plan": split(spec)[0], "data": data}
-
-
-def sources(tables: Mapping[str, Table], *, resamples: Path | None) -> dict[str, Any]:
-    """Each file of data, under what it is to the study."""
-    found = {role: _facts(table) for role, table in tables.items()}
-    if resamples:
-        try:
-            found["resamples"] = {"sha256": digest(resamples.read_bytes())}
-        except OSError:
-            # The step that reads the resamples says what is wrong with the file.
-            raise InputError from None
-    return found
-
-
-def _facts(table: Table) -> dict[str, Any]:
-    facts = {"sha256": table.provenance["sha256"], "rows": len(table)}
-    if len(table.columns) <= _MOST_COLUMNS:
-        facts["columns"] = {
-            name: _checksum(cells.numbers if cells.parsed else cells.raw) for name, cells in table.columns.items()
-        }
-    return facts
-
-
-def _checksum(cells: Any) -> str:
-    """Only to say which columns of a changed file differ. The file's hash decides whether it changed."""
-    numeric = cells.dtype.kind == "f"
-    return f"{zlib.crc32(cells.tobytes() if numeric else repr(cells.tolist()).encode()):08x}"
+def _is_rank_deficient(design: Design, predictors: Predictors, strata: Ints | None) -> bool:
+    """Whether some columns are collinear, given each stratum's baseline. A constant one is dropped in any order."""
+    columns = pd.DataFrame(design.matrix(predictors.frame))
+    baselines = columns.groupby(np.zeros(len(columns)) if strata is None else strata).transform("mean")
+    centred = (columns - baselines).to_numpy()
+    norms = np.linalg.norm(centred, axis=0)
+    varying = norms > _RANK_TOLERANCE * np.linalg.norm(columns, axis=0)
+    scaled = centred[:, varying] / norms[varying]
+    return bool(varying.any() and np.linalg.matrix_rank(scaled, _RANK_TOLERANCE) < varying.sum())
