@@ -37,7 +37,7 @@ def expand_terms(entries: Sequence[str], predictors: Collection[str], place: Spe
     terms: dict[frozenset[str], Term] = {}
     places: dict[Term, SpecPath] = {}
     for index, entry in enumerate(entries):
-        for term in _entry_terms(entry, predictors, (*place, index)):
+        for term in entry_terms(entry, predictors, (*place, index)):
             places.setdefault(terms.setdefault(frozenset(term), term), (*place, index))
     for term, at in places.items():
         for lower in combinations(term, len(term) - 1):
@@ -47,11 +47,16 @@ def expand_terms(entries: Sequence[str], predictors: Collection[str], place: Spe
     return tuple(terms.values())
 
 
-def _entry_terms(entry: str, predictors: Collection[str], place: SpecPath) -> Iterator[Term]:
+def is_pattern(entry: str) -> bool:
+    """Whether a star is a glob's. One between two names makes an interaction."""
+    return entry.startswith("*") or entry.endswith("*")
+
+
+def entry_terms(entry: str, predictors: Collection[str], place: SpecPath) -> Iterator[Term]:
     key = name_key(entry)
     if any(key == name_key(name) for name in predictors):
         yield (resolve(entry, predictors, place),)
-    elif key.startswith("*") or key.endswith("*"):
+    elif is_pattern(key):
         matches = [name for name in predictors if fnmatchcase(name_key(name), key.replace("[", "[[]"))]
         if not matches and key != "*":
             raise InputError.at(place, f"No predictor matches {entry!r}.", "Correct the pattern.")

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from pipeline.design.matrix import Design
+from pipeline.design.matrix import Design, by_name
 from pipeline.effects.settings import Value
 from pipeline.models.arrays import Floats, Ints
 from pipeline.procedure.fits import Fit
@@ -19,6 +20,22 @@ class Contrast:
     end: Value
     given: Mapping[str, Value]
     """The values of the predictors that it interacts with."""
+
+
+def extrapolated(contrasts: Sequence[Contrast], frame: pd.DataFrame) -> list[str]:
+    """The numeric predictors that some contrast sets beyond their range in these rows."""
+    values = defaultdict(list)
+    for contrast in contrasts:
+        ends = [(contrast.predictor, contrast.start), (contrast.predictor, contrast.end)]
+        for name, value in (*ends, *contrast.given.items()):
+            if not isinstance(value, str):
+                values[name].append(value)
+    columns = by_name(frame)
+    return [
+        name
+        for name, used in values.items()
+        if min(used) < np.nanmin(columns[name]) or max(used) > np.nanmax(columns[name])
+    ]
 
 
 class DesignRows:

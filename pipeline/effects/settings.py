@@ -53,6 +53,37 @@ def settings_of(design: Design, predictors: Predictors) -> Settings:
     )
 
 
+def variant_settings(design: Design, variant: Predictors, main: Predictors) -> Settings:
+    """The main analysis's values wherever the variant can use them, since its own would answer another question."""
+    settings = settings_of(design, variant)
+    shared = [name for name in design.encodings if name in main.forms]
+    numbers = [name for name in shared if not (main.forms[name].categorical or name in settings.levels)]
+    factors = [name for name in shared if main.forms[name].categorical and name in settings.levels]
+    typical, ends = typical_values(main.frame, shared), _contrast_ends(Predictors(main.frame, variant.forms), numbers)
+    adopted = Settings({}, {}, {}, {})
+    for name in numbers:
+        quartiles = _quartiles(main.frame[name]) if name in settings.modifier_values else ()
+        # A transform that the variant adds may have no value at the main analysis's quartiles.
+        with np.errstate(all="ignore"):
+            defined = np.isfinite(design.encodings[name].columns([typical[name], *ends[name], *quartiles])).all()
+        if defined:
+            adopted.typical[name], adopted.ends[name] = typical[name], ends[name]
+            adopted.modifier_values[name] = quartiles
+    for name in factors:
+        present = set(variant.frame[name].dropna().unique())
+        if typical[name] in present:
+            adopted.typical[name] = typical[name]
+        order = variant.forms[name].levels or (*main.frame[name].cat.categories, *settings.levels[name])
+        adopted.levels[name] = tuple(level for level in dict.fromkeys(order) if level in present)
+        adopted.modifier_values[name] = adopted.levels[name]
+    return Settings(
+        settings.typical | adopted.typical,
+        settings.ends | adopted.ends,
+        settings.levels | adopted.levels,
+        {name: adopted.modifier_values.get(name, values) for name, values in settings.modifier_values.items()},
+    )
+
+
 def typical_values(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Value]:
     """Each predictor's median or commonest level."""
     columns = by_name(frame)

@@ -1,18 +1,36 @@
 """A variant of the study that reruns the primary model."""
 
-from typing import Annotated, Any, Self
+from collections.abc import Collection
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from pipeline.spec.base import Names, Part, Text, refuse, short_for
+from pipeline.errors import did_you_mean
+from pipeline.spec.base import Names, Part, Text, Texts, refuse, short_for
 from pipeline.spec.data import DataSpec
 from pipeline.spec.missing import MissingOrMethod
 from pipeline.spec.predictors import FormOrType
 from pipeline.spec.response import ResponseSpec, ResponseType
 
+Block = TypeVar("Block", bound=BaseModel)
+
+MODEL_KEYS = ("select", "penalty", "shrink", "override")
+_UNSETTABLE = (
+    *(f"data.{key}" for key in DataSpec.model_fields if key not in ("path", "derive", "ignore")),
+    *(f"response.{key}" for key in ResponseSpec.model_fields if key not in ("column", "type", "time")),
+    "reduction",
+    *MODEL_KEYS,
+)
+
 
 def given_keys(block: BaseModel) -> dict[str, Any]:
     return {name: getattr(block, name) for name in type(block).model_fields if name in block.model_fields_set}
+
+
+def revised(block: Block, without: Collection[str] = (), **changes: Any) -> Block:
+    """The block with some keys removed and others replaced. Unlike `model_copy`, this validates it again."""
+    kept = {key: value for key, value in given_keys(block).items() if key not in without}
+    return type(block).model_validate(kept | changes)
 
 
 class DataOverride(DataSpec):
@@ -30,16 +48,70 @@ class ResponseOverride(ResponseSpec):
 
 
 class SensitivitySpec(Part):
+    subset: Texts = Field((), description="Conditions that a row must meet, besides the study's `where`.")
     data: Annotated[DataOverride, BeforeValidator(short_for("path"))] | None = Field(
         None, description="Keys that replace those of `data`. Derived columns are added to the study's."
+    )
+    widen: bool | None = Field(
+        None, description="With `true`, the variant's `data.where` may admit rows that the study's excludes."
     )
     missing: MissingOrMethod | None = Field(None, description="Another way with missing cells.")
     predictors: dict[Text, FormOrType] = Field({}, description="Other forms for predictors, or further predictors.")
     drop: Names = Field((), description="Predictors to leave out, with their interactions.")
+    terms: Texts = Field((), description="Terms that replace the primary model's.")
     response: ResponseOverride | None = Field(None, description="Keys that replace those of `response`.")
+    unset: Names = Field(
+        (),
+        description="Keys that go back to their defaults: `data.KEY`, `response.KEY`, `reduction`, or the primary "
+        "model's `select`, `penalty`, `shrink` or `override`.",
+    )
 
     @model_validator(mode="after")
-    def _changes_something(self) -> Self:
+    def _keys_agree(self) -> Self:
         if not any(given_keys(self).values()):
-            refuse("This variant changes nothing.", "Override `data`, `missing`, `predictors` or `response`.")
+            refuse("This variant changes nothing.", "Give it a `subset`, or override `missing`, `predictors` or more.")
+        if self.widen and "where" not in self._overridden("data"):
+            refuse("`widen` needs the conditions that replace the study's.", "Add `data: {where: ...}`.", "widen")
+        for index, key in enumerate(self.unset):
+            block, _, name = key.partition(".")
+            if key not in _UNSETTABLE:
+                longer = [known for known in _UNSETTABLE if known.endswith(f".{key}")]
+                refuse(f"{key!r} cannot be unset.", did_you_mean([*longer, key][0], _UNSETTABLE), "unset", index)
+            if name and name in self._overridden(block):
+                refuse(f"{key!r} is both set and unset.", "Keep one.", "unset", index)
         return self
+
+    def _overridden(self, block: str) -> dict[str, Any]:
+        override = self.data if block == "data" else self.response
+        return given_keys(override) if override else {}
+
+    def _unset_in(self, block: str) -> set[str]:
+        return {key.removeprefix(f"{block}.") for key in self.unset if key.startswith(f"{block}.")}
+
+    @property
+    def data_keys(self) -> set[str]:
+        """The keys of `data` that it replaces or unsets."""
+        return self._overridden("data").keys() | self._unset_in("data")
+
+    @property
+    def changes_response(self) -> bool:
+        return bool(self._overridden("response") or self._unset_in("response"))
+
+    @property
+    def may_widen(self) -> bool:
+        """Whether it says that it means to admit rows which the study excludes. Having no condition says so."""
+        return bool(self.widen) or ("where" in self.data_keys and not (self.data and self.data.where))
+
+    def data_in(self, study: DataSpec) -> DataSpec:
+        changes = self._overridden("data")
+        data = revised(study, self._unset_in("data"), **changes | {"derive": study.derive | changes.get("derive", {})})
+        return revised(data, where=(*data.where, *self.subset))
+
+    def response_in(self, study: ResponseSpec) -> ResponseSpec:
+        changes, without = self._overridden("response"), self._unset_in("response")
+        if changes.get("type", study.type) != study.type:
+            without |= given_keys(study).keys() - {"column"}
+        # The study's label and unit would misname another column.
+        if changes.get("column", study.column) != study.column:
+            without |= {"label"} if study.time else {"label", "unit"}
+        return revised(study, without, **changes)

@@ -1,100 +1,208 @@
 """The spec of a sensitivity variant: the study's, overridden, with only its primary model."""
 
-import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 from pydantic import ValidationError
 
 from pipeline.design.matrix import reshaped
-from pipeline.errors import InputError, did_you_mean
-from pipeline.spec.base import name_key
+from pipeline.design.terms import Term, entry_terms, is_pattern, term_name
+from pipeline.errors import InputError, SpecPath, did_you_mean
+from pipeline.spec.base import Part, name_key
 from pipeline.spec.data import DataSpec
 from pipeline.spec.messages import problems
+from pipeline.spec.model_kinds import model_kind
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.predictors import Form
 from pipeline.spec.reduction import ReductionSpec
-from pipeline.spec.response import ResponseSpec
-from pipeline.spec.sensitivity import SensitivitySpec, given_keys
-from pipeline.spec.study import ReportSpec, StudySpec
+from pipeline.spec.sensitivity import MODEL_KEYS, SensitivitySpec, revised
+from pipeline.spec.study import BudgetSpec, ReportSpec, StudySpec
 from pipeline.spec.validation import ValidationSpec
 
 
-def variant_data(spec: StudySpec, variant: SensitivitySpec) -> DataSpec:
-    changes = given_keys(variant.data) if variant.data else {}
-    return spec.data.model_copy(
-        update=changes
-        | {"derive": spec.data.derive | changes.get("derive", {})}
-        | {"ignore": (*changes.get("ignore", spec.data.ignore), *variant.drop)}
-    )
-
-
-def variant_spec(spec: StudySpec, variant: SensitivitySpec, forms: dict[str, Form]) -> StudySpec:
-    """`forms` are the study's predictors, with its globs expanded."""
-    known = {name_key(name): name for name in forms}
-    for name in variant.drop:
-        if name_key(name) not in known:
-            raise InputError.at(("drop",), f"{name!r} is not a predictor.", did_you_mean(name, forms))
-    dropped = set(map(name_key, variant.drop))
-    predictors = {name: form for name, form in forms.items() if name_key(name) not in dropped}
-    for written, form in variant.predictors.items():
-        name = known.get(name_key(written), written)
-        predictors[name] = reshaped(forms[name], form) if name in forms else form
-    added = [name for name in variant.predictors if name_key(name) not in known]
-    needed = [spec.primary_model, *spec.candidates(spec.primary_model)]
-    return spec.model_copy(
-        update={
-            "data": variant_data(spec, variant),
-            "response": _response(spec.response, variant),
-            "predictors": predictors,
-            "reduction": tuple(filter(None, (_step(step, dropped) for step in spec.reduction))),
-            "missing": variant.missing or spec.missing,
-            "models": {name: _model(spec.models[name], variant, added) for name in needed},
-            "primary": None,
-            # A variant with fewer rows may fall outside the budget. That is reported, and does not stop the study.
-            "budget": spec.budget.model_copy(update={"justification": "A variant.", "expected_r2": None}),
-            "validation": _validation(spec),
-            "sensitivity": {},
-            "amendments": (),
-            "report": ReportSpec(formats=()),
-        }
-    )
-
-
-def _step(step: ReductionSpec, dropped: set[str]) -> ReductionSpec | None:
-    """Without the dropped predictors; None if it had no others."""
-    columns, keep = (
-        tuple(name for name in names if name_key(name) not in dropped) for names in (step.columns, step.keep)
-    )
-    return step.model_copy(update={"columns": columns, "keep": keep}) if columns or not step.columns else None
-
-
-def _response(response: ResponseSpec, variant: SensitivitySpec) -> ResponseSpec:
-    changes = given_keys(variant.response) if variant.response else {}
-    kept = given_keys(response) if changes.get("type", response.type) == response.type else {"column": response.column}
+@contextmanager
+def _validating(block: type[Part], *place: str | int) -> Iterator[None]:
     try:
-        return ResponseSpec.model_validate(kept | changes)
+        yield
     except ValidationError as error:
-        raise InputError(*problems(error, ResponseSpec)) from None
+        mistakes = problems(error, block)
+        raise InputError(*(replace(problem, place=(*place, *problem.place)) for problem in mistakes)) from None
 
 
-def _model(model: ModelSpec, variant: SensitivitySpec, added: list[str]) -> ModelSpec:
-    if model.choose:
-        return model
-    dropped, changed = set(map(name_key, variant.drop)), set(map(name_key, variant.predictors))
-
-    def stays(term: str) -> bool:
-        return not dropped & {name_key(term), *map(name_key, re.split("[:*]", term))}
-
-    # Of a*b, what does not involve a dropped predictor stays.
-    terms = (term if stays(term) else "*".join(filter(stays, term.split("*"))) for term in model.terms)
-    override = {name: form for name, form in model.override.items() if name_key(name) not in dropped | changed}
-    select = model.select and model.select.model_copy(update={"force": tuple(filter(stays, model.select.force))})
-    return model.model_copy(update={"terms": (*filter(None, terms), *added), "override": override, "select": select})
+def variant_data(spec: StudySpec, variant: SensitivitySpec) -> DataSpec:
+    with _validating(DataSpec, "sensitivity"):
+        return variant.data_in(spec.data)
 
 
-def _validation(spec: StudySpec) -> ValidationSpec:
-    plan = spec.validation
-    if spec.purpose == "effect" and spec.models[spec.primary_model].classical:
+def variant_spec(
+    spec: StudySpec, variant: SensitivitySpec, forms: Mapping[str, Form], reduced: Collection[str]
+) -> StudySpec:
+    """`forms` are the study's predictors, with its globs expanded, and `reduced` those that reduction leaves."""
+    _require_set(spec, variant)
+    dropped = _dropped(spec, variant, forms)
+    predictors, changed = _predictors(spec, variant, forms)
+    new = predictors.keys() - forms
+    # The candidates of a choice differ in their terms on purpose, so only a new predictor joins them all.
+    joining = new if spec.models[spec.primary_model].choose else {*new, *reduced}
+    edit = _ModelEdit(variant, [*dict.fromkeys([*predictors, *reduced])], dropped, changed, joining)
+    models = {name: edit.apply(name, model) for name, model in spec.candidates(spec.primary_model).items()}
+    models = {spec.primary_model: spec.models[spec.primary_model]} | models
+    steps = () if "reduction" in variant.unset else enumerate(spec.reduction)
+    with _validating(type(spec.response), "response"):
+        response = variant.response_in(spec.response)
+    data = variant_data(spec, variant)
+    with _validating(StudySpec):
+        return revised(
+            spec,
+            without=("primary", "sensitivity", "amendments"),
+            # A glob that the variant adds must not bring a dropped predictor back.
+            data=revised(data, ignore=_distinct([*data.ignore, *dropped])) if new and dropped else data,
+            response=response,
+            predictors={name: form for name, form in predictors.items() if name not in dropped},
+            reduction=[kept for index, step in steps if (kept := _reduction_step(step, dropped, index))],
+            missing=variant.missing or spec.missing,
+            models=models,
+            # A variant with fewer rows may fall outside the budget. That is reported, and does not stop the study.
+            budget=BudgetSpec(rule=spec.budget.rule, justification="It is a sensitivity analysis."),
+            validation=_validation(spec, models),
+            report=ReportSpec(formats=()),
+        )
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    return list({name_key(name): name for name in names}.values())
+
+
+def _require_set(spec: StudySpec, variant: SensitivitySpec) -> None:
+    """A variant that unsets what the study lacks would pass for a check that was never made."""
+    models = spec.candidates(spec.primary_model).values()
+    for key in variant.unset:
+        block, _, name = key.rpartition(".")
+        holders = models if key in MODEL_KEYS else [getattr(spec, block) if block else spec]
+        if all(getattr(holder, name) == type(holder).model_fields[name].default for holder in holders):
+            raise InputError.at(("unset",), f"The study does not set {key!r}.", "Remove it from the list.")
+    if variant.terms and spec.models[spec.primary_model].choose:
+        cause = "The primary model chooses among others, so it has no terms of its own."
+        raise InputError.at(("terms",), cause, "Use `drop` or `predictors`, or add a model to the study.")
+
+
+def _matching(pattern: str, names: Collection[str]) -> list[str]:
+    """The name that it spells or, failing that, those that it matches as a glob."""
+    key = name_key(pattern)
+    spelt = [name for name in names if name_key(name) == key]
+    return spelt or [name for name in names if fnmatchcase(name_key(name), key.replace("[", "[[]"))]
+
+
+def _dropped(spec: StudySpec, variant: SensitivitySpec, forms: Mapping[str, Form]) -> list[str]:
+    dropped = []
+    for written in variant.drop:
+        if not (names := _matching(written, forms)):
+            raise InputError.at(("drop",), f"{written!r} is not a predictor.", did_you_mean(written, forms))
+        dropped += names
+    globbed = [name for name in forms if name not in spec.predictors]
+    ignored = variant.data.ignore if variant.data else ()
+    return dropped + [name for pattern in ignored for name in _matching(pattern, globbed)]
+
+
+def _predictors(
+    spec: StudySpec, variant: SensitivitySpec, forms: Mapping[str, Form]
+) -> tuple[dict[str, Form], list[str]]:
+    """Every predictor's form, and the names of those that the variant reshapes or adds."""
+    overrides = {name_key(name): form for name, form in spec.models[spec.primary_model].override.items()}
+    named = set(map(name_key, variant.predictors))
+    predictors, changed = dict(forms), []
+    for written, shape in variant.predictors.items():
+        matches = _matching(written, forms)
+        for name in matches:
+            # As in the study, a named entry beats a glob.
+            if name_key(name) == name_key(written) or name_key(name) not in named:
+                override = overrides.get(name_key(name))
+                predictors[name] = reshaped(reshaped(forms[name], override) if override else forms[name], shape)
+                changed.append(name)
+        if name_key(written) not in map(name_key, matches):
+            predictors[written] = shape
+            changed.append(written)
+    return predictors, changed
+
+
+def _reduction_step(step: ReductionSpec, dropped: Collection[str], index: int) -> ReductionSpec | None:
+    """Without the dropped predictors; None if it had no others."""
+    keys = set(map(name_key, dropped))
+
+    def stays(name: str) -> bool:
+        return name_key(name) not in keys
+
+    changes: dict[str, object] = {
+        key: tuple(filter(stays, names)) for key, names in (("columns", step.columns), ("keep", step.keep)) if names
+    }
+    if isinstance(step.weights, dict):
+        # A weight is for a predictor, or for `factor=level`.
+        weights = step.weights.items()
+        changes["weights"] = {key: weight for key, weight in weights if stays(key) and stays(key.partition("=")[0])}
+    elif step.weights:
+        changes["weights"] = [weight for name, weight in zip(step.columns, step.weights, strict=True) if stays(name)]
+    if not (changes.get("columns", True) and changes.get("weights", True)):
+        return None
+    with _validating(ReductionSpec, "reduction", index):
+        return revised(step, (), **changes)
+
+
+@dataclass(frozen=True)
+class _ModelEdit:
+    variant: SensitivitySpec
+    predictors: list[str]
+    """All that a term can name, the dropped ones too."""
+    dropped: Collection[str]
+    changed: Sequence[str]
+    joining: Collection[str]
+    """Those that join the model if they are changed and it lacks them."""
+
+    def apply(self, name: str, model: ModelSpec) -> ModelSpec:
+        place = ("models", name)
+        entries = self._without_dropped(self.variant.terms or model.terms, (*place, "terms"))
+        terms = self._expanded(entries, place)
+        if not self.variant.terms:
+            lacking = [name for name in self.changed if (name,) not in terms and name not in self.dropped]
+            entries += [name for name in lacking if name in self.joining]
+            terms = self._expanded(entries, place)
+        used = {name_key(name) for term in terms for name in term} - set(map(name_key, [*self.changed, *self.dropped]))
+        changes: dict[str, object] = {
+            "terms": entries,
+            "override": {name: form for name, form in model.override.items() if name_key(name) in used},
+        }
+        if model.select:
+            offered = {frozenset(term) for term in terms}
+            forced = self._expanded(model.select.force, place)
+            kept = [
+                term_name(term) for term in forced if frozenset(term) in offered and not self._involves_dropped(term)
+            ]
+            changes["select"] = revised(model.select, force=_distinct(kept))
+        with _validating(ModelSpec, *place):
+            kept_changes = {key: value for key, value in changes.items() if key not in self.variant.unset}
+            return revised(model, self.variant.unset, **kept_changes)
+
+    def _involves_dropped(self, term: Term) -> bool:
+        return any(name in self.dropped for name in term)
+
+    def _expanded(self, entries: Sequence[str], place: SpecPath) -> list[Term]:
+        return [term for entry in entries for term in entry_terms(entry, self.predictors, place)]
+
+    def _without_dropped(self, entries: Sequence[str], place: SpecPath) -> list[str]:
+        """Of a*b, what does not involve a dropped predictor stays. A glob stays while it matches another."""
+        kept: list[str] = []
+        for entry in entries:
+            terms = self._expanded([entry], place)
+            left = [term for term in terms if not self._involves_dropped(term)]
+            whole = len(left) == len(terms) or (left and is_pattern(entry))
+            kept += [entry] if whole else map(term_name, left)
+        return kept
+
+
+def _validation(spec: StudySpec, models: Mapping[str, ModelSpec]) -> ValidationSpec:
+    if spec.purpose == "effect" and model_kind(models, spec.primary_model).classical:
         return ValidationSpec(bootstrap=0, folds=0)
     # A file of resamples lists the study's rows, which are not the variant's.
-    bootstrap = plan.bootstrap if isinstance(plan.bootstrap, int) else ValidationSpec().bootstrap
-    return plan.model_copy(update={"bootstrap": bootstrap, "thresholds": (), "external": {}})
+    from_file = ["bootstrap"] if isinstance(spec.validation.bootstrap, str) else []
+    return revised(spec.validation, without=("thresholds", "external", *from_file))

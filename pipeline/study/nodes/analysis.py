@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pipeline.data.predictors import Predictors
 from pipeline.engine.dag import Node
 from pipeline.errors import Caution
 from pipeline.spec.load import Source
@@ -14,11 +15,14 @@ from pipeline.study.nodes.validation import DrawSteps
 
 
 class AnalysisSteps:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, main_predictors: Predictors | None = None) -> None:
+        """A variant is given the main analysis's predictors, so that it reports the same contrasts."""
         self.plan = plan = PlanSteps(source)
         self.imputing = imputation_steps(plan)
         draws = DrawSteps(plan)
-        self.models = {name: ModelSteps(fit, draws) for name, fit in fit_steps(plan, self.imputing).items()}
+        self.models = {
+            name: ModelSteps(fit, draws, main_predictors) for name, fit in fit_steps(plan, self.imputing).items()
+        }
         self.primary = primary = self.models[plan.spec.primary_model]
         self.exposure = ExposureSteps(primary.effects, primary.validation) if plan.spec.purpose == "effect" else None
         self.cautions: list[Node[Sequence[Caution]]] = [
@@ -26,3 +30,5 @@ class AnalysisSteps:
             *(self.exposure.cautions if self.exposure else ()),
             *(step for model in self.models.values() for step in model.cautions),
         ]
+        others = {step for model in self.models.values() if model is not primary for step in model.cautions}
+        self.primary_cautions = [step for step in self.cautions if step not in others]

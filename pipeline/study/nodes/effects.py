@@ -16,7 +16,7 @@ from pipeline.effects.contrasts import (
 )
 from pipeline.effects.curves import Curve, curves, usual_stratum
 from pipeline.effects.nomogram import Nomogram, nomogram
-from pipeline.effects.settings import Settings, Value, settings_of
+from pipeline.effects.settings import Settings, Value, settings_of, variant_settings
 from pipeline.inference.infer import Inference
 from pipeline.prediction.covariance import PredictionCovariance
 from pipeline.procedure.fits import Fits
@@ -57,12 +57,12 @@ class ModelEffects:
 
 
 class EffectSteps:
-    def __init__(self, inference: InferenceSteps) -> None:
+    def __init__(self, inference: InferenceSteps, main_predictors: Predictors | None) -> None:
         fit = inference.fit
         graph, name, reduced = fit.plan.graph, fit.name, fit.plan.reduction.reduced.output
         self.inference = inference
         self.settings = graph.add(f"settings:{name}", model_settings, timed_as=f"effects:{name}")(
-            fit.final.output, reduced, candidates=fit.plan.spec.candidates(name)
+            fit.final.output, reduced, candidates=fit.plan.spec.candidates(name), main=main_predictors
         )
         settings = self.settings.output
         self.effects = graph.add(f"effects:{name}", model_effects, store=True)(*inference.inferred, settings)
@@ -74,10 +74,13 @@ class EffectSteps:
         )
 
 
-def model_settings(final: Fits, predictors: Predictors, *, candidates: dict[str, ModelSpec]) -> Settings:
+def model_settings(
+    final: Fits, predictors: Predictors, *, candidates: dict[str, ModelSpec], main: Predictors | None
+) -> Settings:
     fit = final.only
     forms = model_forms(fit.model, candidates[fit.model], predictors.forms)
-    return settings_of(fit.design, Predictors(predictors.frame, forms))
+    predictors = Predictors(predictors.frame, forms)
+    return settings_of(fit.design, predictors) if main is None else variant_settings(fit.design, predictors, main)
 
 
 def model_effects(procedure: Procedure, final: Fits, inference: Inference, settings: Settings) -> ModelEffects:

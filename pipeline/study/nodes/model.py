@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pipeline.data.predictors import Predictors
 from pipeline.diagnostics.results import Diagnostics
 from pipeline.engine.dag import Node, optional, successes
 from pipeline.errors import Caution
@@ -35,10 +36,10 @@ class ModelResult:
 
 
 class ModelSteps:
-    def __init__(self, fit: FitSteps, draws: DrawSteps) -> None:
+    def __init__(self, fit: FitSteps, draws: DrawSteps, main_predictors: Predictors | None) -> None:
         self.fit = fit
         self.inference = InferenceSteps(fit)
-        self.effects = EffectSteps(self.inference)
+        self.effects = EffectSteps(self.inference, main_predictors)
         self.diagnostics = DiagnosticSteps(fit)
         self.validation = ValidationSteps(fit, draws)
         self.stability = StabilitySteps(self.validation, self.effects)

@@ -1,26 +1,32 @@
 """Sensitivity analyses: each variant runs as a study of its own, with only the primary model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from pipeline.data.predictors import Predictors
 from pipeline.data.table import Table
+from pipeline.effects.rows import extrapolated
+from pipeline.effects.settings import Value
+from pipeline.engine.dag import concatenated, failures
 from pipeline.engine.values import Values
-from pipeline.errors import Caution, PrespecError
+from pipeline.errors import Caution, EstimationError, InputError, Place, PrespecError, Problem, listing
 from pipeline.models.sampling import Estimate
 from pipeline.records import INLINE, UNPUBLISHED
 from pipeline.spec.document import Document
 from pipeline.spec.load import Source
+from pipeline.spec.sensitivity import SensitivitySpec, revised
 from pipeline.spec.study import StudySpec
+from pipeline.study.budget import Budget
 from pipeline.study.nodes.analysis import AnalysisSteps
 from pipeline.study.nodes.data import RowFlow
 from pipeline.study.nodes.effects import ModelEffects
 from pipeline.study.nodes.exposure import ExposureResult
+from pipeline.study.variant_cautions import reversed_exposures, unforeseen
+from pipeline.study.variant_rows import constant_predictors, require_eligible, with_present_references
 from pipeline.study.variants import variant_spec
-from pipeline.validation.summary import BootstrapSummary, CrossValidationSummary
+from pipeline.validation.results import BootstrapSummary, CrossValidationSummary, Performance
 
 
 @dataclass(frozen=True)
@@ -37,100 +43,205 @@ class VariantResult:
     budget: VariantBudget
     family: str
     terms: tuple[str, ...]
+    constant: dict[str, Value] | None
+    """The predictors that take one value in its rows, and so left the model, with that value."""
     coefficients: dict[str, Estimate]
     fit: dict[str, float]
     effects: ModelEffects = field(metadata=INLINE)
+    extrapolated: list[str] | None
+    """The predictors whose values in a contrast of the main analysis lie outside the variant's rows."""
     bootstrap: BootstrapSummary | None
     cross_validation: CrossValidationSummary | None
+    performance: Performance = field(metadata=UNPUBLISHED)
     exposure: ExposureResult | None
     cautions: tuple[Caution, ...] = field(metadata=UNPUBLISHED)
 
 
+@dataclass(frozen=True)
+class CheckedVariant:
+    spec: StudySpec
+    constant: dict[str, Value]
+    obstacles: tuple[Problem, ...] = ()
+    """Why its rows cannot support the model, though its spec and its data have no mistake."""
+
+
 class VariantSteps:
     def __init__(self, analysis: AnalysisSteps, name: str) -> None:
-        plan = analysis.plan
+        plan, graph = analysis.plan, analysis.plan.graph
         table = plan.data.tables.variants.get(name, plan.data.tables.study).output
-        checked = plan.graph.add(f"check:sensitivity:{name}", check_variant, check=True)(
-            table, plan.data.predictors.output, spec=plan.spec, name=name
+        reduced = plan.reduction.reduced.output
+        # The study's own mistakes would otherwise be repeated for each of its variants.
+        checked = graph.add(f"check:sensitivity:{name}", check_variant, after=[plan.design.forms], check=True)(
+            table, plan.data.predictors.output, reduced, spec=plan.spec, name=name
         )
-        self.result = plan.graph.add(f"sensitivity:{name}", run_variant, store=True)(
-            table, checked.output, analysis.primary.effects.effects.output, name=name
+        self.result = graph.add(f"sensitivity:{name}", run_variant, store=True)(
+            table, checked.output, reduced, variant=plan.spec.sensitivity[name], name=name
         )
-        self.cautions = [plan.graph.add(f"cautions:sensitivity:{name}", cautions)(self.result.output)]
+        self.checked_cautions = graph.add(f"cautions:check:sensitivity:{name}", obstacle_cautions)(
+            checked.output, name=name
+        )
+        """What `check` can already say."""
+        self.cautions = [
+            graph.add(f"cautions:sensitivity:{name}", variant_cautions)(
+                self.result.output,
+                concatenated(analysis.primary_cautions),
+                analysis.exposure.result.output if analysis.exposure else None,
+                plan.budget.budget.output,
+                variant=plan.spec.sensitivity[name],
+                name=name,
+            ),
+            graph.add(f"cautions:failed:sensitivity:{name}", failure_cautions)(failures({name: self.result})),
+        ]
 
 
-def cautions(result: VariantResult) -> tuple[Caution, ...]:
-    return result.cautions
+def obstacle_cautions(checked: CheckedVariant, *, name: str) -> list[Caution]:
+    return failure_cautions({name: checked.obstacles[0]}) if checked.obstacles else []
+
+
+def failure_cautions(problems: Mapping[str, Problem]) -> list[Caution]:
+    return [
+        Caution("sensitivity", f"The variant {name} cannot be estimated, so it has no results. {problem.cause}")
+        for name, problem in problems.items()
+    ]
+
+
+def variant_cautions(
+    result: VariantResult,
+    main_cautions: Sequence[Caution],
+    main_exposure: ExposureResult | None,
+    main_budget: Budget,
+    *,
+    variant: SensitivitySpec,
+    name: str,
+) -> list[Caution]:
+    texts = [f"In the variant {name}: {caution.text}" for caution in unforeseen(result.cautions, main_cautions)]
+    if main_budget.within and not (budget := result.budget).within:
+        texts.append(
+            f"The variant {name} is over budget: it spends {budget.parameters}, and its rows allow {budget.allowed}."
+        )
+    if result.exposure and main_exposure:
+        effects = [row.adjusted for row in result.exposure.effects]
+        involved = {name for effect in effects for name in (effect.predictor, *(effect.given or ()))}
+        if beyond := [predictor for predictor in result.extrapolated or () if predictor in involved]:
+            texts.append(
+                f"The exposure's effect in the variant {name} is an extrapolation: its rows do not reach the main "
+                f"analysis's values of {listing(beyond)}."
+            )
+        opposite = reversed_exposures(result.exposure.effects, main_exposure.effects)
+        if opposite and not variant.changes_response:
+            texts.append(f"In the variant {name}, the effect of {listing(opposite)} changes direction.")
+    return [Caution("sensitivity", text) for text in texts]
+
+
+def _study_of(spec: StudySpec, table: Table, main: Predictors | None = None) -> tuple[AnalysisSteps, Values]:
+    steps = AnalysisSteps(Source(spec, Document("", None), Path()), main)
+    return steps, Values(steps.plan.graph, {steps.plan.data.tables.study.name: table})
 
 
 @contextmanager
-def _running(spec: StudySpec, table: Table, name: str) -> Iterator[tuple[AnalysisSteps, Values]]:
-    """The variant's own steps, which have passed their checks."""
+def _placed_in(name: str) -> Iterator[None]:
+    """A mistake is placed in the variant, and says where in the study that the variant makes."""
+
+    def written(place: Place) -> str:
+        return (place.strip(" ()") if isinstance(place, str) else ".".join(map(str, place))) or "response"
+
     try:
-        steps = AnalysisSteps(Source(spec, Document("", None), Path()))
-        values = Values(steps.plan.graph, {steps.plan.data.tables.study.name: table})
-        values.run_checks(steps.plan.graph.checks)
-        yield steps, values
+        yield
     except PrespecError as error:
-        raise _within(error, name) from None
-
-
-def _within(error: PrespecError, name: str) -> PrespecError:
-    def place(at: Any) -> str:
-        return at.strip(" ()") if isinstance(at, str) else ".".join(map(str, at))
-
-    return type(error)(
-        *(
-            replace(
-                problem,
-                place=("sensitivity", name),
-                cause=f"In this variant, at {place(problem.place) or 'response'}: {problem.cause}",
-            )
+        where = "" if isinstance(error, EstimationError) else "In this variant, at {}: "
+        problems = (
+            Problem(("sensitivity", name), where.format(written(problem.place)) + problem.cause, problem.fix)
             for problem in error.problems
         )
-    )
+        raise type(error)(*problems) from None
 
 
-def check_variant(table: Table, predictors: Predictors, *, spec: StudySpec, name: str) -> StudySpec:
+def check_variant(
+    table: Table, predictors: Predictors, reduced: Predictors, *, spec: StudySpec, name: str
+) -> CheckedVariant:
+    variant = spec.sensitivity[name]
+
+    def spec_of(variant: SensitivitySpec) -> StudySpec:
+        return variant_spec(spec, variant, predictors.forms, reduced.forms)
+
+    with _placed_in(name):
+        whole, constant = spec_of(variant), dict[str, Value]()
+        if not variant.may_widen:
+            require_eligible(table, spec.data, whole.data)
+        try:
+            steps, values = _study_of(whole, table)
+            if variant.subset or variant.data or variant.missing:
+                rows = values.of(steps.plan.data.predictors)
+                constant = _constant(rows, predictors)
+                references = with_present_references(rows)
+                if constant or references:
+                    whole = spec_of(revised(variant, drop=[*variant.drop, *constant]))
+                    forms = {key: references.get(key, form) for key, form in whole.predictors.items()}
+                    whole = revised(whole, predictors=forms)
+                    steps, values = _study_of(whole, table)
+            values.run_checks(steps.plan.graph.checks)
+        except EstimationError as error:
+            return CheckedVariant(whole, constant, error.problems)
+        except InputError as error:
+            if variant.may_widen or not _too_few_rows(error, spec_of(variant), spec, table):
+                raise
+            return CheckedVariant(whole, constant, error.problems)
+    return CheckedVariant(whole, constant)
+
+
+def _constant(rows: Predictors, study: Predictors) -> dict[str, Value]:
+    """The study's predictors that the variant's rows fix, and that its model can do without."""
+    constant = {name: value for name, value in constant_predictors(rows).items() if name in study.forms}
+    fix = "Choose rows in which it varies."
+    exposures = [name for name, form in rows.forms.items() if form.role == "exposure"]
+    if exposures and set(exposures) <= constant.keys():
+        raise EstimationError.at((), f"The exposure {exposures[0]!r} takes one value in its rows.", fix)
+    if constant.keys() == rows.forms.keys():
+        raise EstimationError.at((), "No predictor varies in its rows.", "Choose rows in which one does.")
+    return constant
+
+
+def _too_few_rows(error: InputError, variant: StudySpec, study: StudySpec, table: Table) -> bool:
+    """Whether only its choice of rows is to blame: that is sound, and it passes every check on the study's rows."""
+    missing = variant.missing if variant.imputes else study.missing
+    on_all_rows = revised(variant, data=revised(variant.data, where=study.data.where), missing=missing)
+    if on_all_rows == variant or any(problem.place[:2] == ("data", "where") for problem in error.problems):
+        return False
+    steps, values = _study_of(on_all_rows, table)
     try:
-        variant = variant_spec(spec, spec.sensitivity[name], predictors.forms)
-    except PrespecError as error:
-        raise _within(error, name) from None
-    with _running(variant, table, name):
-        return variant
+        values.run_checks(steps.plan.graph.checks)
+    except PrespecError:
+        return False
+    return True
 
 
-def run_variant(table: Table, spec: StudySpec, primary: ModelEffects, *, name: str) -> VariantResult:
-    # The study's own contrasts, since the variant's quartiles would answer another question.
-    ends = {e.predictor: (e.start, e.end) for e in primary.effects.values() if not isinstance(e.end, str)}
-    forms = {
-        predictor: form.model_copy(update={"contrast": form.contrast or ends[predictor]})
-        if predictor in ends and not form.categorical
-        else form
-        for predictor, form in spec.predictors.items()
-    }
-    with _running(spec.model_copy(update={"predictors": forms}), table, name) as (steps, values):
+def run_variant(
+    table: Table, checked: CheckedVariant, main: Predictors, *, variant: SensitivitySpec, name: str
+) -> VariantResult:
+    with _placed_in(name):
+        if checked.obstacles:
+            raise EstimationError(*checked.obstacles)
+        steps, values = _study_of(checked.spec, table, main)
+        values.run_checks(steps.plan.graph.checks)
         model, budget = steps.primary.stability, values.of(steps.plan.budget.budget)
         summary, effects, performance = values.of(model.summary), values.of(model.effects), values.of(model.performance)
-        raised = [
-            caution
-            for step in (*steps.plan.cautions, *steps.primary.validation.cautions)
-            for caution in values.of(step)
-        ]
+        # Diagnostics are slow, and the main analysis's stand for a variant that models the same response.
+        skipped = [] if variant.changes_response else steps.primary.diagnostics.cautions
+        raised = [caution for step in steps.primary_cautions if step not in skipped for caution in values.of(step)]
+        contrasts = [effect.contrast for effect in effects.all_effects.values()]
         return VariantResult(
             data=values.of(steps.plan.data.row_flow),
             budget=VariantBudget(budget.m, budget.allowed, budget.parameters, budget.within),
             family=summary.family,
             terms=summary.terms,
+            constant=checked.constant or None,
             coefficients=summary.coefficients,
             fit=summary.fit,
             effects=effects,
+            extrapolated=extrapolated(contrasts, values.of(steps.plan.reduction.reduced).frame) or None,
             bootstrap=performance.bootstrap,
             cross_validation=performance.cross_validation,
+            performance=performance,
             exposure=values.of(steps.exposure.result) if steps.exposure else None,
-            cautions=tuple(
-                Caution("sensitivity", f"In the variant {name}: {caution.text}")
-                for caution in raised
-                if caution.topic in ("eligibility", "validation", "sheets")
-            ),
+            cautions=tuple(raised),
         )

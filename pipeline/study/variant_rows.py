@@ -1,0 +1,51 @@
+"""What a sensitivity variant's rows mean for it: whether they were eligible, and which predictors they fix."""
+
+import numpy as np
+
+from pipeline.data.evaluate import Evaluator
+from pipeline.data.expressions import parse
+from pipeline.data.predictors import Predictors
+from pipeline.data.rows import derive, eligible
+from pipeline.data.table import Table
+from pipeline.effects.settings import Value, few_values
+from pipeline.errors import InputError
+from pipeline.spec.data import DataSpec
+from pipeline.spec.predictors import Form
+from pipeline.spec.sensitivity import revised
+
+_KEEP_OR_WIDEN = (
+    "To narrow the study, move the variant's conditions from `data.where` to `subset`. "
+    "To admit rows that the study excludes, add `widen: true`."
+)
+
+
+def require_eligible(table: Table, study: DataSpec, variant: DataSpec) -> None:
+    """Refuse a variant whose own conditions let in rows that one of the study's keeps out."""
+    if not (omitted := [condition for condition in study.where if condition not in variant.where]):
+        return
+    place = ("data", "where")
+    rows, _ = eligible(derive(table, variant.derive, ("data",)), variant, ("data",))
+    for condition in omitted:
+        try:
+            outside = int((Evaluator(rows, place).condition(parse(condition, place)) != 1).sum())
+        except InputError:
+            cause = f"It drops the study's condition {condition}, which cannot be checked in its table."
+            raise InputError.at(place, cause, _KEEP_OR_WIDEN) from None
+        if outside:
+            cause = f"It drops the study's condition {condition}, which {outside:,} of its rows do not meet."
+            raise InputError.at(place, cause, _KEEP_OR_WIDEN)
+
+
+def constant_predictors(predictors: Predictors) -> dict[str, Value]:
+    """Those that take one value in these rows, with that value."""
+    return {name: values[0] for name in predictors.forms if (values := few_values(predictors.frame[name], 1))}
+
+
+def with_present_references(predictors: Predictors) -> dict[str, Form]:
+    """The forms of the factors whose declared reference these rows lack, with the first level that they have first."""
+    forms = {}
+    for name, form in predictors.forms.items():
+        present = [level for level in form.levels if np.any(predictors.frame[name] == level)]
+        if present and present[0] != form.levels[0]:
+            forms[name] = revised(form, levels=[*dict.fromkeys([present[0], *form.levels])])
+    return forms
