@@ -18,9 +18,18 @@ Tallies = dict[str, Floats]
 _RANKINGS: WeakKeyDictionary[Family, list[Ranking]] = WeakKeyDictionary()
 
 
+def predictable(expected: Floats, weightings: Sequence[Floats]) -> tuple[Floats, Sequence[Floats]]:
+    """Takes the weight off each row that a fit cannot predict, as in a stratum that its training rows lack."""
+    unknown = np.asarray(np.isnan(expected[:, :1]).any(axis=1))
+    if not unknown.any():
+        return expected, weightings
+    return np.where(unknown[:, None], 0.0, expected), [weights * ~unknown for weights in weightings]
+
+
 def squared_errors(family: Family, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
     """Of each of the family's targets."""
     rows, targets = len(family.outcome), family.targets
+    expected, weightings = predictable(expected, weightings)
     known = np.array([np.ones(rows) if target.weights is None else target.weights for target in targets])
     squares = expected - np.array([target.observed for target in targets])
     squares *= squares

@@ -13,7 +13,7 @@ from pipeline.procedure.fits import Failure, Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.responses.sums import Tallies
 from pipeline.validation.draws import Resamples
-from pipeline.validation.scoring import Scoring, stacked
+from pipeline.validation.scoring import Scoring, stacked, unless_unscored
 from pipeline.validation.stability import Trace, traces
 
 MAX_FAILED = 0.1
@@ -54,10 +54,12 @@ class Attempts:
 class Replicates:
     attempts: Attempts
     train: Tallies
-    """Each fit on its own resample."""
+    """Each fit on the resample that it was fitted to."""
     test: Tallies
     """Each fit on all rows."""
     traces: list[Trace]
+    unscored: float = 0.0
+    """The mean share of all rows that a fit could not predict."""
 
 
 @dataclass(frozen=True)
@@ -78,20 +80,23 @@ def apparent_slope(scoring: Scoring, fits: Fits, counts: Floats) -> Floats:
 
 
 def apparent(scoring: Scoring, final: Fits) -> Tallies:
-    everyone = np.ones((1, final.eta.shape[-1]))
-    (tallies,) = scoring.tally(final.baseline, final.fitted_eta, [everyone])
-    return tallies | {"slope": apparent_slope(scoring, final, everyone)}
+    all_rows = np.ones((1, final.eta.shape[-1]))
+    (tallies,) = scoring.tally(final.baseline, final.fitted_eta, [all_rows])
+    return tallies | {"slope": apparent_slope(scoring, final, all_rows)}
 
 
 def bootstrap(procedure: Procedure, final: Fits, scoring: Scoring, resamples: Resamples, *, trace: bool) -> Replicates:
     """With `trace`, also keep what each resample chose, for the study of stability."""
     job = _Job(procedure, final, scoring, resamples, trace)
     parts = parallel_map(_run_block, job, blocks(resamples.count, resamples.rows, procedure.block_limit))
+    test = stacked([part.test for part in parts])
+    unscored = float(test["unscored"].mean()) / resamples.rows if test else 0.0
     return Replicates(
         Attempts.joined([part.attempts for part in parts]),
         stacked([part.train for part in parts]),
-        stacked([part.test for part in parts]),
-        [one for part in parts for one in part.traces],
+        unless_unscored(test, unscored),
+        [trace for part in parts for trace in part.traces],
+        unscored,
     )
 
 
@@ -101,12 +106,12 @@ def _run_block(job: _Job, numbers: range) -> Replicates:
     attempts = Attempts.of(fits, numbers)
     if not fits.fits:
         return Replicates(attempts, {}, {}, [])
-    counts, everyone = sample.counts[fits.succeeded], np.ones((1, job.resamples.rows))
+    counts, all_rows = sample.counts[fits.succeeded], np.ones((1, job.resamples.rows))
     if fits.training_eta is None:
-        train, test = scoring.tally(fits.baseline, fits.eta, [counts, everyone])
+        train, test = scoring.tally(fits.baseline, fits.eta, [counts, all_rows])
     else:
         (train,) = scoring.tally(fits.baseline, fits.training_eta, [counts])
-        (test,) = scoring.tally(fits.baseline, fits.eta, [everyone])
+        (test,) = scoring.tally(fits.baseline, fits.eta, [all_rows])
     train["slope"] = apparent_slope(scoring, fits, counts)
-    test["slope"] = calibration_slope(scoring.family, fits.ancillary, fits.eta, everyone)
+    test["slope"] = calibration_slope(scoring.family, fits.ancillary, fits.eta, all_rows)
     return Replicates(attempts, train, test, traces(scoring.family, fits, job.final) if job.trace else [])

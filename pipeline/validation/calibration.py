@@ -19,8 +19,8 @@ _TINY = 1e-12
 _WIDEST = 3.0
 
 
-def _to_line(values: Floats, scale: str) -> Floats:
-    """Predictions on a scale where equal bins suit them."""
+def _linked(values: Floats, scale: str) -> Floats:
+    """Predictions on the scale of the link, where bins of equal width suit them."""
     if scale == "real":
         return values.copy()
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -51,28 +51,28 @@ class Smoother:
         quantiles = np.quantile(predicted, np.linspace(0.0025, 0.9975, 200))
         if target.scale != "real":
             quantiles = np.clip(quantiles, _TINY, 1 - _TINY if target.scale == "probability" else None)
-        spread = _to_line(quantiles, target.scale)
-        margin = max(np.ptp(spread) / 4, 1e-6 * max(1, abs(spread[0])))
-        low, width = spread[0] - margin, (np.ptp(spread) + 2 * margin) / BINS
+        linked = _linked(quantiles, target.scale)
+        margin = max(np.ptp(linked) / 4, 1e-6 * max(1, abs(linked[0])))
+        low, width = linked[0] - margin, (np.ptp(linked) + 2 * margin) / BINS
         grid = np.linspace(quantiles[2], quantiles[-3], POINTS)
-        points = _to_line(grid, target.scale)[:, None]
-        reach = 1.1 * np.quantile(np.abs(spread - points), _span(target), axis=1, keepdims=True)
+        points = _linked(grid, target.scale)[:, None]
+        reach = 1.1 * np.quantile(np.abs(linked - points), _span(target), axis=1, keepdims=True)
         bandwidth = np.maximum(reach if target.scale == "real" else np.minimum(reach, _WIDEST), 4 * width)
         return cls(target.scale, low, width, grid, (low + (np.arange(BINS) + 0.5) * width - points) / bandwidth)
 
     def tally(self, target: Target, predicted: Floats, weightings: Sequence[Floats]) -> list[Floats]:
         """For each weighting, (B, 2, BINS): each bin's weight, and its weighted sum of observed − predicted."""
-        places = _to_line(predicted, self.scale)
+        places = _linked(predicted, self.scale)
         places -= self.low
         places *= 1 / self.width
         bins = np.clip(places, 0, BINS - 1, out=places).astype(np.intp)
         bins += BINS * np.arange(len(bins))[:, None]
-        errors, found = target.observed - predicted, []
+        errors, tallies = target.observed - predicted, []
         for weights in weightings:
             weights = np.broadcast_to(weights if target.weights is None else weights * target.weights, bins.shape)
             sums = [np.bincount(bins.ravel(), w.ravel(), BINS * len(bins)) for w in (weights, weights * errors)]
-            found.append(np.stack([total.reshape(-1, BINS) for total in sums], axis=1))
-        return found
+            tallies.append(np.stack([total.reshape(-1, BINS) for total in sums], axis=1))
+        return tallies
 
     def curves(self, tallies: Floats) -> Floats:
         """(B, G): the observed mean at each predicted value. It is NaN where no prediction is near."""

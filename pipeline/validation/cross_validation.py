@@ -13,7 +13,7 @@ from pipeline.procedure.procedure import Procedure
 from pipeline.responses.sums import Tallies
 from pipeline.validation.bootstrap import Attempts
 from pipeline.validation.draws import Folds
-from pipeline.validation.scoring import Scoring, stacked
+from pipeline.validation.scoring import Scoring, stacked, unless_unscored
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class HeldOut:
     """Each fit on the fold that it left out."""
     slopes: Floats
     """For each repeat, the calibration slope of all rows' held-out predictions."""
+    unscored: float
+    """The share of the held-out rows that their fit could not predict."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,14 @@ def cross_validate(procedure: Procedure, final: Fits, scoring: Scoring, folds: F
     )
     attempts = Attempts.joined([attempts for attempts, _, _ in parts])
     eta, predicted = np.zeros((repeats, scoring.family.equations, rows)), np.zeros((repeats, rows))
-    for number, values in zip(attempts.numbers, (one for _, _, etas in parts for one in etas), strict=True):
+    for number, values in zip(attempts.numbers, (part for _, _, etas in parts for part in etas), strict=True):
         repeat, fold = divmod(number, folds.folds)
         held = folds.assigned[repeat] == fold
         eta[repeat][:, held], predicted[repeat, held] = values, 1
     slopes = [calibration_slope(scoring.family, None, eta[part], predicted[part]) for part in blocks(repeats, rows)]
-    return HeldOut(attempts, folds.folds, stacked([tallies for _, tallies, _ in parts]), np.concatenate(slopes))
+    tallies = stacked([tallies for _, tallies, _ in parts])
+    unscored = float(tallies["unscored"].sum() / predicted.sum()) if tallies else 0.0
+    return HeldOut(attempts, folds.folds, unless_unscored(tallies, unscored), np.concatenate(slopes), unscored)
 
 
 def _run_block(job: _Job, numbers: range) -> tuple[Attempts, Tallies, list[Floats]]:

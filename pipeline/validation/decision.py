@@ -12,15 +12,15 @@ def tally(target: Target, predicted: Floats, thresholds: Floats, weightings: Seq
     """For each weighting, (B, 2, K + 1): the events and non-events whose risk reaches exactly j thresholds."""
     cells = len(thresholds) + 1
     bins = np.searchsorted(thresholds, predicted, side="right") + cells * np.arange(len(predicted))[:, None]
-    found = []
+    tallies = []
     for weights in weightings:
         weights = np.broadcast_to(weights if target.weights is None else weights * target.weights, bins.shape)
         sums = [
             np.bincount(bins.ravel(), (weights * part).ravel(), cells * len(bins)).reshape(-1, cells)
             for part in (target.observed, 1 - target.observed)
         ]
-        found.append(np.stack(sums, axis=1))
-    return found
+        tallies.append(np.stack(sums, axis=1))
+    return tallies
 
 
 def net_benefit(tallies: Floats, thresholds: Floats) -> Floats:

@@ -1,12 +1,14 @@
 """Which rows each bootstrap resample and each fold holds. Every model gets the same ones."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.folds import draw_folds
 from pipeline.models.sample import Sample, random_stream
+from pipeline.procedure.resampling import bootstrap_counts, times_drawn
 
 
 @dataclass(frozen=True)
@@ -20,17 +22,14 @@ class Resamples:
     step: str = "bootstrap"
 
     def sample(self, numbers: range) -> Sample:
-        counts = np.empty((len(numbers), self.rows))
-        drawn = (self.given[number] for number in numbers) if self.given else self._draw(numbers)
-        by_cluster = self.clusters is not None and not self.given
-        for row, units in zip(counts, drawn, strict=True):
-            times = np.bincount(units, minlength=self.rows)
-            row[:] = times[self.clusters] if by_cluster else times
+        if self.given:
+            counts = times_drawn([self.given[number] for number in numbers], self.rows)
+        else:
+            counts = bootstrap_counts(partial(self._draw, numbers), self.rows, self.clusters)
         return Sample(counts, self.seed, self.step, tuple(numbers))
 
-    def _draw(self, numbers: range) -> Ints:
-        """Each resample has its own stretch of one stream, so it is the same in any block."""
-        units = self.rows if self.clusters is None else int(self.clusters.max()) + 1
+    def _draw(self, numbers: range, units: int) -> Ints:
+        """Each resample has a fixed stretch of one random stream, so it is the same in any block."""
         random = random_stream(self.seed, self.step, skip=numbers.start * units)
         return (random.random((len(numbers), units)) * units).astype(np.intp)
 

@@ -13,7 +13,7 @@ from pipeline.validation.bootstrap import Attempts, Replicates
 from pipeline.validation.cross_validation import HeldOut
 from pipeline.validation.metrics import mean_of_defined, metric_values, variance_of_defined
 from pipeline.validation.results import MetricEstimate
-from pipeline.validation.scoring import pooled
+from pipeline.validation.scoring import is_curve, pooled
 from pipeline.validation.summary import MIN_FOR_INTERVAL, fold_margins, with_margin
 
 Differences = dict[str, MetricEstimate]
@@ -29,7 +29,7 @@ def _shared(first: Attempts, second: Attempts) -> tuple[Attempts, Ints, Ints]:
 
 def _side_by_side(first: Tallies, second: Tallies, in_first: Ints | slice, in_second: Ints | slice) -> Tallies:
     """Without the curves' tallies, or the slope, of which more is not better."""
-    keys = [key for key in first if ":" not in key and key != "slope"]
+    keys = [key for key in first if not is_curve(key) and key != "slope"]
     return {key: first[key][in_first] for key in keys} | {_SECOND + key: second[key][in_second] for key in keys}
 
 
@@ -42,7 +42,7 @@ def _differences(family: Family, tallies: Tallies) -> dict[str, Floats]:
 def corrected_differences(
     family: Family, apparent: tuple[Tallies, Tallies], first: Replicates, second: Replicates
 ) -> Differences | None:
-    """First less second, corrected for the difference in their optimism.
+    """First minus second, corrected for the difference in their optimism.
 
     The interval is symmetric: percentiles of this skewed difference miss too often where one model is nested.
     """
@@ -55,7 +55,8 @@ def corrected_differences(
     for name, (difference,) in _differences(family, _side_by_side(*apparent, slice(None), slice(None))).items():
         optimisms = train[name] - test[name]
         se = np.sqrt(variance_of_defined(optimisms)) if len(optimisms) >= MIN_FOR_INTERVAL else np.nan
-        differences[name] = with_margin(difference - mean_of_defined(optimisms), float(Z_95 * se))
+        if np.isfinite(corrected := difference - mean_of_defined(optimisms)):
+            differences[name] = with_margin(corrected, float(Z_95 * se))
     return differences
 
 
@@ -66,5 +67,7 @@ def held_out_differences(family: Family, first: HeldOut, second: HeldOut) -> Dif
     both = replace(first, attempts=attempts, tallies=_side_by_side(first.tallies, second.tallies, *places))
     margins = fold_margins(partial(_differences, family), both)
     return {
-        name: with_margin(value, margins[name]) for name, (value,) in _differences(family, pooled(both.tallies)).items()
+        name: with_margin(value, margins[name])
+        for name, (value,) in _differences(family, pooled(both.tallies)).items()
+        if np.isfinite(value)
     }

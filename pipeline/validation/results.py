@@ -1,5 +1,6 @@
 """What validation reports: metrics, calibration curves and decision curves."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -36,6 +37,8 @@ class BootstrapSummary:
     failures: dict[str, int]
     """By reason."""
     metrics: dict[str, Corrected]
+    unscored: float | None = None
+    """The share of rows that a resample's fit could not predict, since the resample lacked their stratum."""
     inclusion: dict[str, float] | None = None
     """After a search, the share of resamples that kept each term."""
 
@@ -58,6 +61,13 @@ class CrossValidationSummary:
     """By reason."""
     metrics: dict[str, MetricEstimate]
     """Empty if too many folds failed."""
+    unscored: float | None = None
+    """The share of held-out rows that could not be predicted, since the training rows lacked their stratum."""
+
+    @property
+    def estimates(self) -> dict[str, MetricEstimate]:
+        """Without a slope that is undefined."""
+        return {name: metric for name, metric in self.metrics.items() if math.isfinite(metric.estimate)}
 
 
 @dataclass(frozen=True)
@@ -93,20 +103,21 @@ class Performance:
     cross_validation: CrossValidationSummary | None
     calibration: dict[str, CalibrationCurve]
     decision: dict[str, DecisionCurve] | None
+    leading_metric: str = field(metadata=UNPUBLISHED)
     prefers_cross_validation: bool = field(metadata=UNPUBLISHED)
     """The bootstrap is itself optimistic after heavy selection, or with too many parameters."""
 
     def estimates(self, method: Method) -> dict[str, MetricEstimate]:
         """By metric. There are none if the method did not run, or if too many of its fits failed."""
-        if method == "bootstrap":
-            return self.bootstrap.estimates if self.bootstrap else {}
-        return self.cross_validation.metrics if self.cross_validation else {}
+        summary = self.bootstrap if method == "bootstrap" else self.cross_validation
+        return summary.estimates if summary else {}
 
     @property
     def leading_method(self) -> Method | None:
-        """The one to trust first; None if nothing was validated."""
+        """The one to trust first; None if neither gives the leading metric."""
         methods: list[Method] = ["bootstrap", "cross_validation"]
-        return next(filter(self.estimates, methods[::-1] if self.prefers_cross_validation else methods), None)
+        preferred = reversed(methods) if self.prefers_cross_validation else methods
+        return next((method for method in preferred if self.leading_metric in self.estimates(method)), None)
 
     @property
     def validated(self) -> dict[str, MetricEstimate]:

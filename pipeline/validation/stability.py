@@ -1,4 +1,4 @@
-"""What each resample's fit leaves behind, for the study of how far a procedure's result moves.
+"""The trace of each resample's fit: its terms, coefficients and predictions, for the study of stability.
 
 A trace has a bounded size, whatever the number of rows or columns.
 """
@@ -9,7 +9,6 @@ from itertools import groupby
 import numpy as np
 
 from pipeline.design.matrix import Design
-from pipeline.inference.aliasing import is_penalised
 from pipeline.inference.coefficients import coefficient_names, in_data_units, reported
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
@@ -35,20 +34,20 @@ class Trace:
     part: Design | None
     """None if the design is the final fit's."""
     predictions: Floats
-    """Of `TrackedEstimates.target`, for `TrackedEstimates.probes`."""
+    """Of `TrackedEstimates.target`, for `TrackedEstimates.probes`. NaN where the fit cannot predict the row."""
     differences: Floats
     """For each target, the mean absolute difference over all rows from the final fit's prediction."""
 
 
 class TrackedEstimates:
-    """What is followed through the resamples of one final fit."""
+    """The estimates that are followed through the resamples of one final fit."""
 
     def __init__(self, family: Family, final: Fits) -> None:
         self.family, self.fit = family, final.only
         self.expected = family.expected(final.baseline, final.eta)[0]
         self.target = len(self.expected) // 2
-        some = np.arange(0, self.expected.shape[1], -(-self.expected.shape[1] // _PROBED_AMONG))
-        ranked = some[np.argsort(self.expected[self.target, some], kind="stable")]
+        thinned = np.arange(0, self.expected.shape[1], -(-self.expected.shape[1] // _PROBED_AMONG))
+        ranked = thinned[np.argsort(self.expected[self.target, thinned], kind="stable")]
         self.probes = ranked[np.unique(np.linspace(0, len(ranked) - 1, PROBES).round().astype(np.intp))]
         self.predictors = self._predictors()
         ancillary_count, names = len(family.ancillary_names), coefficient_names(family, self.fit)
@@ -80,10 +79,10 @@ class TrackedEstimates:
             np.array([fit.slopes for fit in fits]),
         )
         values = in_data_units(self.family, first, ancillary, slopes)
-        if not is_penalised(self.fit):
-            always = {self.fit.design.column_names[column] for column in np.flatnonzero(self.fit.aliased)}
-            usual = np.array([name not in always for name in first.design.column_names], bool)
-            unknown = np.broadcast_to(np.array([fit.aliased & usual for fit in fits])[:, None], slopes.shape)
+        if not self.fit.penalised:
+            aliased_in_final = {self.fit.design.column_names[column] for column in np.flatnonzero(self.fit.aliased)}
+            estimable = np.array([name not in aliased_in_final for name in first.design.column_names], bool)
+            unknown = np.broadcast_to(np.array([fit.aliased & estimable for fit in fits])[:, None], slopes.shape)
             slopes[unknown] = values[:, ancillary.shape[1] :][unknown.reshape(len(fits), first.slopes.size)] = np.nan
         places = {name: place for place, name in enumerate(coefficient_names(self.family, first))}
         values = np.hstack([values, np.zeros((len(fits), 1))])[:, [places.get(name, -1) for name in self.coefficients]]
@@ -96,13 +95,14 @@ def traces(family: Family, fits: Fits, final: Fits) -> list[Trace]:
     """One for each member of the block that did not fail."""
     tracked, terms = TrackedEstimates(family, final), set(final.only.terms)
     expected = family.expected(fits.baseline, fits.eta)
-    differences = np.abs(expected - tracked.expected).mean(axis=2)
-    alike = groupby(fits.fits, lambda fit: (id(fit.design), id(fit.centre)))
-    estimates = [one for _, group in alike for one in tracked.estimates(list(group))]
-    found = []
+    differences = np.abs(expected - tracked.expected)
+    differences = (np.nanmean if np.isnan(fits.baseline).any() else np.mean)(differences, axis=2)
+    by_design = groupby(fits.fits, lambda fit: (id(fit.design), id(fit.centre)))
+    estimates = [estimate for _, group in by_design for estimate in tracked.estimates(list(group))]
+    traced = []
     for index, fit in enumerate(fits.fits):
         kept = set(fit.terms)
         gained, lost = tuple(sorted(kept - terms)), tuple(sorted(terms - kept))
         predictions = expected[index, tracked.target, tracked.probes]
-        found.append(Trace(fit.model, gained, lost, *estimates[index], predictions, differences[index]))
-    return found
+        traced.append(Trace(fit.model, gained, lost, *estimates[index], predictions, differences[index]))
+    return traced

@@ -22,7 +22,7 @@ from pipeline.validation.results import (
     DecisionCurve,
     MetricEstimate,
 )
-from pipeline.validation.scoring import Scoring, pooled
+from pipeline.validation.scoring import MAX_UNSCORED, Scoring, is_curve, pooled
 
 # LEGACY: import these from `results`.
 __all__ = ["BootstrapSummary", "CrossValidationSummary"]
@@ -42,10 +42,14 @@ class _Correction(NamedTuple):
     high: Floats | None = None
 
 
-def percentile_interval(values: Floats) -> tuple[Floats, Floats]:
-    """The 2.5th and 97.5th percentiles over resamples. They are NaN where under half of the values are defined."""
+def percentiles(values: Floats, shares: list[float]) -> Floats:
+    """Over resamples. They are NaN where under half of the values are defined."""
     enough = np.isnan(values).mean(axis=0) < 0.5
-    low, high = np.where(enough, np.nanquantile(np.where(enough, values, 0), [0.025, 0.975], axis=0), np.nan)
+    return np.where(enough, np.nanquantile(np.where(enough, values, 0), shares, axis=0), np.nan)
+
+
+def percentile_interval(values: Floats) -> tuple[Floats, Floats]:
+    low, high = percentiles(values, [0.025, 0.975])
     return low, high
 
 
@@ -59,6 +63,8 @@ def _correct(
     train, test = measure(replicates.train), measure(replicates.test)
     optimism = mean_of_defined(train - test)
     corrected = apparent - optimism
+    if np.isnan(corrected).all():
+        return _Correction(apparent)
     if len(train) < MIN_FOR_INTERVAL:
         return _Correction(apparent, optimism, corrected)
     # In simulations this covers more often than the percentiles or the standard deviation of the optimism itself.
@@ -76,7 +82,7 @@ def summarise_bootstrap(scoring: Scoring, apparent: Tallies, replicates: Replica
 
     attempts = replicates.attempts
     metrics = {name: corrected(name) for name in metric_values(scoring.family, apparent)}
-    return BootstrapSummary(attempts.total, attempts.failed, attempts.failures, metrics)
+    return BootstrapSummary(attempts.total, attempts.failed, attempts.failures, metrics, replicates.unscored or None)
 
 
 def fold_margins(measure: Callable[[Tallies], dict[str, Floats]], held_out: HeldOut) -> dict[str, float]:
@@ -86,7 +92,7 @@ def fold_margins(measure: Callable[[Tallies], dict[str, Floats]], held_out: Held
     without_fold = {
         key: np.tensordot(in_repeat.T, np.tensordot(in_repeat, values, 1), 1) - values
         for key, values in held_out.tallies.items()
-        if ":" not in key
+        if not is_curve(key)
     }
     folds, margins = in_repeat.sum(axis=1), {}
     for name, values in measure(without_fold).items():
@@ -107,13 +113,16 @@ def with_margin(estimate: float, margin: float, ceiling: float = np.inf) -> Metr
 def summarise_folds(scoring: Scoring, held_out: HeldOut) -> CrossValidationSummary:
     attempts, metrics = held_out.attempts, {}
     if attempts.trusted:
-        values = metric_values(scoring.family, pooled(held_out.tallies)) | {"slope": held_out.slopes}
         margins = fold_margins(partial(metric_values, scoring.family), held_out)
         metrics = {
-            name: with_margin(float(mean_of_defined(value)), margins.get(name, np.nan), _CEILINGS.get(name, np.inf))
-            for name, value in values.items()
+            name: with_margin(value, margins[name], _CEILINGS.get(name, np.inf))
+            for name, (value,) in metric_values(scoring.family, pooled(held_out.tallies)).items()
+            if np.isfinite(value)
         }
-    return CrossValidationSummary(held_out.folds, len(held_out.slopes), attempts.failed, attempts.failures, metrics)
+        metrics["slope"] = MetricEstimate(float(mean_of_defined(held_out.slopes)))
+    return CrossValidationSummary(
+        held_out.folds, len(held_out.slopes), attempts.failed, attempts.failures, metrics, held_out.unscored or None
+    )
 
 
 def _validated_curves(
@@ -125,7 +134,9 @@ def _validated_curves(
 ) -> list[Floats | None]:
     """Corrected, low, high and cross-validated."""
     correction = _correct(lambda tallies: measure(tallies[key]), apparent, replicates)
-    cross_validated = measure(pooled(held_out.tallies)[key])[0] if held_out and held_out.attempts.trusted else None
+    cross_validated = None
+    if held_out and held_out.attempts.trusted and held_out.unscored <= MAX_UNSCORED:
+        cross_validated = measure(pooled(held_out.tallies)[key])[0]
     return [correction.corrected, correction.low, correction.high, cross_validated]
 
 

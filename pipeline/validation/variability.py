@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pipeline.design.matrix import Design
-from pipeline.effects.contrasts import Effect, Value, typical_values
+from pipeline.effects.contrasts import Effect
+from pipeline.effects.rows import DesignRows
+from pipeline.effects.settings import Value, typical_values
 from pipeline.models.arrays import Floats
 from pipeline.validation.stability import Trace, TrackedEstimates
-from pipeline.validation.summary import percentile_interval
+from pipeline.validation.summary import percentile_interval, percentiles
 
 MAX_MODELS = 10
 MIN_RESAMPLES = 20
@@ -65,53 +65,58 @@ def _intervals(names: Sequence[str], values: Floats) -> Intervals:
 
 
 def coefficient_intervals(tracked: TrackedEstimates, traces: Sequence[Trace]) -> Intervals:
-    return _intervals(tracked.coefficients, np.array([trace.coefficients for trace in traces]))
+    """The slopes come first, and then the intercepts."""
+    intervals = _intervals(tracked.coefficients, np.array([trace.coefficients for trace in traces]))
+    intercepts = set(tracked.family.ancillary_names)
+    return {name: intervals[name] for name in sorted(intervals, key=intercepts.__contains__)}
 
 
+def contrast_intervals(
+    tracked: TrackedEstimates,
+    traces: Sequence[Trace],
+    effects: Mapping[str, Effect],
+    typical: Mapping[str, Value],
+    frame: pd.DataFrame,
+) -> Intervals:
+    """Percentile intervals of the final fit's contrasts, as each resample's fit and design estimate them.
+
+    A predictor that `typical` lacks, such as a losing candidate's, is held at its typical value in `frame`.
+    """
+    followed = {key: effect for key, effect in effects.items() if effect.predictor in tracked.predictors}
+    if not followed:
+        return {}
+    prefixes = [f"{effect.equation}|" if effect.equation else "" for effect in followed.values()]
+    equations = np.array([tracked.family.equation_names.index(prefix) for prefix in prefixes], np.intp)
+    contrasts = [effect.contrast for effect in followed.values()]
+    final = tracked.part(tracked.fit.design)[0]
+    names = dict.fromkeys(name for trace in traces for name in (trace.part or final).encodings)
+    held = typical_values(frame, [name for name in names if name in frame and name not in typical]) | dict(typical)
+    estimates = []
+    for part, same_design in groupby(traces, lambda trace: trace.part):
+        design, slopes = part or final, np.array([trace.slopes for trace in same_design])
+        if held.keys() >= design.encodings.keys():
+            differences = DesignRows(design, held).differences(contrasts)
+        else:
+            # A reduction that was fitted again has made a score that the final fit's contrasts do not define.
+            differences = np.full((len(contrasts), len(design.columns)), np.nan)
+        values = np.nan_to_num(slopes) @ differences.T
+        values[np.isnan(slopes) @ (differences != 0).T] = np.nan
+        estimates.append(values[:, equations, np.arange(len(contrasts))])
+    return _intervals(list(followed), np.concatenate(estimates))
+
+
+# LEGACY
 def effect_intervals(
     tracked: TrackedEstimates,
     traces: Sequence[Trace],
     effects: Mapping[str, tuple[Effect, Mapping[str, Value]]],
     frame: pd.DataFrame,
 ) -> Intervals:
-    """Each resample's own fit, with its own knots, gives the same contrasts as the final fit did.
-
-    Beside each effect are the values at which it holds other predictors. The rest are at their typical values.
-    """
-    followed = {
-        key: (effect, held) for key, (effect, held) in effects.items() if effect.predictor in tracked.predictors
-    }
-    prefixes = [f"{effect.equation}|" if effect.equation else "" for effect, _ in followed.values()]
-    equations = np.array([tracked.family.equation_names.index(prefix) for prefix in prefixes], np.intp)
-    usual = tracked.part(tracked.fit.design)[0]
-    names = dict.fromkeys(name for trace in traces for name in (trace.part or usual).encodings)
-    typical = typical_values(frame, [name for name in names if name in frame])
-    settings = [
-        {**held, effect.predictor: end} for effect, held in followed.values() for end in (effect.start, effect.end)
-    ]
-    rows = {name: [setting.get(name, value) for setting in settings] for name, value in typical.items()}
-    values = []
-    for part, alike in groupby(traces, lambda trace: trace.part):
-        slopes = np.array([trace.slopes for trace in alike])
-        differences = _differences(part or usual, rows, len(followed))
-        found = np.nan_to_num(slopes) @ differences.T
-        found[np.isnan(slopes) @ (differences != 0).T] = np.nan
-        values.append(found[:, equations, np.arange(len(followed))])
-    return _intervals(list(followed), np.concatenate(values))
-
-
-def _differences(part: Design, rows: Mapping[str, list[Any]], count: int) -> Floats:
-    if not (part.terms and count):
-        return np.zeros((count, len(part.columns)))
-    if not rows.keys() >= part.encodings.keys():
-        # A reduction that was learnt again has made a score that the final fit's contrasts do not define.
-        return np.full((count, len(part.columns)), np.nan)
-    matrix = part.matrix(rows)
-    return matrix[1::2] - matrix[::2]
+    return contrast_intervals(tracked, traces, {key: effect for key, (effect, _) in effects.items()}, {}, frame)
 
 
 @dataclass(frozen=True)
-class PredictionSpread:
+class PredictionInstability:
     """For rows at evenly spaced ranks of the final fit's prediction."""
 
     target: str
@@ -120,9 +125,10 @@ class PredictionSpread:
     """(4, rows): the 2.5th, 25th, 75th and 97.5th percentiles of the resamples' predictions."""
 
 
-def prediction_spread(tracked: TrackedEstimates, traces: Sequence[Trace]) -> PredictionSpread:
-    quantiles = np.quantile([trace.predictions for trace in traces], [0.025, 0.25, 0.75, 0.975], axis=0)
-    return PredictionSpread(
+def prediction_instability(tracked: TrackedEstimates, traces: Sequence[Trace]) -> PredictionInstability:
+    predictions = np.array([trace.predictions for trace in traces])
+    quantiles = percentiles(predictions, [0.025, 0.25, 0.75, 0.975])
+    return PredictionInstability(
         tracked.family.targets[tracked.target].name, tracked.expected[tracked.target, tracked.probes], quantiles
     )
 

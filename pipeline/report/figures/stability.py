@@ -29,7 +29,9 @@ def inclusion(run: Run, labels: Labels, model: str) -> Figure | None:
 
 def predictions(run: Run, labels: Labels) -> Figure | None:
     names = dict.fromkeys([run.spec.primary_model, *run.spec.models])
-    spreads = [(name, spread) for name in names if (spread := run.values[f"instability:{name}"])][:MAX_MODELS]
+    spreads = [(name, stability.predictions) for name in names if (stability := run.record.models[name].stability)][
+        :MAX_MODELS
+    ]
     if not spreads:
         return None
     figure, axes = panels(len(spreads), 3, 2.5 if len(spreads) > 1 else 3.2, sharey=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
-from pipeline.effects.contrasts import Value
+from pipeline.effects.settings import Settings
 from pipeline.engine.dag import Node, outputs
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.records import INLINE, UNPUBLISHED
-from pipeline.spec.models import ModelSpec
+from pipeline.spec.model_kinds import ModelKind
 from pipeline.study.nodes.effects import EffectSteps, ModelEffects
 from pipeline.study.nodes.inference import ModelSummary
 from pipeline.study.nodes.validation import ValidationSteps
@@ -19,10 +19,10 @@ from pipeline.validation import variability
 from pipeline.validation.bootstrap import Replicates
 from pipeline.validation.results import Performance
 from pipeline.validation.stability import TrackedEstimates
-from pipeline.validation.variability import ModelFrequencies, PredictionSpread
+from pipeline.validation.variability import ModelFrequencies, PredictionInstability
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stability:
     mean_absolute_difference: dict[str, float]
     """By target: between a resample's prediction for a row and the reported model's."""
@@ -30,6 +30,7 @@ class Stability:
     chosen: dict[str, float] | None
     """After a choice, the share of resamples that each candidate won."""
     inclusion: dict[str, float] | None = field(metadata=UNPUBLISHED)
+    predictions: PredictionInstability = field(metadata=UNPUBLISHED)
     coefficients: variability.Intervals = field(metadata=UNPUBLISHED)
     effects: variability.Intervals = field(metadata=UNPUBLISHED)
 
@@ -41,7 +42,6 @@ class StabilitySteps:
         fit, replicates = validation.fit, validation.replicates
         graph, name = fit.plan.graph, fit.name
         self.stability: Node[Stability | None] | None = None
-        self.predictions: Node[PredictionSpread | None] | None = None
         self.summary, self.effects, self.performance = (
             effects.inference.summary,
             effects.effects,
@@ -49,12 +49,16 @@ class StabilitySteps:
         )
         if not (replicates and validation.traced):
             return
-        traced = (*fit.fitted, replicates.output)
         self.stability = graph.add(f"stability:{name}", stability, store=True)(
-            *traced, outputs(fit.designs), effects.effects.output, fit.plan.reduction.reduced.output, model=fit.model
+            *fit.fitted,
+            replicates.output,
+            outputs(fit.designs),
+            effects.effects.output,
+            effects.settings.output,
+            fit.plan.reduction.reduced.output,
+            kind=fit.kind,
         )
         timed_as, resampled = self.stability.name, self.stability.output
-        self.predictions = graph.add(f"instability:{name}", instability, timed_as=timed_as, store=True)(*traced)
         self.summary = graph.add(f"resampled:summary:{name}", with_coefficient_intervals, timed_as=timed_as)(
             self.summary.output, resampled
         )
@@ -72,32 +76,36 @@ def stability(
     replicates: Replicates,
     designs: Mapping[str, Design],
     effects: ModelEffects,
+    settings: Settings,
     predictors: Predictors,
     *,
-    model: ModelSpec,
+    kind: ModelKind,
 ) -> Stability | None:
     if not (replicates.attempts.trusted and (traces := replicates.traces)):
         return None
     tracked = TrackedEstimates(procedure.family, final)
-    differences = variability.mean_absolute_differences(tracked, traces)
     shares = frequencies = chosen = None
-    if model.select or model.choose or (model.penalty and model.penalty.method in ("lasso", "elastic_net")):
+    if kind.selects_terms:
         offered = [term for design in designs.values() for term in design.term_names]
         shares = variability.inclusion(offered, final.only.terms, traces)
         frequencies = variability.model_frequencies(list(shares), final.only.terms, traces)
-    if model.choose:
+    if kind.chooses_among:
         wins = Counter(trace.model for trace in traces)
         chosen = {name: wins[name] / len(traces) for name in designs}
-    if model.classical:
-        return Stability(differences, frequencies, chosen, shares, {}, {})
-    contrasts = {key: (effect, dict[str, Value]()) for key, effect in effects.effects.items()}
+    coefficients, contrasts = {}, {}
+    if not kind.classical:
+        coefficients = variability.coefficient_intervals(tracked, traces)
+        contrasts = variability.contrast_intervals(
+            tracked, traces, effects.all_effects, settings.typical, predictors.frame
+        )
     return Stability(
-        differences,
-        frequencies,
-        chosen,
-        shares,
-        variability.coefficient_intervals(tracked, traces),
-        variability.effect_intervals(tracked, traces, contrasts, predictors.frame),
+        mean_absolute_difference=variability.mean_absolute_differences(tracked, traces),
+        frequencies=frequencies,
+        chosen=chosen,
+        inclusion=shares,
+        predictions=variability.prediction_instability(tracked, traces),
+        coefficients=coefficients,
+        effects=contrasts,
     )
 
 
@@ -109,17 +117,10 @@ def with_coefficient_intervals(summary: ModelSummary, stability: Stability | Non
 
 
 def with_effect_intervals(effects: ModelEffects, stability: Stability | None) -> ModelEffects:
-    bounded = {key: effects.effects[key].within(*ends) for key, ends in stability.effects.items()} if stability else {}
-    return replace(effects, effects=effects.effects | bounded)
+    return effects.with_intervals(stability.effects) if stability else effects
 
 
 def with_inclusion(performance: Performance, stability: Stability | None) -> Performance:
     if not (stability and performance.bootstrap):
         return performance
     return replace(performance, bootstrap=replace(performance.bootstrap, inclusion=stability.inclusion))
-
-
-def instability(procedure: Procedure, final: Fits, replicates: Replicates) -> PredictionSpread | None:
-    if not (replicates.attempts.trusted and replicates.traces):
-        return None
-    return variability.prediction_spread(TrackedEstimates(procedure.family, final), replicates.traces)

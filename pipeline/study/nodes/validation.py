@@ -11,6 +11,8 @@ from pipeline.errors import Caution, InputError
 from pipeline.models.outcome import Outcome
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
+from pipeline.responses import kind_of
+from pipeline.spec.model_kinds import model_kind
 from pipeline.study.budget import Budget
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.study.nodes.plan import PlanSteps
@@ -43,7 +45,7 @@ class ValidationSteps:
         graph, spec, name = fit.plan.graph, fit.plan.spec, fit.name
         self.fit = fit
         # A prespecified model's stability is the yardstick for a searched one's.
-        self.traced = not all(model.classical for model in spec.models.values())
+        self.traced = not all(model_kind(spec.models, other).classical for other in spec.models)
         timed_as = f"bootstrap:{name}" if draws.resamples else f"cross_validation:{name}" if draws.folds else None
         self.scoring = graph.add(f"scoring:{name}", scoring, timed_as=timed_as)(
             *fit.fitted, thresholds=spec.validation.thresholds
@@ -111,6 +113,7 @@ def performance(
         summary.summarise_folds(scoring, held_out) if held_out else None,
         summary.calibration_curves(scoring, training, replicates, held_out),
         summary.decision_curves(scoring, training, replicates, held_out) or None,
+        leading_metric=kind_of(scoring.family.outcome).leading_metric,
         prefers_cross_validation=searched or not budget.within,
     )
 
