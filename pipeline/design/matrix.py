@@ -66,6 +66,16 @@ class Design(Frozen):
     def term_columns(self) -> list[Ints]:
         return np.split(np.arange(len(self.columns)), np.flatnonzero(np.diff(self.column_terms)) + 1)[: len(self.terms)]
 
+    @cached_property
+    def protected_terms(self) -> Bools:
+        """(T,): the main effects of exposures and confounders."""
+        return np.array([len(term) == 1 and term[0] in self.protected for term in self.terms], bool)
+
+    @cached_property
+    def involves_protected(self) -> Bools:
+        """(T,): those main effects, and every interaction with one."""
+        return np.array([not set(term).isdisjoint(self.protected) for term in self.terms], bool)
+
     def with_terms(self, terms: Iterable[Term]) -> "Design":
         """The same knots and levels, for other terms of the same predictors."""
         terms = tuple(terms)

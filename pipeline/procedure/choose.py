@@ -1,12 +1,14 @@
 """Picking the best of several models is itself a model, and is validated as one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from pipeline.models.sample import Sample
 from pipeline.procedure.fits import Fit, Fits
-from pipeline.procedure.procedure import Procedure, Rows
+from pipeline.procedure.observer import UNOBSERVED, Observer
+from pipeline.procedure.preparation import Rows
+from pipeline.procedure.procedure import Procedure
 from pipeline.procedure.regression import Regression
 
 _TIE = 1e-7
@@ -26,7 +28,12 @@ class ChoiceProcedure(Procedure):
         return self.candidates[fit.model].regression_of(fit)
 
     def fit(self, sample: Sample, near: Fit | None = None) -> Fits:
-        rivals = [candidate.fit(sample, near) for candidate in self.candidates.values()]
+        return self._best([candidate.fit(sample, near) for candidate in self.candidates.values()], sample, UNOBSERVED)
+
+    def fit_table(self, table: Sample, observer: Observer = UNOBSERVED) -> Fits:
+        return self._best([candidate.fit_table(table) for candidate in self.candidates.values()], table, observer)
+
+    def _best(self, rivals: list[Fits], sample: Sample, observer: Observer) -> Fits:
         scores = np.full((len(sample), len(rivals)), -np.inf)
         for column, rival in zip(scores.T, rivals, strict=True):
             if rival.fits:
@@ -34,11 +41,7 @@ class ChoiceProcedure(Procedure):
                 column[rival.succeeded] = self.family.criterion(
                     self.by, deviance, slopes, sample.counts[rival.succeeded]
                 )
+        observer.chose(scores)
         # A candidate that failed "wins", since without it the choice is unknown. Ties go to the first listed.
         winners = (scores <= scores.min(axis=1, keepdims=True) + _TIE).argmax(axis=1)
-        best = Fits.joined([rivals[winner].member(index) for index, winner in enumerate(winners)])
-        if not (sample.is_whole and best.fits):
-            return best
-        values = dict(zip(self.candidates, scores[0].tolist(), strict=True))
-        record = {"selection": {"method": "choose", "criterion": self.by, "chosen": best.only.model, self.by: values}}
-        return replace(best, members=(replace(best.only, record=record, detail={}),))
+        return Fits.joined([rivals[winner].member(index) for index, winner in enumerate(winners)])

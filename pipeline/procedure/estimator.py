@@ -4,6 +4,7 @@ from pipeline.models.sample import Sample
 from pipeline.models.solver import Start
 from pipeline.procedure.fits import Estimates
 from pipeline.procedure.likelihood import maximum_likelihood
+from pipeline.procedure.observer import UNOBSERVED, Observer
 from pipeline.procedure.penalise import penalise
 from pipeline.procedure.regression import Regression
 from pipeline.procedure.select import select
@@ -11,13 +12,16 @@ from pipeline.procedure.shrink import shrink
 from pipeline.spec.models import ModelSpec
 
 
-def estimate(name: str, model: ModelSpec, regression: Regression, sample: Sample, start: Start | None) -> Estimates:
+def estimate(
+    model: ModelSpec, regression: Regression, sample: Sample, start: Start | None, observer: Observer = UNOBSERVED
+) -> Estimates:
     if model.penalty and model.penalised:
-        return penalise(name, model.penalty, regression, sample)
+        return penalise(model.penalty, regression, sample, observer)
 
-    def unshrunk(rows: Sample, near: Start | None) -> Estimates:
+    def unshrunk(rows: Sample, near: Start | None, observer: Observer = UNOBSERVED) -> Estimates:
         if model.select:
-            return select(model.select, regression, rows, ("models", name, "select"))
+            return select(model.select, regression, rows, observer)
         return maximum_likelihood(regression, rows.counts, start=near)
 
-    return shrink(model, unshrunk, regression, sample, start) if model.shrink else unshrunk(sample, start)
+    estimates = unshrunk(sample, start, observer)
+    return shrink(model, estimates, unshrunk, regression, sample, observer) if model.shrink else estimates

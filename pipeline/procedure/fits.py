@@ -1,6 +1,6 @@
 """What the procedure gives, for the whole table or for a block of resamples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,7 +22,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Estimates:
-    """An estimator's answer for a block on one regression, in the coordinates of its centred columns."""
+    """For a block of resamples on one regression, in the coordinates of its centred columns."""
 
     ancillary: Floats
     """(B, k)"""
@@ -35,15 +35,15 @@ class Estimates:
     deviance: Floats
     failures: Sequence[Failure | None]
     maximum_likelihood: bool = True
-    record: dict[str, Any] = field(default_factory=dict)
-    """For the whole table only: plain values that go under the model in results.json."""
-    detail: dict[str, Any] = field(default_factory=dict)
-    """For the whole table only: plain values that figures need and results.json leaves out."""
+
+    @property
+    def succeeded(self) -> Bools:
+        return np.array([failure is None for failure in self.failures])
 
 
 @dataclass(frozen=True)
 class Fit:
-    """One member of `Estimates`, with all that carries it to other rows."""
+    """One member of `Estimates`, with all that is needed to predict other rows."""
 
     model: str
     """The model whose terms these are, which after a choice is the winner."""
@@ -62,7 +62,7 @@ class Fit:
     penalised: bool = False
     """Whether ridge, lasso or elastic net gave the slopes. Each column then has one, if only zero."""
     imputer: Imputer | None = None
-    """Fills the holes of new rows, before `reduction`. Only the fit to the whole table keeps it."""
+    """Imputes the missing values of new rows, before `reduction`."""
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -83,11 +83,11 @@ class Fit:
         terms = (term for term, kept in zip(self.design.terms, self.kept, strict=True) if kept)
         return tuple(dict.fromkeys(name for term in terms for name in term))
 
-    def rows(self, reduced: Any) -> Floats:
+    def rows(self, reduced: Mapping[str, Any]) -> Floats:
         """(n, p): the centred design matrix of complete predictors that have been through `reduction`."""
         return self.design.matrix(reduced) - self.centre
 
-    def eta(self, reduced: Any) -> Floats:
+    def eta(self, reduced: Mapping[str, Any]) -> Floats:
         """(E, n)"""
         return self.slopes @ self.rows(reduced).T
 

@@ -1,52 +1,44 @@
-"""The imputations of the whole table, which every model shares, and those of each resample."""
+"""Multiple imputation with the response, of the whole table or of one resample."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
-from pipeline.errors import InputError
-from pipeline.models.arrays import Ints
+from pipeline.models.arrays import Floats, Ints
 from pipeline.models.outcome import Outcome
 from pipeline.models.sample import Sample, random_stream
 from pipeline.parallel.workers import parallel_map
 from pipeline.responses import kind_of
 from pipeline.steps.imputation.chain import Chain, Draw
 from pipeline.steps.imputation.imputer import Imputer
-from pipeline.steps.imputation.scheme import ResponseCovariates, Scheme
-
-FEWEST = 10
-# Every completed table's design matrix is held at once.
-MAX_CELLS = 400_000_000
+from pipeline.steps.imputation.scheme import Scheme
 
 
 @dataclass(frozen=True)
 class Imputations:
+    rows: Ints
+    """Those that were imputed: all, or the ones that a resample holds."""
     donors: list[dict[str, Ints]]
-    """For each imputation and each incomplete predictor, the row that gives each hole its value."""
+    """For each imputation and each incomplete predictor, the donor row of each missing value."""
     imputer: Imputer
 
-
-def imputation_count(scheme: Scheme, asked: int | None) -> int:
-    """By default the percentage of rows that lack a predictor. With none, the table is its own one completion."""
-    incomplete = scheme.table.holes[: len(scheme.predictors)].sum(axis=0) > 0
-    if not incomplete.any():
-        return 1
-    most = max(MAX_CELLS // (len(incomplete) * max(scheme.table.spans[-1].stop, 1)), FEWEST)
-    if asked and asked > most:
-        cause = f"{asked:,} imputations of this table would hold more than {MAX_CELLS:,} numbers."
-        raise InputError.at(("missing", "imputations"), cause, f"Ask for {most:,} or fewer.")
-    return asked or min(max(-(-100 * int(incomplete.sum()) // len(incomplete)), FEWEST), most)
+    @classmethod
+    def of(cls, scheme: Scheme, chain: Chain, draws: Sequence[Draw]) -> "Imputations":
+        donors = [{name: draw.donors[name] for name in scheme.incomplete if name in draw.donors} for draw in draws]
+        return cls(chain.rows, donors, scheme.imputer(draws))
 
 
 def impute(scheme: Scheme, outcome: Outcome, count: int, *, seed: int) -> Imputations:
-    draws = parallel_map(_draw, (scheme.chain(np.ones(len(outcome)), _covariates(outcome)), seed), range(count))
-    return Imputations([{name: one.donors[name] for name in scheme.incomplete} for one in draws], scheme.imputer(draws))
+    """Of the whole table. Each imputation has a random stream of its own, so that workers can share them."""
+    chain = _chain(scheme, outcome, Sample.whole(len(outcome)).counts[0])
+    return Imputations.of(scheme, chain, parallel_map(_draw, (chain, seed), range(count)))
 
 
-def _covariates(outcome: Outcome) -> ResponseCovariates:
-    return lambda rows, counts: kind_of(outcome).imputation_covariates(outcome.take(rows), counts)
+def _chain(scheme: Scheme, outcome: Outcome, counts: Floats) -> Chain:
+    covariates = kind_of(outcome).imputation_covariates
+    return scheme.chain(counts, lambda rows, weights: covariates(outcome.take(rows), weights))
 
 
 def _draw(job: tuple[Chain, int], number: int) -> Draw:
@@ -55,26 +47,31 @@ def _draw(job: tuple[Chain, int], number: int) -> Draw:
 
 
 @dataclass(frozen=True)
-class Imputing:
-    """What a procedure needs of imputation."""
+class ImputedData:
+    """The predictors with their imputations. Every model shares those of the whole table."""
 
     scheme: Scheme
-    whole: Imputations
+    imputations: Imputations
     per_resample: int
+
+    @property
+    def whole(self) -> Imputations:
+        return self.imputations
 
     @cached_property
     def tables(self) -> list[pd.DataFrame]:
-        return list(map(self.scheme.completed, self.whole.donors))
+        """The completed predictors of each imputation."""
+        return [self.scheme.completed(donors, self.imputations.rows) for donors in self.imputations.donors]
 
-    def fitted_on(self, sample: Sample) -> "Imputing":
-        return replace(self, scheme=self.scheme.fitted_on(sample.row_numbers()))
+    def without_response(self) -> pd.DataFrame:
+        """All rows as `predict` would impute them."""
+        return self.imputations.imputer.fill(self.scheme.predictor_table)
 
-    def anew(self, sample: Sample, outcome: Outcome) -> tuple[list[pd.DataFrame], pd.DataFrame]:
-        """The tables to fit one resample to, and all rows as `predict` would impute them after that fit."""
-        chain, random = self.scheme.chain(sample.counts[0], _covariates(outcome)), sample.random("impute")
+    def resampled(self, scheme: Scheme, sample: Sample, outcome: Outcome) -> "ImputedData":
+        """Imputed again, from the rows of one resample or fold alone."""
+        chain, random = _chain(scheme, outcome, sample.counts[0]), sample.random("impute")
         draws = [chain.draw(random) for _ in range(self.per_resample)]
-        tables = [self.scheme.completed(draw.donors, chain.rows) for draw in draws]
-        return tables, self.as_new(self.scheme.imputer(draws))
+        return replace(self, scheme=scheme, imputations=Imputations.of(scheme, chain, draws))
 
-    def as_new(self, imputer: Imputer) -> pd.DataFrame:
-        return imputer.fill(self.scheme.predictor_table)
+
+Imputing = ImputedData

@@ -21,28 +21,28 @@ def solve(
 
     The start is in the design's coordinates, and each solution in those of the basis beside it.
     """
-    whole = columns is None or columns.all()
-    free = None if columns is None or whole else regression.slope_mask(columns)
+    all_columns = columns is None or columns.all()
+    free = None if columns is None or all_columns else regression.slope_mask(columns)
     solved = []
-    for basis in regression.full_bases if whole else regression.submodel_bases:
-        begin = start
+    for basis in regression.full_bases if all_columns else regression.submodel_bases:
+        basis_start = start
         if start:
-            slopes = start[1] if columns is None or whole else start[1] * columns[:, None]
-            begin = (start[0], basis.from_design(slopes))
-        elif len(counts) == 1 and whole:
-            begin = _pilot(regression.family, basis.columns, counts)
-        solved.append((basis, maximise(regression.family, basis.columns, counts, begin, free)))
+            slopes = start[1] if columns is None or all_columns else start[1] * columns[:, None]
+            basis_start = (start[0], basis.from_design(slopes))
+        elif len(counts) == 1 and all_columns:
+            basis_start = _pilot(regression.family, basis.columns, counts)
+        solved.append((basis, maximise(regression.family, basis.columns, counts, basis_start, free)))
     return solved
 
 
 def _pilot(family: Family, columns: SharedColumns, counts: Floats) -> Start | None:
-    """For a very long table, a start from a fit to every so many rows. It changes only the time taken."""
+    """For a very long table, a start from a fit to a systematic sample of its rows. It changes only the time taken."""
     step = counts.shape[1] // _PILOT_ROWS
     if step < 5 or 100 * (len(family.ancillary_names) + family.equations * columns.width) > _PILOT_ROWS:
         return None
     rows = np.arange(0, counts.shape[1], step)
-    found = maximise(type(family)(family.outcome.take(rows)), SharedColumns(columns.matrix[rows]), counts[:, rows])
-    return (found.ancillary, found.slopes) if found.converged.all() else None
+    pilot = maximise(type(family)(family.outcome.take(rows)), SharedColumns(columns.matrix[rows]), counts[:, rows])
+    return (pilot.ancillary, pilot.slopes) if pilot.converged.all() else None
 
 
 def maximum_likelihood(

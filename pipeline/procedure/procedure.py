@@ -1,42 +1,26 @@
 """The procedure: all that sees the response. The final fit, each resample and each fold call the same object."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from pipeline.data.predictors import Predictors
-from pipeline.design.matrix import Design, fit_design
-from pipeline.errors import InputError, listing
-from pipeline.models.arrays import Floats, Ints
+from pipeline.design.matrix import Design
+from pipeline.models.arrays import Floats
 from pipeline.models.families import family_of
 from pipeline.models.family import Family
-from pipeline.models.outcome import Outcome
 from pipeline.models.sample import Sample
 from pipeline.procedure.estimator import estimate
 from pipeline.procedure.fits import Failure, Fit, Fits
-from pipeline.procedure.imputations import Imputing
+from pipeline.procedure.observer import UNOBSERVED, Observer
+from pipeline.procedure.preparation import Preparation, Prepared, Rows
 from pipeline.procedure.regression import Regression
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.reduction import ReductionSpec
-from pipeline.steps.reduction import Reduction, fit_reduction
+from pipeline.steps.reduction import Reduction
 
 _MAX_INFORMATION_CELLS = 2_000_000
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The analysed rows, as every model's procedure gets them."""
-
-    predictors: Predictors
-    """Before imputation and reduction."""
-    outcome: Outcome
-    clusters: Ints | None
-    folds: dict[str, Ints]
-    imputing: Imputing | None = None
 
 
 class Procedure(ABC):
@@ -48,7 +32,11 @@ class Procedure(ABC):
 
     @abstractmethod
     def fit(self, sample: Sample, near: Fit | None = None) -> Fits:
-        """Run on each member of a block. `near` is a fit to start from, which changes only the time taken."""
+        """Run on each resample or fold of a block. `near` is a fit to start from, which changes only the time taken."""
+
+    @abstractmethod
+    def fit_table(self, table: Sample, observer: Observer = UNOBSERVED) -> Fits:
+        """The same estimation on all rows, whose imputations, reduction and knots the study has already made."""
 
     @property
     @abstractmethod
@@ -68,26 +56,15 @@ class ModelProcedure(Procedure):
     reduction: Reduction
     design: Design
     relearn: tuple[ReductionSpec, ...] | None = None
-    """The reduction steps, if they and the knots are learnt again in each resample."""
+    """The reduction steps, if they and the knots are fitted again in each resample."""
 
     @cached_property
     def family(self) -> Family:
         return family_of(replace(self.rows.outcome, family="firth") if self.model.firth else self.rows.outcome)
 
     @cached_property
-    def _imputing(self) -> Imputing | None:
-        """None unless a hole can reach this model."""
-        imputing = self.rows.imputing
-        if imputing is None or not imputing.scheme.incomplete:
-            return None
-        complete = set(imputing.scheme.predictors) - set(imputing.scheme.incomplete)
-        return imputing if self.relearn or not complete.issuperset(self.design.encodings) else None
-
-    @cached_property
-    def _planned(self) -> Regression:
-        imputing = self.rows.imputing
-        frames = imputing.tables[: None if self._imputing else 1] if imputing else [self.rows.predictors.frame]
-        return self._regression(self.reduction, self.design, frames)
+    def _preparation(self) -> Preparation:
+        return Preparation(self.name, self.model, self.family, self.rows, self.reduction, self.design, self.relearn)
 
     @property
     def block_limit(self) -> int:
@@ -95,76 +72,35 @@ class ModelProcedure(Procedure):
         limit = _MAX_INFORMATION_CELLS // (slopes**2 + 1)
         if self.model.penalty and self.model.penalty.tuned:
             limit = min(limit // 20, 50)
-        if self.relearn is not None or self._imputing or self.model.shrink == "bootstrap":
+        if not self._preparation.is_shared or self.model.shrink == "bootstrap":
             limit = min(limit, 10)
         return max(limit, 1)
 
     def regression_of(self, fit: Fit) -> Regression:
-        return self._planned
+        return self._preparation.table.regression
 
     def fit(self, sample: Sample, near: Fit | None = None) -> Fits:
-        start = near if near and near.model == self.name else None
-        if sample.is_whole:
-            return self._fit_whole(sample, start)
-        if self.relearn is None and self._imputing is None:
-            return self._fit(self.reduction, self._planned, sample, start)
-        return Fits.joined([self._fit_anew(sample.member(index), start) for index in range(len(sample))])
+        # Another design's coefficients are no start.
+        near = near if near and near.model == self.name and self.relearn is None else None
+        if self._preparation.is_shared:
+            return self._fit(self._preparation.table, sample, near)
+        members = map(sample.member, range(len(sample)))
+        return Fits.joined([self._fit(self._preparation.of_resample(member), member, near) for member in members])
 
-    def _fit_whole(self, sample: Sample, near: Fit | None) -> Fits:
-        imputing = self.rows.imputing
-        as_new = imputing.as_new(imputing.whole.imputer) if imputing and self._imputing else None
-        fits = self._fit(self.reduction, self._planned, sample, near, as_new)
-        if imputing is None or not fits.fits:
-            return fits
-        return replace(fits, members=(replace(fits.only, imputer=imputing.whole.imputer),))
-
-    def _fit_anew(self, sample: Sample, near: Fit | None) -> Fits:
-        """For one resample or fold that needs columns of its own."""
-        reduction, design, imputing = self.reduction, self.design, self._imputing
-        if imputing and (empty := imputing.scheme.unobserved(sample.counts[0])):
-            return self._failed(Failure("nothing to impute from", f"No value of {listing(empty)} was drawn.", ""))
-        if self.relearn is not None:
-            imputing, near = imputing and imputing.fitted_on(sample), None
-            try:
-                reduction, design = self._relearn(self.relearn, sample, imputing)
-            except InputError as error:
-                problem = error.problems[0]
-                return self._failed(Failure("design could not be learnt", problem.cause, problem.fix))
-        frames, as_new = imputing.anew(sample, self.rows.outcome) if imputing else ([self.rows.predictors.frame], None)
-        return self._fit(reduction, self._regression(reduction, design, frames), sample, near, as_new)
-
-    def _relearn(
-        self, steps: tuple[ReductionSpec, ...], sample: Sample, imputing: Imputing | None
-    ) -> tuple[Reduction, Design]:
-        observed = completed = self.rows.predictors.take(sample.row_numbers())
-        if imputing and steps:
-            frame = imputing.scheme.blindly_completed(sample.counts[0], sample.random("completed"))
-            completed = Predictors(frame, observed.forms).take(sample.row_numbers())
-        reduction = fit_reduction(steps, completed)
-        return reduction, fit_design(self.name, self.model, reduction.reduce(observed, completed))
-
-    def _failed(self, failure: Failure) -> Fits:
-        return Fits.failed(failure, self.family.equations, len(self.rows.outcome))
-
-    def _regression(self, reduction: Reduction, design: Design, frames: Sequence[pd.DataFrame]) -> Regression:
-        folds = self.model.penalty.folds if self.model.penalty else None
-        reduced = tuple(map(reduction.apply, frames))
-        return Regression(design, self.family, reduced, self.rows.clusters, self.rows.folds.get(str(folds)))
+    def fit_table(self, table: Sample, observer: Observer = UNOBSERVED) -> Fits:
+        return self._fit(self._preparation.table, table, None, observer)
 
     def _fit(
-        self,
-        reduction: Reduction,
-        regression: Regression,
-        sample: Sample,
-        near: Fit | None,
-        as_new: pd.DataFrame | None = None,
+        self, prepared: Prepared | Failure, sample: Sample, near: Fit | None, observer: Observer = UNOBSERVED
     ) -> Fits:
-        """Under imputation the sample has one member, and `as_new` has all rows imputed without their response."""
-        start = (near.ancillary[None], near.slopes[None]) if near else None
-        found = estimate(self.name, self.model, regression, sample, start)
-        fitted = np.array([failure is None for failure in found.failures])
-        ancillary, counts = found.ancillary[fitted], sample.counts[fitted]
-        etas = [columns.times(found.slopes[fitted]) for columns in regression.columns]
+        """Under imputation the sample has one member."""
+        if isinstance(prepared, Failure):
+            return Fits.failed(prepared, self.family.equations, len(self.rows.outcome))
+        regression, start = prepared.regression, (near.ancillary[None], near.slopes[None]) if near else None
+        estimates = estimate(self.model, regression, sample, start, observer)
+        fitted = estimates.succeeded
+        ancillary, counts = estimates.ancillary[fitted], sample.counts[fitted]
+        etas = [columns.times(estimates.slopes[fitted]) for columns in regression.columns]
         baselines = iter(
             np.mean([self.family.baseline(ancillary, eta, counts) for eta in etas], axis=0) if fitted.any() else ()
         )
@@ -172,33 +108,31 @@ class ModelProcedure(Procedure):
             failure
             or Fit(
                 model=self.name,
-                reduction=reduction,
+                reduction=prepared.reduction,
                 design=regression.design,
                 centre=regression.centre,
-                ancillary=found.ancillary[index],
-                slopes=found.slopes[index],
+                ancillary=estimates.ancillary[index],
+                slopes=estimates.slopes[index],
                 baseline=next(baselines),
-                estimated=found.estimated[index],
-                kept=found.kept[index],
-                deviance=float(found.deviance[index]),
-                maximum_likelihood=found.maximum_likelihood,
-                record=found.record,
-                detail=found.detail,
+                estimated=estimates.estimated[index],
+                kept=estimates.kept[index],
+                deviance=float(estimates.deviance[index]),
+                maximum_likelihood=estimates.maximum_likelihood,
+                record={"penalty": None} if self.model.penalised else {},
                 penalised=self.model.penalised,
+                imputer=prepared.imputer,
             )
-            for index, failure in enumerate(found.failures)
+            for index, failure in enumerate(estimates.failures)
         )
-        if as_new is None or isinstance(members[0], Failure):
+        if isinstance(members[0], Failure) or (new_rows := prepared.as_new_rows()) is None:
             return Fits(members, etas[0])
-        return Fits(
-            members, members[0].eta(reduction.apply(as_new))[None], _typical(regression, ancillary, etas, counts)
-        )
+        return Fits(members, members[0].eta(new_rows)[None], _median_imputation(regression, ancillary, etas, counts))
 
 
-def _typical(regression: Regression, ancillary: Floats, etas: list[Floats], counts: Floats) -> Floats:
+def _median_imputation(regression: Regression, ancillary: Floats, etas: list[Floats], counts: Floats) -> Floats:
     """The linear predictor of the imputation with the median likelihood.
 
-    Their mean would not do: it keeps what the response told each imputation and loses the noise, and so flatters.
+    Their mean would be optimistic: it keeps what each imputation took from the response, and averages out the noise.
     """
     if len(etas) == 1:
         return etas[0]

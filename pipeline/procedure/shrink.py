@@ -12,6 +12,7 @@ from pipeline.models.sample import Sample, blocks
 from pipeline.models.slope import calibration_slope
 from pipeline.models.solver import Start, maximise
 from pipeline.procedure.fits import Estimates, Failure
+from pipeline.procedure.observer import UNOBSERVED, Observer
 from pipeline.procedure.regression import Regression
 from pipeline.procedure.resampling import bootstrap_counts
 from pipeline.spec.models import ModelSpec
@@ -23,44 +24,51 @@ Estimator = Callable[[Sample, Start | None], Estimates]
 
 
 def shrink(
-    model: ModelSpec, estimator: Estimator, regression: Regression, sample: Sample, start: Start | None
+    model: ModelSpec,
+    estimates: Estimates,
+    estimator: Estimator,
+    regression: Regression,
+    sample: Sample,
+    observer: Observer = UNOBSERVED,
 ) -> Estimates:
-    """Terms that involve an exposure or a confounder keep their slopes, so its effect stays as it was estimated."""
-    found, design = estimator(sample, start), regression.design
-    shrunk = np.array([set(term).isdisjoint(design.protected) for term in design.terms], bool)[design.column_terms]
-    failures, factors = list(found.failures), np.ones(len(sample))
-    fitted = np.array([failure is None for failure in failures])
-    for member in np.flatnonzero(fitted & (found.estimated & regression.slope_mask(shrunk)).any(axis=1)).tolist():
+    """Shrink the `estimates` that `estimator` gave on this sample.
+
+    Terms that involve an exposure or a confounder keep their slopes, so its effect stays as it was estimated.
+    """
+    design = regression.design
+    shrunk = ~design.involves_protected[design.column_terms]
+    failures, factors = list(estimates.failures), np.ones(len(sample))
+    fitted = estimates.succeeded
+    for member in np.flatnonzero(fitted & (estimates.estimated & regression.slope_mask(shrunk)).any(axis=1)).tolist():
         factor = (
-            _heuristic(regression, sample.counts[member : member + 1], found, member, searched=model.searches)
+            _heuristic(regression, sample.counts[member : member + 1], estimates, member, searched=bool(model.select))
             if model.shrink == "heuristic"
-            else _bootstrapped(estimator, regression, sample.member(member), found, member)
+            else _bootstrapped(estimator, regression, sample.member(member), estimates, member)
         )
         if isinstance(factor, Failure):
             failures[member], fitted[member] = factor, False
         else:
             factors[member] = factor
-    slopes = found.slopes * np.where(shrunk, factors[:, None, None], 1)
-    ancillary, deviance = found.ancillary.copy(), found.deviance.copy()
+    slopes = estimates.slopes * np.where(shrunk, factors[:, None, None], 1)
+    ancillary, deviance = estimates.ancillary.copy(), estimates.deviance.copy()
     if fitted.any():
-        held: Bools = np.zeros((1, found.estimated.shape[1]), bool)
+        no_slopes: Bools = np.zeros((1, estimates.estimated.shape[1]), bool)
         refits = [
-            maximise(regression.family, columns, sample.counts[fitted], (ancillary[fitted], slopes[fitted]), held)
+            maximise(regression.family, columns, sample.counts[fitted], (ancillary[fitted], slopes[fitted]), no_slopes)
             for columns in regression.columns
         ]
         ancillary[fitted] = np.mean([refit.ancillary for refit in refits], axis=0)
         deviance[fitted] = np.mean([refit.deviance for refit in refits], axis=0)
         for member in np.flatnonzero(fitted)[~np.all([refit.converged for refit in refits], axis=0)]:
             failures[member] = Failure("non-convergence", "The intercept could not be refitted.", "Remove `shrink`.")
-    record = found.record | {"shrink": {"method": model.shrink, "factor": float(factors[0])}} if sample.is_whole else {}
+    observer.shrunk(factors)
     return replace(
-        found,
+        estimates,
         ancillary=ancillary,
         slopes=slopes,
         deviance=deviance,
         failures=failures,
         maximum_likelihood=False,
-        record=record,
     )
 
 
@@ -70,32 +78,32 @@ def _no_signal(evidence: str) -> Failure:
 
 
 def _heuristic(
-    regression: Regression, counts: Floats, found: Estimates, member: int, *, searched: bool
+    regression: Regression, counts: Floats, estimates: Estimates, member: int, *, searched: bool
 ) -> float | Failure:
     """(LR − p) / LR, where p also counts the slopes that a search examined and dropped."""
     family = regression.family
     null = maximise(family, SharedColumns(np.empty((counts.shape[1], 0))), counts).deviance
-    chi2 = 2 * float((family.loglik(found.deviance[[member]], counts) - family.loglik(null, counts))[0])
-    examined = found.estimated.shape[1] if searched else int(found.estimated[member].sum())
+    chi2 = 2 * float((family.loglik(estimates.deviance[[member]], counts) - family.loglik(null, counts))[0])
+    examined = estimates.estimated.shape[1] if searched else int(estimates.estimated[member].sum())
     if chi2 > examined:
         return 1 - examined / chi2
     return _no_signal(f"its likelihood ratio χ² of {chi2:.3g} does not exceed the {examined} slopes examined")
 
 
 def _bootstrapped(
-    estimator: Estimator, regression: Regression, sample: Sample, found: Estimates, member: int
+    estimator: Estimator, regression: Regression, sample: Sample, estimates: Estimates, member: int
 ) -> float | Failure:
     """The mean calibration slope, on this sample, of the whole estimator run on resamples of it."""
-    random, start = sample.random("shrink"), (found.ancillary[[member]], found.slopes[[member]])
+    random, start = sample.random("shrink"), (estimates.ancillary[[member]], estimates.slopes[[member]])
     slopes, failed, rows = [], 0, sample.counts.shape[1]
     for numbers in blocks(RESAMPLES, rows):
         counts = bootstrap_counts(partial(_draw, random, len(numbers)), rows, regression.clusters, sample.counts[0])
-        inner = estimator(Sample(counts, sample.seed, "shrink", tuple(numbers)), start)
-        fitted = np.array([failure is None for failure in inner.failures])
+        refits = estimator(Sample(counts, sample.seed, "shrink", tuple(numbers)), start)
+        fitted = refits.succeeded
         failed += int((~fitted).sum())
         if fitted.any():
-            eta = regression.eta(inner.slopes[fitted])
-            slopes += calibration_slope(regression.family, inner.ancillary[fitted], eta, sample.counts).tolist()
+            eta = regression.eta(refits.slopes[fitted])
+            slopes += calibration_slope(regression.family, refits.ancillary[fitted], eta, sample.counts).tolist()
     if failed > MAX_FAILED * RESAMPLES or np.isnan(slopes).all():
         cause = f"{failed} of the {RESAMPLES} resamples that give its shrinkage factor could not be fitted."
         return Failure("shrinkage resamples failed", cause, "Use `shrink: heuristic`, or a penalty.")

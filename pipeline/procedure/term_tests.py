@@ -20,15 +20,15 @@ _SINGULAR = 1e-11
 
 class WaldTests:
     def __init__(self, regression: Regression, counts: Floats, alpha: float) -> None:
-        self.regressions, self.alpha = [_written_out(regression, row) for row in counts], alpha
+        self.regressions, self.alpha = [_with_repeated_rows(regression, row) for row in counts], alpha
         self.failures: dict[int, Failure] = {}
         """By member. Under separation a Wald test means nothing, so the search cannot go on."""
 
-    def __call__(self, member: int, kept: Bools, moving: Bools) -> Floats:
-        """log(alpha / p) for each moving term, in the larger of the two models; NaN if it cannot be tested."""
-        regression, worth = self.regressions[member], np.full(len(kept), -np.inf)
+    def __call__(self, member: int, kept: Bools, movable: Bools) -> Floats:
+        """log(alpha / p) for each movable term, in the larger of the two models; NaN if it cannot be tested."""
+        regression, merit = self.regressions[member], np.full(len(kept), -np.inf)
         terms, ancillary_count = regression.design.column_terms, len(regression.family.tracked)
-        entering = moving & ~kept
+        entering = movable & ~kept
         models = np.vstack([kept, kept | np.eye(len(kept), dtype=bool)[entering]])
         fits = maximum_likelihood(regression, np.ones((1, len(regression.family.outcome))), models)
         if failure := next(filter(None, fits.failures), None):
@@ -40,19 +40,19 @@ class WaldTests:
             return submodel_sampling(regression, models[model, terms], (fits.ancillary[[model]], fits.slopes[[model]]))
 
         ranks = fits.estimated.sum(axis=1)
-        for term in np.flatnonzero(moving):
+        for term in np.flatnonzero(movable):
             model = 0 if kept[term] else int(entering[: term + 1].sum())
             tested = np.flatnonzero(fits.estimated[model] & regression.slope_mask(terms == term))
             if len(tested) and (kept[term] or ranks[model] > ranks[0]):
                 test = wald_test(sampling(model), ancillary_count + tested)
-                worth[term] = np.log(self.alpha) - _log_p(test) if test else np.nan
-        return worth
+                merit[term] = np.log(self.alpha) - _log_p(test) if test else np.nan
+        return merit
 
 
-def wald_test(sampling: Sampling, which: Ints) -> Test | None:
+def wald_test(sampling: Sampling, tested: Ints) -> Test | None:
     """None where a sandwich from too few clusters is singular, and can test nothing."""
-    block = sampling.within[np.ix_(which, which)]
-    return sampling.test(which) if pivots(block[None], np.diag(block)[None], _SINGULAR).all() else None
+    block = sampling.within[np.ix_(tested, tested)]
+    return sampling.test(tested) if pivots(block[None], np.diag(block)[None], _SINGULAR).all() else None
 
 
 def _log_p(test: Test) -> float:
@@ -60,8 +60,8 @@ def _log_p(test: Test) -> float:
     return float(log_p(np.array(test.p), np.array(chi2), np.array(test.df)))
 
 
-def _written_out(regression: Regression, counts: Floats) -> Regression:
-    """The regression on a resample's own rows. A cluster that was drawn twice is two clusters."""
+def _with_repeated_rows(regression: Regression, counts: Floats) -> Regression:
+    """The regression with each row written out as often as it was drawn. A cluster that was drawn twice is two clusters."""
     if (counts == 1).all():
         return regression
     rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))

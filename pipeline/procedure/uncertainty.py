@@ -16,7 +16,7 @@ from pipeline.procedure.regression import Regression
 def covariances_of(regression: Regression, fit: Fit) -> list[Covariance]:
     """For each imputation."""
     if len(regression.frames) > 1 or not fit.kept.all():
-        return _refitted(regression, fit.kept_columns, (fit.ancillary[None], fit.slopes[None]))
+        return refitted_covariances(regression, fit.kept_columns, (fit.ancillary[None], fit.slopes[None]))
     basis, free = regression.full_bases[0], fit.estimated[None]
     slopes = basis.from_design(fit.slopes[None])
     solution = Solution(fit.ancillary[None], slopes, free, np.array([fit.deviance]), np.ones(1, np.intp), 0.0 * free)
@@ -24,22 +24,22 @@ def covariances_of(regression: Regression, fit: Fit) -> list[Covariance]:
 
 
 def sampling_of(regression: Regression, fit: Fit) -> Sampling:
-    return _sampling(covariances_of(regression, fit))
+    return pooled_sampling(covariances_of(regression, fit))
 
 
 def submodel_sampling(regression: Regression, columns: Bools, start: Start | None = None) -> Sampling:
     """Of the fit to all rows on the (p,) `columns`. The other slopes are zero, and have no variance."""
-    return _sampling(_refitted(regression, columns, start))
+    return pooled_sampling(refitted_covariances(regression, columns, start))
 
 
-def _refitted(regression: Regression, columns: Bools, start: Start | None) -> list[Covariance]:
+def refitted_covariances(regression: Regression, columns: Bools, start: Start | None) -> list[Covariance]:
     solved = solve(regression, np.ones((1, len(regression.family.outcome))), columns[None], start)
     return [Covariance(regression.family, basis, solution, regression.clusters) for basis, solution in solved]
 
 
-def _sampling(fits: Sequence[Covariance]) -> Sampling:
+def pooled_sampling(fits: Sequence[Covariance]) -> Sampling:
     estimates = [
-        np.append(one.solution.ancillary[0, one.family.tracked], one.basis.to_design(one.solution.slopes))
-        for one in fits
+        np.append(fit.solution.ancillary[0, fit.family.tracked], fit.basis.to_design(fit.solution.slopes))
+        for fit in fits
     ]
-    return Sampling(np.array(estimates), np.array([one.covariance for one in fits]), fits[0].df)
+    return Sampling(np.array(estimates), np.array([fit.covariance for fit in fits]), fits[0].df)

@@ -74,10 +74,10 @@ class _Whitening:
 class Neighbourhood:
     """Of N fits to one imputation. Arrays are (N, T), and are meaningful for the terms that can move that way."""
 
-    def __init__(self, fitter: Fitter, terms: Terms, who: Ints, kept: Bools, solved: Solved) -> None:
-        self.fitter, self.terms, self.who, self.solved = fitter, terms, who, solved
+    def __init__(self, fitter: Fitter, terms: Terms, member: Ints, kept: Bools, solved: Solved) -> None:
+        self.fitter, self.terms, self.member, self.solved = fitter, terms, member, solved
         self.wanted = kept[:, terms.slope_terms]
-        self.shape = fitter.shape(who, solved)
+        self.shape = fitter.shape(member, solved)
 
     @cached_property
     def _covariance(self) -> _Whitening:
@@ -88,11 +88,11 @@ class Neighbourhood:
         return self._covariance.apply(self.solved.slopes[..., None])[..., 0]
 
     @cached_property
-    def tangled(self) -> Bools:
+    def aliased_terms(self) -> Bools:
         """The terms with an aliased column, or whose leaving would let one in. Those may leave at no cost."""
         aliased = self.wanted & ~self.solved.free
         if not aliased.any():
-            return np.zeros((len(self.who), len(self.terms)), bool)
+            return np.zeros((len(self.member), len(self.terms)), bool)
         spread = np.sqrt(np.abs(np.einsum("bjj->bj", self.shape.profile)))
         weights = np.abs(self.shape.inverse @ self.shape.profile) * spread[..., None] > _DEPENDENT * spread[:, None]
         return self.terms.total(aliased | (weights & aliased[:, None]).any(axis=2)) > 0
@@ -100,12 +100,12 @@ class Neighbourhood:
     @cached_property
     def wald(self) -> Floats:
         """Zero where it bounds nothing."""
-        return np.nan_to_num(self.terms.total(self._z**2)) * (~self.tangled & self.solved.converged[:, None])
+        return np.nan_to_num(self.terms.total(self._z**2)) * (~self.aliased_terms & self.solved.converged[:, None])
 
     @cached_property
     def reach(self) -> Floats:
         """(N, 1)"""
-        return self.fitter.reach(self.who, self.shape)[0][:, None]
+        return self.fitter.reach(self.member, self.shape)[0][:, None]
 
     @cached_property
     def _pulls(self) -> Floats:
@@ -130,6 +130,6 @@ class Neighbourhood:
         ancillary = np.einsum("bjj->bj", left) > _DEPENDENT * np.einsum("bjj->bj", shape.profile)
         white = _Whitening(terms, left, ancillary & ~self.wanted & (np.einsum("bjj->bj", left) > 0))
         score = np.nan_to_num(terms.total(white.apply(residual @ shape.gradient[..., None])[..., 0] ** 2))
-        fitted, further = self.fitter.reach(self.who, shape, white.apply(residual))
+        fitted, further = self.fitter.reach(self.member, shape, white.apply(residual))
         known = (terms.total(~white.independent) == 0) & self.solved.converged[:, None]
         return score, np.where(known, most_fall(score, fitted[:, None] + terms.total(further)), np.inf)

@@ -13,14 +13,14 @@ _SMALLEST_P = 1e-300
 
 
 class Criterion(ABC):
-    def worth(self, members: Ints, without: Floats, rank: Floats, having: Floats, df: Floats) -> Floats:
-        """Positive where a term earns its place: it takes the deviance from `without` to `having`, and adds `df`
-        to the smaller model's `rank`. A term that adds no column of its own is worth −∞."""
+    def merit(self, members: Ints, without_term: Floats, rank: Floats, with_term: Floats, df: Floats) -> Floats:
+        """Positive where a term earns its place: it takes the deviance from `without_term` to `with_term`, and adds `df`
+        to the smaller model's `rank`. A term that adds no column of its own is merit −∞."""
         with np.errstate(all="ignore"):
-            return np.where(df > 0, self._worth(members, without, rank, having, df), -np.inf)
+            return np.where(df > 0, self._merit(members, without_term, rank, with_term, df), -np.inf)
 
     @abstractmethod
-    def _worth(self, members: Ints, without: Floats, rank: Floats, having: Floats, df: Floats) -> Floats: ...
+    def _merit(self, members: Ints, without_term: Floats, rank: Floats, with_term: Floats, df: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Score(Criterion):
     def deviance_at(self, members: Ints, value: Floats, rank: Floats) -> Floats:
         """The inverse of `value`."""
 
-    def _worth(self, members: Ints, without: Floats, rank: Floats, having: Floats, df: Floats) -> Floats:
-        return self.value(members, without, rank) - self.value(members, having, rank + df) - self.threshold
+    def _merit(self, members: Ints, without_term: Floats, rank: Floats, with_term: Floats, df: Floats) -> Floats:
+        return self.value(members, without_term, rank) - self.value(members, with_term, rank + df) - self.threshold
 
 
 @dataclass(frozen=True)
@@ -107,13 +107,13 @@ class Significance(Criterion):
     alpha: float
     least_squares: bool
 
-    def _worth(self, members: Ints, without: Floats, rank: Floats, having: Floats, df: Floats) -> Floats:
-        gain = np.maximum(without - having, 0)
+    def _merit(self, members: Ints, without_term: Floats, rank: Floats, with_term: Floats, df: Floats) -> Floats:
+        gain = np.maximum(without_term - with_term, 0)
         if not self.least_squares:
             return np.log(self.alpha) - log_p(special.chdtrc(df, gain), gain, df)
-        left = self.rows[members] - rank - df - 1
-        p = np.where(left > 0, special.fdtrc(df, left, gain / df / having * left), 1)
-        return np.log(self.alpha) - log_p(p, left * np.log1p(gain / having), df)
+        residual_df = self.rows[members] - rank - df - 1
+        p = np.where(residual_df > 0, special.fdtrc(df, residual_df, gain / df / with_term * residual_df), 1)
+        return np.log(self.alpha) - log_p(p, residual_df * np.log1p(gain / with_term), df)
 
 
 def log_p(p: Floats, chi2: Floats, df: Floats) -> Floats:

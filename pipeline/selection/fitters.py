@@ -41,19 +41,19 @@ class Solved:
 
 
 @dataclass(frozen=True)
-class Shape:
+class LocalQuadratic:
     """The likelihood around N fits, over all P slopes. See `Curvature`."""
 
     profile: Floats
     inverse: Floats
     shares: Floats
     gradient: Floats
-    own_variance: Floats
+    ancillary_variance: Floats
     """(N, k): what it would be were the slopes known. Only `reach` needs it."""
 
 
 class Fitter(ABC):
-    """`who` gives each submodel's member of the block."""
+    """`member` gives each submodel's member of the block."""
 
     def __init__(self, family: Family, columns: SharedColumns, counts: Floats) -> None:
         self.family, self.columns, self.counts = family, columns, counts
@@ -64,12 +64,12 @@ class Fitter(ABC):
         """The size of the largest array that one submodel needs."""
 
     @abstractmethod
-    def solve(self, who: Ints, free: Bools, guess: Guess | None) -> Solved: ...
+    def solve(self, member: Ints, free: Bools, guess: Guess | None) -> Solved: ...
 
     @abstractmethod
-    def shape(self, who: Ints, solved: Solved) -> Shape: ...
+    def shape(self, member: Ints, solved: Solved) -> LocalQuadratic: ...
 
-    def reach(self, who: Ints, shape: Shape, directions: Floats | None = None) -> tuple[Floats, Floats]:
+    def reach(self, member: Ints, shape: LocalQuadratic, directions: Floats | None = None) -> tuple[Floats, Floats]:
         """How fast the curvature can change, squared: the largest variance of a row's linear predictor, times the
         family's rate. (N,) for the fitted slopes, and (N, P) for each of the (N, P, P) further `directions`."""
         size, total = shape.gradient.shape
@@ -82,11 +82,11 @@ class Fitter(ABC):
             has_intercept = shape.shares.shape[1] > 0
             centre = shape.shares[:, equation] if has_intercept else np.zeros((size, total))
             pull = (shape.inverse @ centre[..., None])[..., 0]
-            base = row_dot(pull, centre) + (shape.own_variance[:, equation] if has_intercept else 0)
+            base = row_dot(pull, centre) + (shape.ancillary_variance[:, equation] if has_intercept else 0)
             inverse = shape.inverse[:, block, block].reshape(-1, width)
             for start in range(0, len(self.columns.matrix), step):
                 rows = self.columns.matrix[start : start + step].T
-                drawn = members(self.counts[:, start : start + step], who) > 0
+                drawn = members(self.counts[:, start : start + step], member) > 0
                 variance = np.einsum("bjn,jn->bn", (inverse @ rows).reshape(size, width, -1), rows)
                 variance += base[:, None] - 2 * pull[:, block] @ rows
                 fitted = np.maximum(fitted, (variance * drawn).max(axis=1))
@@ -104,45 +104,45 @@ class Iterated(Fitter):
     def cells(self) -> int:
         return max(self.counts.shape[1] * self.family.equations, (self.family.equations * self.columns.width) ** 2 // 2)
 
-    def solve(self, who: Ints, free: Bools, guess: Guess | None) -> Solved:
+    def solve(self, member: Ints, free: Bools, guess: Guess | None) -> Solved:
         used = self._by_equation(free).any(axis=(0, 1))
         if 2 * used.sum() >= self.columns.width:
-            return self._solve(self.columns, who, free, guess)
+            return self._solve(self.columns, member, free, guess)
         # Early in a forward search, most columns are in no model.
         slopes, places = np.zeros(free.shape), np.tile(used, self.family.equations)
         narrow = guess and (guess[0], guess[1][:, places])
-        found = self._solve(SharedColumns(self.columns.matrix[:, used]), who, free[:, places], narrow)
+        solution = self._solve(SharedColumns(self.columns.matrix[:, used]), member, free[:, places], narrow)
         free = free.copy()
-        slopes[:, places], free[:, places] = found.slopes, found.free
-        return replace(found, slopes=slopes, free=free)
+        slopes[:, places], free[:, places] = solution.slopes, solution.free
+        return replace(solution, slopes=slopes, free=free)
 
-    def _solve(self, columns: SharedColumns, who: Ints, free: Bools, guess: Guess | None) -> Solved:
-        counts = members(self.counts, who)
+    def _solve(self, columns: SharedColumns, member: Ints, free: Bools, guess: Guess | None) -> Solved:
+        counts = members(self.counts, member)
         start = guess and (guess[0], self._by_equation(np.where(free, guess[1], 0)))
-        found = maximise(self.family, columns, counts, start, free)
-        lost = np.flatnonzero(~found.converged)
-        if guess and len(lost):
+        solution = maximise(self.family, columns, counts, start, free)
+        failed = np.flatnonzero(~solution.converged)
+        if guess and len(failed):
             # A poor start must not decide the result.
-            again = maximise(self.family, columns, members(counts, lost), None, free[lost])
+            restarted = maximise(self.family, columns, members(counts, failed), None, free[failed])
             for field in fields(Solution):
-                getattr(found, field.name)[lost] = getattr(again, field.name)
-            lost = np.flatnonzero(~found.converged)
-        if len(lost):
+                getattr(solution, field.name)[failed] = getattr(restarted, field.name)
+            failed = np.flatnonzero(~solution.converged)
+        if len(failed):
             with np.errstate(all="ignore"):
-                found.ancillary[lost], found.slopes[lost] = self.family.on(members(counts, lost)).start(), 0
-        deviance = np.where((found.status == Status.STUCK) | ~np.isfinite(found.deviance), np.nan, found.deviance)
-        return Solved(found.ancillary, found.slopes.reshape(free.shape), found.free, deviance, found.converged)
+                solution.ancillary[failed], solution.slopes[failed] = self.family.on(members(counts, failed)).start(), 0
+        deviance = np.where((solution.status == Status.STUCK) | ~np.isfinite(solution.deviance), np.nan, solution.deviance)
+        return Solved(solution.ancillary, solution.slopes.reshape(free.shape), solution.free, deviance, solution.converged)
 
-    def shape(self, who: Ints, solved: Solved) -> Shape:
+    def shape(self, member: Ints, solved: Solved) -> LocalQuadratic:
         eta = self.columns.times(self._by_equation(solved.slopes))
-        point = self.family.on(members(self.counts, who)).at(solved.ancillary, eta, self.columns)
+        point = self.family.on(members(self.counts, member)).at(solved.ancillary, eta, self.columns)
         curvature = Curvature(point.information(self.columns), solved.free, COLLAPSED)
         intercepts = solved.ancillary.shape[1] if np.isfinite(self.family.curvature_rate) else 0
-        variance = np.zeros((len(who), 0))
+        variance = np.zeros((len(member), 0))
         if intercepts:
-            variance = np.einsum("bjj->bj", curvature.ancillary.solve(np.tile(np.eye(intercepts), (len(who), 1, 1))))
+            variance = np.einsum("bjj->bj", curvature.ancillary.solve(np.tile(np.eye(intercepts), (len(member), 1, 1))))
         gradient = self.columns.sums(point.residual).reshape(solved.slopes.shape)
-        return Shape(curvature.profile, curvature.inverse, curvature.shares, gradient, variance)
+        return LocalQuadratic(curvature.profile, curvature.inverse, curvature.shares, gradient, variance)
 
     def _by_equation(self, slopes: Floats) -> Floats:
         return slopes.reshape(len(slopes), self.family.equations, slopes.shape[1] // self.family.equations)
@@ -161,33 +161,33 @@ class Quadratic(Fitter):
         profile = curvature_at(self.family, self.columns, self.counts, full).profile
         return full, np.broadcast_to(profile, (len(self.counts), *profile.shape[1:]))
 
-    def solve(self, who: Ints, free: Bools, guess: Guess | None) -> Solved:
+    def solve(self, member: Ints, free: Bools, guess: Guess | None) -> Solved:
         full, profiles = self._full
-        profile, best, used = members(profiles, who), full.slopes[who, 0], np.flatnonzero(free.any(axis=0))
-        system, free = np.repeat(profile[:, used[:, None], used], len(who) // len(profile), axis=0), free.copy()
-        if not full.free[who].all():
-            free[:, used] = pivots(system, (members(self._scale, who) * free)[:, used], ALIASED) > 0
+        profile, best, used = members(profiles, member), full.slopes[member, 0], np.flatnonzero(free.any(axis=0))
+        system, free = np.repeat(profile[:, used[:, None], used], len(member) // len(profile), axis=0), free.copy()
+        if not full.free[member].all():
+            free[:, used] = pivots(system, (members(self._scale, member) * free)[:, used], ALIASED) > 0
         system *= free[:, used, None] & free[:, None, used]
         np.einsum("bjj->bj", system)[:] += ~free[:, used]
         slopes = np.zeros(free.shape)
         slopes[:, used] = np.linalg.solve(system, ((profile @ best[..., None]) * free[..., None])[:, used])[..., 0]
         error = best - slopes
-        deviance = full.deviance[who] + row_dot(error, (profile @ error[..., None])[..., 0])
+        deviance = full.deviance[member] + row_dot(error, (profile @ error[..., None])[..., 0])
         deviance = np.maximum(deviance, _PERFECT * self.family.unit * self.counts.shape[1])
-        return Solved(np.zeros((len(who), 0)), slopes, free, deviance, np.ones(len(who), bool))
+        return Solved(np.zeros((len(member), 0)), slopes, free, deviance, np.ones(len(member), bool))
 
     @cached_property
     def _scale(self) -> Floats:
         return self.counts @ self.columns.matrix**2
 
-    def shape(self, who: Ints, solved: Solved) -> Shape:
+    def shape(self, member: Ints, solved: Solved) -> LocalQuadratic:
         full, profiles = self._full
-        profile = np.broadcast_to(members(profiles, who), (len(who), *profiles.shape[1:]))
-        gradient = (profile @ (full.slopes[who, 0] - solved.slopes)[..., None])[..., 0]
-        nothing = np.zeros((len(who), 0, self.columns.width))
+        profile = np.broadcast_to(members(profiles, member), (len(member), *profiles.shape[1:]))
+        gradient = (profile @ (full.slopes[member, 0] - solved.slopes)[..., None])[..., 0]
+        nothing = np.zeros((len(member), 0, self.columns.width))
         used, inverse = np.flatnonzero(solved.free.any(axis=0)), np.zeros(profile.shape)
         inverse[:, used[:, None], used] = masked_inverse(profile[:, used[:, None], used], solved.free[:, used])
-        return Shape(profile, inverse, nothing, gradient, solved.ancillary)
+        return LocalQuadratic(profile, inverse, nothing, gradient, solved.ancillary)
 
 
 def fitter_for(family: Family, columns: SharedColumns, counts: Floats) -> Fitter:

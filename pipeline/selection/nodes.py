@@ -15,7 +15,7 @@ from pipeline.selection.terms import Terms
 class Nodes(NamedTuple):
     """N models with q open slopes each, fitted to M imputations."""
 
-    who: Ints
+    member: Ints
     kept: Bools
     deviance: Floats
     rank: Ints
@@ -27,7 +27,7 @@ class Nodes(NamedTuple):
     """(N, M, q, q)"""
     reach: Floats
     """(N, M)"""
-    tangled: Bools
+    aliased_terms: Bools
     """(N, T): the terms whose Wald statistic bounds nothing."""
     start: Floats
     """(N, M, k + P): the whole fit, for its children to start from. Least squares needs none."""
@@ -44,13 +44,13 @@ class Nodes(NamedTuple):
         return Nodes._make(field[which] for field in self)
 
 
-def surveyed(submodels: Submodels, batch: Batch, opened: Bools) -> Iterator[Nodes]:
+def nodes_of(submodels: Submodels, batch: Batch, opened: Bools) -> Iterator[Nodes]:
     """Fitted models with their (N, T) open terms, grouped by the number of open slopes."""
     terms, around = submodels.terms, submodels.around(batch)
-    slopes = np.stack([one.solved.slopes for one in around], axis=1)
-    start = np.concatenate([np.stack([one.solved.ancillary for one in around], axis=1), slopes], axis=2)
-    reach = np.hstack([one.reach for one in around])
-    tangled = np.any([one.tangled | ~one.solved.converged[:, None] for one in around], axis=0)
+    slopes = np.stack([neighbourhood.solved.slopes for neighbourhood in around], axis=1)
+    start = np.concatenate([np.stack([neighbourhood.solved.block for neighbourhood in around], axis=1), slopes], axis=2)
+    reach = np.hstack([neighbourhood.reach for neighbourhood in around])
+    aliased_terms = np.any([neighbourhood.aliased_terms | ~neighbourhood.solved.converged[:, None] for neighbourhood in around], axis=0)
     by_term, sizes = np.argsort(terms.slope_terms, kind="stable"), opened @ terms.widths
     for size in sorted(set(sizes.tolist()) - {0}):
         which = np.flatnonzero(sizes == size)
@@ -60,9 +60,9 @@ def surveyed(submodels: Submodels, batch: Batch, opened: Bools) -> Iterator[Node
             *batch.tried.take(which),
             places,
             np.take_along_axis(slopes[which], places[:, None], axis=2),
-            np.stack([one.shape.inverse[cells] for one in around], axis=1),
+            np.stack([neighbourhood.shape.inverse[cells] for neighbourhood in around], axis=1),
             reach[which],
-            tangled[which],
+            aliased_terms[which],
             start[which, :, : 0 if submodels.quadratic else None],
         )
 
@@ -102,13 +102,13 @@ class Layout:
 def drop_costs(nodes: Nodes, layout: Layout) -> tuple[Floats, Floats]:
     """Each open term's mean Wald statistic, (N, m), and the least that the deviance rises once it and 0, 1, … m − 1
     later terms have left, (N, m, m)."""
-    trusted = ~np.take_along_axis(nodes.tangled, layout.owners, axis=1)
+    trusted = ~np.take_along_axis(nodes.aliased_terms, layout.owners, axis=1)
     pulls = nodes.slopes / np.einsum("nmjj->nmj", nodes.covariance)
     for node, places in layout.blocks():
         usable = trusted[node, places].all(axis=1)
         node, places = node[usable], places[usable]
-        ancillary = np.moveaxis(nodes.covariance[node[..., None], :, places[..., None], places[:, None]], 3, 1)
-        pulls[node, :, places] = np.linalg.solve(ancillary, nodes.slopes[node, :, places].mT[..., None])[..., 0].mT
+        block = np.moveaxis(nodes.covariance[node[..., None], :, places[..., None], places[:, None]], 3, 1)
+        pulls[node, :, places] = np.linalg.solve(block, nodes.slopes[node, :, places].mT[..., None])[..., 0].mT
     pulls = np.where(trusted[:, None], pulls, 0)
     wald = layout.total(pulls * nodes.slopes)
     overlap = layout.total(layout.total(nodes.covariance * pulls[..., None] * pulls[:, :, None]).mT)
@@ -123,10 +123,10 @@ def drop_costs(nodes: Nodes, layout: Layout) -> tuple[Floats, Floats]:
 
 
 def swept(nodes: Nodes, which: Ints, children: Tried, offset: int, width: int) -> Nodes:
-    """Least squares children that drop the slopes at `offset` and close those before, by one elimination."""
+    """Least squares children that drop the slopes at `offset` and close those before, by neighbourhood elimination."""
     leaving, rest = slice(offset, offset + width), slice(offset + width, None)
-    ancillary, cross = nodes.covariance[which, :, leaving, leaving], nodes.covariance[which, :, leaving, rest]
-    follows = (cross / ancillary if width == 1 else np.linalg.solve(ancillary, cross)).mT
+    block, cross = nodes.covariance[which, :, leaving, leaving], nodes.covariance[which, :, leaving, rest]
+    follows = (cross / block if width == 1 else np.linalg.solve(block, cross)).mT
     covariance = nodes.covariance[which, :, rest, rest]
     covariance -= follows * cross if width == 1 else follows @ cross
     slopes = nodes.slopes[which, :, rest] - np.vecdot(follows, nodes.slopes[which, :, None, leaving])

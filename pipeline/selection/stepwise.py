@@ -14,19 +14,19 @@ from pipeline.selection.submodels import Batch, Submodels, Visit
 _TIE = 1e-9
 
 Tester = Callable[[int, Bools, Bools], Floats]
-"""From a member, its (T,) terms and those that may move, to each one's worth by a test other than the deviance's."""
+"""From a member, its (T,) terms and those that may move, to each neighbourhood's merit by a test other than the deviance's."""
 
 
-def walk(submodels: Submodels, judge: Criterion | Tester, method: str) -> tuple[list[list[Visit]], Solved]:
-    """For each member, the models that it passed through, and the last one's fit to the first imputation."""
+def search_stepwise(submodels: Submodels, criterion: Criterion | Tester, method: str) -> tuple[list[list[Visit]], Solved]:
+    """For each member, the models that it passed through, and the last neighbourhood's fit to the first imputation."""
     terms = submodels.terms
-    batch = submodels.everyone(terms.forced | (method == "backward"))
+    batch = submodels.fit_all_members(terms.forced | (method == "backward"))
     paths: list[list[Visit]] = [[] for _ in range(submodels.members)]
     # A model fits no better than any that contains it, so what a drop once cost is a floor until a term enters.
     floors = np.full((submodels.members, len(terms)), -np.inf)
-    last = batch.solved[0].take(batch.who)
-    while len(batch := _visit(batch, paths, submodels.lost)):
-        last.ancillary[batch.who], last.slopes[batch.who] = batch.solved[0].ancillary, batch.solved[0].slopes
+    last = batch.solved[0].take(batch.member)
+    while len(batch := _visit(batch, paths, submodels.failed)):
+        last.ancillary[batch.member], last.slopes[batch.member] = batch.solved[0].ancillary, batch.solved[0].slopes
         allowed = terms.droppable(batch.kept) & (method != "forward")
         allowed |= terms.addable(batch.kept) & (method != "backward")
         if method == "forward":
@@ -35,25 +35,25 @@ def walk(submodels: Submodels, judge: Criterion | Tester, method: str) -> tuple[
         if not allowed.any():
             break
         moves = _Moves(submodels, batch, floors)
-        gains = moves.by_criterion(judge, allowed) if isinstance(judge, Criterion) else moves.by_test(judge, allowed)
+        gains = moves.by_criterion(criterion, allowed) if isinstance(criterion, Criterion) else moves.by_test(criterion, allowed)
         which = np.flatnonzero(gains.max(axis=1) > 0)
         if not len(which):
             break
         term = _best(gains[which], batch.kept[which])
-        floors[batch.who[which[~batch.kept[which, term]]]] = -np.inf
+        floors[batch.member[which[~batch.kept[which, term]]]] = -np.inf
         batch = moves.fitted(which, term)
     return paths, last
 
 
-def _visit(batch: Batch, paths: list[list[Visit]], lost: Bools) -> Batch:
+def _visit(batch: Batch, paths: list[list[Visit]], failed: Bools) -> Batch:
     """Record each member's new model. One that has come back to an earlier model stops, as tests can cycle."""
-    fresh, tried = [], batch.tried
-    for index, member in enumerate(batch.who.tolist()):
+    continuing, tried = [], batch.tried
+    for index, member in enumerate(batch.member.tolist()):
         visit = tried.visit(index)
-        if all(visit.rank != old.rank or (visit.kept != old.kept).any() for old in paths[member]):
+        if all(visit.rank != earlier.rank or (visit.kept != earlier.kept).any() for earlier in paths[member]):
             paths[member].append(visit)
-            fresh += [] if lost[member] else [index]
-    return batch.take(np.array(fresh, np.intp))
+            continuing += [] if failed[member] else [index]
+    return batch.take(np.array(continuing, np.intp))
 
 
 def _best(gains: Floats, kept: Bools) -> Ints:
@@ -80,44 +80,44 @@ class _Moves:
         return self.tried[0].take(self.places[which, term])
 
     def by_test(self, test: Tester, allowed: Bools) -> Floats:
-        worth = np.array([test(*row) for row in zip(self.batch.who, self.batch.kept, allowed, strict=True)])
-        return np.where(allowed & ~np.isnan(worth), np.where(self.batch.kept, -worth, worth), -np.inf)
+        merit = np.array([test(*row) for row in zip(self.batch.member, self.batch.kept, allowed, strict=True)])
+        return np.where(allowed & ~np.isnan(merit), np.where(self.batch.kept, -merit, merit), -np.inf)
 
     def by_criterion(self, criterion: Criterion, allowed: Bools) -> Floats:
         """Refit the move that looks best, and then only those whose bounds could beat it."""
         batch, gains = self.batch, np.full(allowed.shape, -np.inf)
-        likely, most = self._prospects(criterion, allowed)
-        hopeful = allowed & ~(most <= 0)
-        first = np.where(hopeful, np.nan_to_num(likely), -np.inf).argmax(axis=1)
+        likely, most = self._gain_bounds(criterion, allowed)
+        possible = allowed & ~(most <= 0)
+        first = np.where(possible, np.nan_to_num(likely), -np.inf).argmax(axis=1)
         for asked in (first[:, None] == np.arange(allowed.shape[1]), allowed):
             beaten = most < gains.max(axis=1, keepdims=True) * (1 - _TIE) - _TIE
-            which, term = np.nonzero(asked & hopeful & ~beaten & (self.places < 0))
+            which, term = np.nonzero(asked & possible & ~beaten & (self.places < 0))
             if len(which):
                 moved, leaving = self.fitted(which, term), batch.kept[which, term]
-                found = self._gain(criterion, which, leaving, moved.deviance, moved.rank)
-                gains[which, term] = np.where(np.isnan(found), -np.inf, found)
-                self.floors[moved.who[leaving], term[leaving]] = moved.deviance[leaving]
+                gain = self._gain(criterion, which, leaving, moved.deviance, moved.rank)
+                gains[which, term] = np.where(np.isnan(gain), -np.inf, gain)
+                self.floors[moved.member[leaving], term[leaving]] = moved.deviance[leaving]
         return gains
 
     def _gain(self, criterion: Criterion, which: Ints, leaving: Bools, deviance: Floats, rank: Floats) -> Floats:
         now, ranked = self.batch.deviance[which], self.batch.rank[which]
-        without, having = np.where(leaving, deviance, now), np.where(leaving, now, deviance)
-        worth = criterion.worth(self.batch.who[which], without, np.minimum(rank, ranked), having, abs(rank - ranked))
-        return np.where(leaving, -worth, worth)
+        without_term, with_term = np.where(leaving, deviance, now), np.where(leaving, now, deviance)
+        merit = criterion.merit(self.batch.member[which], without_term, np.minimum(rank, ranked), with_term, abs(rank - ranked))
+        return np.where(leaving, -merit, merit)
 
-    def _prospects(self, criterion: Criterion, allowed: Bools) -> tuple[Floats, Floats]:
+    def _gain_bounds(self, criterion: Criterion, allowed: Bools) -> tuple[Floats, Floats]:
         """Each move's likely gain, and the most that it can be, which is NaN or ∞ where nothing is known."""
         batch, terms, kept = self.batch, self.submodels.terms, self.batch.kept
         now, changes = batch.deviance[:, None], np.zeros((2, *kept.shape))
         unknown = np.zeros(kept.shape, bool)
-        for one in self.around:
+        for neighbourhood in self.around:
             if (allowed & kept).any():
-                changes += np.where(kept, [one.wald, least_rise(one.wald, one.reach)], 0) / len(self.around)
-                unknown |= one.tangled
+                changes += np.where(kept, [neighbourhood.wald, least_rise(neighbourhood.wald, neighbourhood.reach)], 0) / len(self.around)
+                unknown |= neighbourhood.aliased_terms
             if (allowed & ~kept).any():
-                changes -= np.where(kept, 0, one.entering()) / len(self.around)
+                changes -= np.where(kept, 0, neighbourhood.entering()) / len(self.around)
         deviances = now + changes
-        deviances[1] = np.where(kept, np.maximum(deviances[1], self.floors[batch.who]), deviances[1])
+        deviances[1] = np.where(kept, np.maximum(deviances[1], self.floors[batch.member]), deviances[1])
         rank = batch.rank[:, None] + np.where(kept, -terms.widths, terms.widths)
         likely, most = self._gain(criterion, np.arange(len(batch))[:, None], kept, deviances, rank)
         return likely, np.where(unknown | (deviances[1] <= 0), np.inf, most)

@@ -22,7 +22,7 @@ class Visit(NamedTuple):
 class Tried(NamedTuple):
     """What is known of N submodels, apart from their coefficients."""
 
-    who: Ints
+    member: Ints
     kept: Bools
     deviance: Floats
     rank: Ints
@@ -38,35 +38,35 @@ class Tried(NamedTuple):
 class Batch:
     """N fitted submodels."""
 
-    who: Ints
-    """Each one's member of the block."""
+    member: Ints
+    """Each fit's member of the block."""
     kept: Bools
     """(N, T)"""
     solved: list[Solved]
     """For each imputation."""
 
     def __len__(self) -> int:
-        return len(self.who)
+        return len(self.member)
 
     @cached_property
     def deviance(self) -> Floats:
-        return np.mean([one.deviance for one in self.solved], axis=0)
+        return np.mean([fit.deviance for fit in self.solved], axis=0)
 
     @cached_property
     def rank(self) -> Ints:
-        return np.max([one.free.sum(axis=1) for one in self.solved], axis=0)
+        return np.max([fit.free.sum(axis=1) for fit in self.solved], axis=0)
 
     @property
     def tried(self) -> Tried:
-        return Tried(self.who, self.kept, self.deviance, self.rank)
+        return Tried(self.member, self.kept, self.deviance, self.rank)
 
     def take(self, which: Ints) -> "Batch":
-        return Batch(self.who[which], self.kept[which], [one.take(which) for one in self.solved])
+        return Batch(self.member[which], self.kept[which], [fit.take(which) for fit in self.solved])
 
     @classmethod
     def joined(cls, parts: list["Batch"]) -> "Batch":
         solved = [Solved.joined(list(frame)) for frame in zip(*(part.solved for part in parts), strict=True)]
-        return cls(np.concatenate([p.who for p in parts]), np.concatenate([p.kept for p in parts]), solved)
+        return cls(np.concatenate([p.member for p in parts]), np.concatenate([p.kept for p in parts]), solved)
 
 
 class Submodels:
@@ -74,33 +74,33 @@ class Submodels:
         self.terms, self.fitters = terms, fitters
         self.members = len(fitters[0].counts)
         self.quadratic = isinstance(fitters[0], Quadratic)
-        self.lost = np.zeros(self.members, bool)
+        self.failed = np.zeros(self.members, bool)
         """The members for which some submodel could not be fitted, so that the search has no answer."""
 
     def chunks(self, count: int) -> list[slice]:
         size = max(BLOCK_CELLS // max(self.fitters[0].cells, 200), 1)
         return [slice(start, start + size) for start in range(0, count, size)]
 
-    def fit(self, who: Ints, kept: Bools, guesses: list[Guess] | None = None) -> Batch:
+    def fit(self, member: Ints, kept: Bools, guesses: list[Guess] | None = None) -> Batch:
         free = kept[:, self.terms.slope_terms]
-        solved = [fitter.solve(who, free, guesses[m] if guesses else None) for m, fitter in enumerate(self.fitters)]
-        batch = Batch(who, kept, solved)
-        self.lost[who[np.isnan(batch.deviance)]] = True
+        solved = [fitter.solve(member, free, guesses[m] if guesses else None) for m, fitter in enumerate(self.fitters)]
+        batch = Batch(member, kept, solved)
+        self.failed[member[np.isnan(batch.deviance)]] = True
         return batch
 
-    def everyone(self, kept: Bools) -> Batch:
+    def fit_all_members(self, kept: Bools) -> Batch:
         """The same (T,) terms for each member."""
         return self.fit(np.arange(self.members), np.tile(kept, (self.members, 1)))
 
     def around(self, batch: Batch) -> list[Neighbourhood]:
         pairs = zip(self.fitters, batch.solved, strict=True)
-        return [Neighbourhood(fitter, self.terms, batch.who, batch.kept, solved) for fitter, solved in pairs]
+        return [Neighbourhood(fitter, self.terms, batch.member, batch.kept, solved) for fitter, solved in pairs]
 
     def moved(self, batch: Batch, around: list[Neighbourhood], which: Ints, term: Ints) -> Batch:
         """Some of a batch, each with a term added or dropped."""
         parts = []
         for part in self.chunks(len(which)):
             kept = batch.kept[which[part]] ^ (term[part, None] == np.arange(len(self.terms)))
-            guesses = [one.without(which[part], term[part]) for one in around]
-            parts.append(self.fit(batch.who[which[part]], kept, guesses))
+            guesses = [fit.without(which[part], term[part]) for fit in around]
+            parts.append(self.fit(batch.member[which[part]], kept, guesses))
         return Batch.joined(parts)

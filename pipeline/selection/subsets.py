@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.selection.goals import Goal
-from pipeline.selection.nodes import Layout, Nodes, drop_costs, surveyed, swept
+from pipeline.selection.nodes import Layout, Nodes, drop_costs, nodes_of, swept
 from pipeline.selection.submodels import Batch, Submodels, Tried
 
 _CHUNK_CELLS = 400_000
@@ -25,7 +25,7 @@ def search_subsets(submodels: Submodels, full: Batch, goals: Sequence[Goal]) -> 
     if submodels.quadratic:
         tree.exchange()
         tree.explore()
-    for nodes in surveyed(submodels, full, full.kept & ~submodels.terms.forced):
+    for nodes in nodes_of(submodels, full, full.kept & ~submodels.terms.forced):
         tree.put(nodes)
     while tree.pools:
         tree.branch(tree.next())
@@ -38,7 +38,7 @@ class _Tree:
         self.waiting = 0
         self.root = submodels.around(full)[0].shape
         self.information = np.zeros((submodels.members, *self.root.profile.shape[1:]))
-        self.information[full.who] = self.root.profile
+        self.information[full.member] = self.root.profile
 
     def offer(self, tried: Tried) -> None:
         if len(self.terms.nested):
@@ -50,31 +50,31 @@ class _Tree:
         """Give the goals good models to beat: those that backward elimination would meet were the likelihood
         quadratic. They are only a start, so a term's weakness is judged roughly."""
         self.offer(full.tried)
-        terms, (solved, *_), everyone = self.terms, full.solved, np.arange(len(full))
+        terms, (solved, *_), indices = self.terms, full.solved, np.arange(len(full))
         kept, slopes, covariance = full.kept.copy(), solved.slopes.copy(), self.root.inverse.copy()
         path = []
         while (droppable := terms.droppable(kept)).any():
             wald = terms.total(np.nan_to_num(slopes**2 / np.einsum("bjj->bj", covariance), posinf=0)) / terms.widths
             weakest = len(terms) - 1 - np.where(droppable, np.clip(wald, 0, 1e300), np.inf)[:, ::-1].argmin(axis=1)
-            kept[everyone, weakest] = False
+            kept[indices, weakest] = False
             for member, slope in np.argwhere(terms.slope_terms == weakest[:, None]):
                 if (row := covariance[member, slope].copy())[slope] > 0:
                     slopes[member] -= row * slopes[member, slope] / row[slope]
                     covariance[member] -= np.outer(row, row / row[slope])
-            path.append((full.who, kept.copy(), solved.ancillary, slopes.copy()))
+            path.append((full.member, kept.copy(), solved.ancillary, slopes.copy()))
         if path:
-            who, kept, ancillary, slopes = map(np.concatenate, zip(*path, strict=True))
-            for part in self.submodels.chunks(len(who)):
+            member, kept, ancillary, slopes = map(np.concatenate, zip(*path, strict=True))
+            for part in self.submodels.chunks(len(member)):
                 guesses = [(ancillary[part], slopes[part])] * len(full.solved)
-                self.offer(self.submodels.fit(who[part], kept[part], guesses).tried)
+                self.offer(self.submodels.fit(member[part], kept[part], guesses).tried)
 
     def exchange(self) -> None:
         """From each champion, add the best term and drop the weakest, until no champion is bettered."""
-        terms, fit, seen = self.terms, self.submodels.fit, set[bytes]()
+        terms, fit, visited = self.terms, self.submodels.fit, set[bytes]()
         moves = np.eye(len(terms), dtype=bool) & ~terms.forced
-        while fresh := [one for goal in self.goals for one in goal.champions() if one.tobytes() not in seen]:
-            seen.update(one.tobytes() for one in fresh)
-            kept = np.array(fresh)
+        while unvisited := [terms_kept for goal in self.goals for terms_kept in goal.best_models() if terms_kept.tobytes() not in visited]:
+            visited.update(terms_kept.tobytes() for terms_kept in unvisited)
+            kept = np.array(unvisited)
             around = self.submodels.around(fit(np.zeros(len(kept), np.intp), kept))[0]
             weakest = np.where(terms.droppable(kept), around.wald, np.inf).argmin(axis=1)
             strongest = np.where(terms.addable(kept), around.entering()[0], -np.inf).argmax(axis=1)
@@ -82,15 +82,15 @@ class _Tree:
             self.offer(fit(np.zeros(len(moved), np.intp), moved).tried)
 
     def explore(self) -> None:
-        """Try the neighbours of the goals' leads. Where fits are cheap, the tighter ceilings more than repay it."""
-        seen: set[bytes] = set()
+        """Try the neighbours of the goals' promising_models. Where fits are cheap, the tighter ceilings more than repay it."""
+        visited: set[bytes] = set()
         moves = np.eye(len(self.terms), dtype=bool)[~self.terms.forced]
         while len(moves):
-            leads = (lead for goal in self.goals for lead in goal.leads() if lead.tobytes() not in seen)
-            if (lead := next(leads, None)) is None:
+            promising_models = (promising for goal in self.goals for promising in goal.promising_models() if promising.tobytes() not in visited)
+            if (promising := next(promising_models, None)) is None:
                 return
-            seen.add(lead.tobytes())
-            self.offer(self.submodels.fit(np.zeros(len(moves), np.intp), lead ^ moves).tried)
+            visited.add(promising.tobytes())
+            self.offer(self.submodels.fit(np.zeros(len(moves), np.intp), promising ^ moves).tried)
 
     def put(self, nodes: Nodes) -> None:
         self.pools.setdefault(nodes.places.shape[1], []).append(nodes)
@@ -113,17 +113,17 @@ class _Tree:
         layout = Layout(self.terms, nodes.places)
         wald, rises = drop_costs(nodes, layout)
         turns = np.arange(wald.shape[1])
-        hopes = (rises < self._room(nodes, layout)[:, None]) & (turns[:, None] + turns < layout.count[:, None, None])
-        hopes[orphaned, 1:] = hopes[self.submodels.lost[nodes.who]] = False
-        parent, turn = np.nonzero(hopes.any(axis=2))
+        unpruned = (rises < self._allowed_rise(nodes, layout)[:, None]) & (turns[:, None] + turns < layout.count[:, None, None])
+        unpruned[orphaned, 1:] = unpruned[self.submodels.failed[nodes.member]] = False
+        parent, turn = np.nonzero(unpruned.any(axis=2))
         offset, width = layout.offsets[parent, turn], layout.widths[parent, turn]
         kept = nodes.kept[parent]
         kept[np.arange(len(parent)), layout.terms[parent, turn]] = False
-        deeper = hopes[parent, turn, 1:].sum(axis=1) > 0
-        tangled = np.take_along_axis(nodes.tangled, layout.owners, axis=1).sum(axis=1) > 0
-        exact = ~tangled[parent] & self.submodels.quadratic
+        deeper = unpruned[parent, turn, 1:].sum(axis=1) > 0
+        aliased_terms = np.take_along_axis(nodes.aliased_terms, layout.owners, axis=1).sum(axis=1) > 0
+        exact = ~aliased_terms[parent] & self.submodels.quadratic
         children = Tried(
-            nodes.who[parent], kept, nodes.deviance[parent] + wald[parent, turn], nodes.rank[parent] - width
+            nodes.member[parent], kept, nodes.deviance[parent] + wald[parent, turn], nodes.rank[parent] - width
         )
         self.offer(children.take(exact))
         kinds = np.where(exact & deeper, offset * (nodes.places.shape[1] + 1) + width, 0)
@@ -140,27 +140,27 @@ class _Tree:
     def _refit(self, children: Tried, start: Floats, opened: Bools) -> None:
         width = len(self.terms.slope_terms)
         guesses = [(frame[:, :-width], frame[:, -width:]) for frame in start.swapaxes(0, 1)] if start.size else None
-        batch = self.submodels.fit(children.who, children.kept, guesses)
+        batch = self.submodels.fit(children.member, children.kept, guesses)
         self.offer(batch.tried)
-        if len(going := np.flatnonzero(opened.any(axis=1))):
-            for nodes in surveyed(self.submodels, batch.take(going), opened[going]):
+        if len(branching := np.flatnonzero(opened.any(axis=1))):
+            for nodes in nodes_of(self.submodels, batch.take(branching), opened[branching]):
                 self.put(nodes)
 
     def _strongest_first(self, nodes: Nodes) -> tuple[Nodes, Bools]:
         """Order the open terms by how much each moves the linear predictor, since the tree is then smallest.
 
-        Parts come before their interactions, so closing one closes the other. A node that has lost a part is
+        Parts come before their interactions, so closing terms_kept closes the other. A node that has failed a part is
         flagged: its only child drops an interaction that needed it.
         """
         layout, slopes = Layout(self.terms, nodes.places), nodes.slopes.mean(axis=1)
-        sizes = slopes**2 * self.information[nodes.who[:, None], nodes.places, nodes.places]
+        sizes = slopes**2 * self.information[nodes.member[:, None], nodes.places, nodes.places]
         for node, block in layout.blocks():
             places = nodes.places[node, block]
-            ancillary = self.information[nodes.who[node][..., None], places[..., None], places[:, None]]
+            ancillary = self.information[nodes.member[node][..., None], places[..., None], places[:, None]]
             sizes[node, block] = np.einsum("kij,ki,kj->k", ancillary, slopes[node, block], slopes[node, block])[:, None]
         strength = np.zeros(nodes.kept.shape)
         np.put_along_axis(strength, layout.owners, np.nan_to_num(sizes), axis=1)
-        strength[nodes.tangled] = 1e300
+        strength[nodes.aliased_terms] = 1e300
         for part, interaction in self.terms.nested:
             strength[:, part] = np.maximum(strength[:, part], np.nextafter(strength[:, interaction], np.inf))
         orphans = self.terms.orphans(nodes.kept)
@@ -175,9 +175,9 @@ class _Tree:
         )
         return ordered, orphans.sum(axis=1) > 0
 
-    def _room(self, nodes: Nodes, layout: Layout) -> Floats:
+    def _allowed_rise(self, nodes: Nodes, layout: Layout) -> Floats:
         """(N, m): how far the deviance may rise if 1, 2, … m open terms leave."""
         size = np.maximum(nodes.kept.sum(axis=1, keepdims=True) - np.arange(1, layout.widths.shape[1] + 1), 0)
         rank = nodes.rank[:, None] + np.sort(-layout.widths, axis=1).cumsum(axis=1)
-        ceiling = np.max([goal.ceiling(nodes.who[:, None], size, rank) for goal in self.goals], axis=0)
+        ceiling = np.max([goal.ceiling(nodes.member[:, None], size, rank) for goal in self.goals], axis=0)
         return ceiling - nodes.deviance[:, None]

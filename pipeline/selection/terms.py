@@ -1,4 +1,4 @@
-"""A design's terms as a search sees them: which must stay, which need which, and which slopes each owns."""
+"""A design's terms as a search sees them: which must stay, which need which, and which slopes belong to each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,13 @@ from pipeline.design.matrix import Design
 from pipeline.design.terms import resolve
 from pipeline.errors import InputError, Mistakes, SpecPath, did_you_mean
 from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.family import Family
 from pipeline.spec.base import name_key
+from pipeline.spec.select import SelectSpec
+
+# A subset search is far quicker where the deviance is quadratic, as no submodel needs a refit to the rows.
+MAX_QUADRATIC_TERMS = 45
+MAX_ITERATED_TERMS = 20
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,7 @@ class Terms:
         for number, term in enumerate(design.terms):
             for order in range(1, len(term)):
                 within[[numbers[frozenset(part)] for part in combinations(term, order)], number] = 1
-        named = np.zeros(len(numbers), bool)
-        named[[numbers[frozenset([name])] for name in design.protected]] = True
+        named = design.protected_terms.copy()
         mistakes = Mistakes()
         for index, written in enumerate(force):
             with mistakes.gathering():
@@ -51,7 +56,7 @@ class Terms:
         return pairs[np.argsort(-self.within.sum(axis=0)[pairs[:, 1]], kind="stable")]
 
     def orphans(self, kept: Bools) -> Bools:
-        """The interactions that have lost a part."""
+        """The interactions that have failed a part."""
         return kept & (~kept @ self.within > 0)
 
     def droppable(self, kept: Bools) -> Bools:
@@ -62,10 +67,10 @@ class Terms:
 
     def total(self, values: Floats) -> Floats:
         """(…, P) to (…, T): the sum over each term's slopes."""
-        return values @ self._owners
+        return values @ self._membership
 
     @cached_property
-    def _owners(self) -> Floats:
+    def _membership(self) -> Floats:
         return np.eye(len(self))[self.slope_terms]
 
     @cached_property
@@ -79,6 +84,21 @@ class Terms:
             np.array([np.flatnonzero(self.slope_terms == term) for term in np.flatnonzero(self.widths == width)])
             for width in sorted(set(self.widths.tolist()) - {1})
         ]
+
+
+def searchable_terms(spec: SelectSpec, design: Design, family: Family, place: SpecPath = ()) -> Terms:
+    """Refuses a forced term that the design lacks, and a subset search that is too large."""
+    terms = Terms.of(design, spec.force, family.equations, (*place, "force"))
+    free, limit = int((~terms.forced).sum()), MAX_QUADRATIC_TERMS if family.quadratic else MAX_ITERATED_TERMS
+    if spec.method == "subsets" and free > limit:
+        size = f"{2**free:,}" if free <= 64 else f"2^{free}"
+        raise InputError.at(
+            (*place, "method"),
+            f"The search is too large: {free:,} free terms make {'up to ' if len(terms.nested) else ''}{size} subsets. "
+            f"The limit for this response is {limit} terms.",
+            "Use `method: stepwise`, force some terms, reduce the predictors first, or use the lasso.",
+        )
+    return terms
 
 
 def _term(written: str, design: Design, place: SpecPath) -> frozenset[str]:

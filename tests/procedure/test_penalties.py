@@ -7,6 +7,7 @@ from sklearn.linear_model import ElasticNet, Lasso, LassoCV, LogisticRegression,
 
 from pipeline.errors import EstimationError, InputError
 from pipeline.models.sample import Sample
+from pipeline.procedure.observer import Observer
 from pipeline.procedure.penalise import penalise
 from pipeline.procedure.regression import Regression
 from pipeline.report.numbers import num
@@ -25,9 +26,14 @@ PENALTIES = {
 
 def fitted(frame, response, penalty, **keys):
     """The fit to all rows, and its regression."""
+    return recorded(frame, response, penalty, **keys)[:2]
+
+
+def recorded(frame, response, penalty, **keys):
+    """The fit to all rows, its regression, and the record of its penalty."""
     values = run(frame, response, models={"m": {"penalty": penalty}}, **keys).values
     fit = values["fit:m"].only
-    return fit, values["procedure:m"].regression_of(fit)
+    return fit, values["procedure:m"].regression_of(fit), values["estimation:m"].penalty
 
 
 def estimates(frame, response, penalty, **keys):
@@ -35,24 +41,24 @@ def estimates(frame, response, penalty, **keys):
     return {name: row["estimate"] for name, row in found["coefficients"].items()}
 
 
-def violation(fit, regression):
+def violation(fit, regression, record):
     """How far a fit is from its optimality conditions, worked out from the definition in the data's units."""
-    record, columns, design = fit.record["penalty"], regression.columns[0], regression.design
+    columns, design = regression.columns[0], regression.design
     rows, (equations, width) = len(columns.matrix), fit.slopes.shape
     point = regression.family.on(np.ones((1, rows))).at(fit.ancillary[None], columns.times(fit.slopes[None]), columns)
     gradient, slopes, sd = columns.sums(point.residual)[0] / rows, fit.slopes, columns.matrix.std(axis=0)
     if equations > 1:
         # Every level has a coefficient, placed where the penalty is least.
         gradient, slopes = np.vstack([-gradient.sum(axis=0), gradient]), np.vstack([np.zeros(width), slopes])
-        slopes -= slopes.mean(axis=0) if record["grouped"] or not record["alpha"] else np.median(slopes, axis=0)
-    lasso, ridge = record["lambda"] * record["alpha"], record["lambda"] * (1 - record["alpha"])
+        slopes -= slopes.mean(axis=0) if record.grouped or not record.alpha else np.median(slopes, axis=0)
+    lasso, ridge = record.strength * record.alpha, record.strength * (1 - record.alpha)
     worst = np.abs(point.ancillary_gradient).max(initial=0) / rows
-    for group in design.term_columns if record["grouped"] else np.flatnonzero(sd)[:, None]:
+    for group in design.term_columns if record.grouped else np.flatnonzero(sd)[:, None]:
         root = np.linalg.qr(columns.matrix[:, group] / np.sqrt(rows), mode="r")
-        penalised = design.term_names[design.column_terms[group[0]]] not in record["unpenalised"]
+        penalised = design.term_names[design.column_terms[group[0]]] not in record.unpenalised
         force = (gradient[:, group] - penalised * ridge * sd[group] ** 2 * slopes[:, group]) @ np.linalg.inv(root)
         theta, weight = slopes[:, group] @ root.T, penalised * lasso
-        if record["grouped"]:
+        if record.grouped:
             force, theta, weight = [force.ravel()], [theta.ravel()], weight * np.sqrt(len(group) * equations)
         for pull, at in zip(force, theta, strict=True):
             size = np.linalg.norm(at)
@@ -75,10 +81,10 @@ def wide_table(rows, width):
 def test_fits_meet_their_optimality_conditions(response, kind):
     predictors = PREDICTORS | {"s": "categorical", "b": {"role": "exposure"}}
     strength = {"lambda": 0.15 / PENALTIES[kind].get("alpha", 1)}
-    fit, regression = fitted(simulate(200), response, PENALTIES[kind] | strength, predictors=predictors)
-    assert violation(fit, regression) < 1e-9
+    fit, regression, record = recorded(simulate(200), response, PENALTIES[kind] | strength, predictors=predictors)
+    assert violation(fit, regression, record) < 1e-9
     assert fit.estimated.all() == (kind == "ridge")
-    assert fit.record["penalty"]["unpenalised"] == ["b"]
+    assert record.unpenalised == ("b",)
 
 
 @pytest.mark.parametrize(
@@ -93,27 +99,27 @@ def test_fits_meet_their_optimality_conditions(response, kind):
 )
 def test_more_columns_than_rows(response, penalty):
     predictors = {"x0": {"knots": 3}, "x2": {"role": "confounder"}, "x*": "linear"}
-    fit, regression = fitted(wide_table(50, 600), response, penalty, predictors=predictors)
-    assert violation(fit, regression) < 1e-9
+    fit, regression, record = recorded(wide_table(50, 600), response, penalty, predictors=predictors)
+    assert violation(fit, regression, record) < 1e-9
     assert {"x2"} < set(fit.terms)
     if "folds" in penalty:
-        strengths = fit.detail["penalty"]["lambda"]
+        strengths = record.path.strengths
         assert strengths[99] / strengths[0] == pytest.approx(0.01)
 
 
 @pytest.mark.parametrize(("rows", "width"), [(120, 40), (60, 400)])
 def test_folds_fitted_together_score_as_each_does_alone(rows, width):
     frame = wide_table(rows, width).assign(fold=np.arange(rows) % 4)
-    fit, regression = fitted(frame, "continuous", {"method": "lasso", "folds": "fold"}, predictors={"x*": "linear"})
-    x, y, curve = regression.columns[0].matrix, frame["y"].to_numpy(), fit.detail["penalty"]
+    _, regression, record = recorded(frame, "continuous", {"method": "lasso", "folds": "fold"}, predictors={"x*": "linear"})
+    x, y, curve = regression.columns[0].matrix, frame["y"].to_numpy(), record.tuning
     for place in 10, 30, 50:
         errors = np.empty(rows)
         for fold in range(4):
             held = (frame["fold"] == fold).to_numpy()
             standard = x / x[~held].std(axis=0)
-            peer = Lasso(curve["lambda"][place], tol=1e-12, max_iter=100_000).fit(standard[~held], y[~held])
+            peer = Lasso(record.path.strengths[place], tol=1e-12, max_iter=100_000).fit(standard[~held], y[~held])
             errors[held] = y[held] - peer.predict(standard[held])
-        assert curve["deviance"][place] == pytest.approx(np.mean(errors**2), rel=1e-5)
+        assert curve.deviance[place] == pytest.approx(np.mean(errors**2), rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -139,20 +145,21 @@ def test_agrees_with_scikit_learn(response, penalty, peer):
 
 def test_the_curve_is_that_of_refits_to_each_fold():
     frame = simulate(120).assign(fold=np.arange(120) % 7)
-    fit, _ = fitted(frame, "continuous", {"method": "lasso", "folds": "fold", "lambda": "cv_1se"}, predictors=LINEAR)
-    curve, x, y = fit.detail["penalty"], frame[list(LINEAR)].to_numpy(), frame.y.to_numpy()
+    penalty = {"method": "lasso", "folds": "fold", "lambda": "cv_1se"}
+    *_, record = recorded(frame, "continuous", penalty, predictors=LINEAR)
+    curve, x, y = record.tuning, frame[list(LINEAR)].to_numpy(), frame.y.to_numpy()
     errors, sizes = [], np.bincount(frame.fold)
     for fold in range(7):
         train, test = np.flatnonzero(frame.fold != fold), np.flatnonzero(frame.fold == fold)
-        peer = LassoCV(alphas=curve["lambda"], cv=[(train, test)], tol=1e-12)
+        peer = LassoCV(alphas=record.path.strengths, cv=[(train, test)], tol=1e-12)
         errors.append(peer.fit(x / x[train].std(axis=0), y).mse_path_)
     mean = np.average(errors, axis=0, weights=sizes)
     se = np.sqrt(np.average((errors - mean) ** 2, axis=0, weights=sizes) / 6)
-    assert curve["deviance"] == pytest.approx(mean, rel=1e-6)
-    assert curve["se"] == pytest.approx(se, rel=1e-5)
-    assert curve["lambda"][0] == pytest.approx(np.abs((x / x.std(axis=0)).T @ (y - y.mean())).max() / 120)
-    assert fit.record["penalty"]["lambda"] == curve["lambda"][np.argmax(mean <= mean.min() + se[mean.argmin()])]
-    assert fit.record["penalty"]["cv_min"]["lambda"] == curve["lambda"][mean.argmin()]
+    assert curve.deviance == pytest.approx(mean, rel=1e-6)
+    assert curve.se == pytest.approx(se, rel=1e-5)
+    assert record.path.strengths[0] == pytest.approx(np.abs((x / x.std(axis=0)).T @ (y - y.mean())).max() / 120)
+    assert record.strength == record.path.strengths[np.argmax(mean <= mean.min() + se[mean.argmin()])]
+    assert curve.cv_min.strength == record.path.strengths[mean.argmin()]
 
 
 @pytest.mark.parametrize("response", RESPONSES)
@@ -175,17 +182,19 @@ def test_identical_imputations_stack_to_the_same_fit(response):
     penalty = {"method": "lasso", "folds": 3}
     fit, regression = fitted(simulate(120), response, penalty)
     thrice = Regression(regression.design, regression.family, regression.frames * 3)
-    single, stacked = (penalise("m", PenaltySpec(**penalty), r, Sample.whole(120)) for r in (regression, thrice))
+    curves, observer = [], Observer()
+    observer.penalised = lambda trace: curves.append(trace.curves[0])
+    single, stacked = (penalise(PenaltySpec(**penalty), r, Sample.whole(120), observer) for r in (regression, thrice))
     assert stacked.slopes == pytest.approx(single.slopes, abs=1e-9)
     assert stacked.deviance == pytest.approx(single.deviance)
-    assert stacked.record["penalty"]["cv_min"] == pytest.approx(single.record["penalty"]["cv_min"], rel=1e-5)
+    assert curves[1].deviance == pytest.approx(curves[0].deviance, rel=1e-5)
     assert fit.slopes.any()
 
 
 def test_cox_folds_are_scored_by_breslows_grouped_partial_likelihood():
     frame = simulate(90).assign(fold=np.arange(90) % 3)
-    fit, _ = fitted(frame, "survival", {"method": "ridge", "folds": "fold"}, predictors=LINEAR)
-    curve = fit.detail["penalty"]
+    *_, record = recorded(frame, "survival", {"method": "ridge", "folds": "fold"}, predictors=LINEAR)
+    curve = record.tuning
 
     def deviance(rows, slopes):
         eta, time, died = rows[list(LINEAR)].to_numpy() @ slopes, rows.time.to_numpy(), rows.status.to_numpy() == 1
@@ -195,9 +204,9 @@ def test_cox_folds_are_scored_by_breslows_grouped_partial_likelihood():
     total = 0
     for fold in range(3):
         train = frame[frame.fold != fold]
-        refit, _ = fitted(train, "survival", {"method": "ridge", "lambda": curve["lambda"][70]}, predictors=LINEAR)
+        refit, _ = fitted(train, "survival", {"method": "ridge", "lambda": record.path.strengths[70]}, predictors=LINEAR)
         total += deviance(frame, refit.slopes[0]) - deviance(train, refit.slopes[0])
-    assert curve["deviance"][70] == pytest.approx(total / 90, rel=1e-6)
+    assert curve.deviance[70] == pytest.approx(total / 90, rel=1e-6)
 
 
 def test_the_report_draws_the_curve_and_the_paths():
@@ -214,7 +223,7 @@ def test_copies_of_a_row_share_a_fold():
     frame = wide_table(60, 40).assign(y=np.random.default_rng(5).normal(size=60))
     keys = {"predictors": {"x*": "linear"}}
     _, regression = fitted(frame, "continuous", {"method": "lasso", "lambda": 1}, **keys)
-    copied = penalise("m", PenaltySpec(method="lasso"), regression, Sample(np.full((1, 60), 5.0), 0, "bootstrap"))
+    copied = penalise(PenaltySpec(method="lasso"), regression, Sample(np.full((1, 60), 5.0), 0, "bootstrap"))
     assert copied.estimated.sum() < 12
     repeated = frame.loc[frame.index.repeat(5)].assign(id=lambda rows: rows.index)
     clustered = {"path": "table.csv", "cluster": "id"}
@@ -246,10 +255,10 @@ def test_a_group_lasso_does_not_depend_on_origin_or_unit():
 def test_tuning_finds_a_good_fit_in_any_unit_of_the_response(kind, unit):
     frame, penalty = simulate(100), PENALTIES[kind] | {"folds": 3}
     plain, scaled = (
-        fitted(f, "continuous", penalty)[0].record["penalty"] for f in (frame, frame.assign(y=frame.y * unit))
+        recorded(f, "continuous", penalty)[2].tuning for f in (frame, frame.assign(y=frame.y * unit))
     )
     within = 0.03 if kind == "group net" else 1e-3
-    assert scaled["cv_min"]["deviance"] / unit**2 == pytest.approx(plain["cv_min"]["deviance"], rel=within)
+    assert scaled.cv_min.deviance / unit**2 == pytest.approx(plain.cv_min.deviance, rel=within)
 
 
 def test_a_duplicated_column_shares_the_slope_of_the_original():
@@ -262,8 +271,8 @@ def test_a_duplicated_column_shares_the_slope_of_the_original():
 def test_duplicated_groups_can_enter_together():
     frame = simulate(30, 54).assign(twin=lambda rows: rows.b, triplet=lambda rows: -rows.b)
     predictors = PREDICTORS | {"twin": "linear", "triplet": "linear"}
-    fit, regression = fitted(frame, "categorical", {"method": "lasso", "lambda": 0.01}, predictors=predictors)
-    assert violation(fit, regression) < 1e-9
+    fit, regression, record = recorded(frame, "categorical", {"method": "lasso", "lambda": 0.01}, predictors=predictors)
+    assert violation(fit, regression, record) < 1e-9
 
 
 def test_an_exposure_is_not_split_with_its_duplicate():
@@ -278,9 +287,9 @@ def test_an_exposure_is_not_split_with_its_duplicate():
 @pytest.mark.parametrize("kind", ["group lasso", "ridge"])
 def test_separated_data_have_a_finite_fit(kind):
     frame = simulate(100).assign(yb=lambda rows: (rows.b > 0).astype(int))
-    fit, regression = fitted(frame, "binary", PENALTIES[kind] | {"folds": 3})
-    assert violation(fit, regression) < 1e-9
-    assert None not in fit.detail["penalty"]["deviance"]
+    fit, regression, record = recorded(frame, "binary", PENALTIES[kind] | {"folds": 3})
+    assert violation(fit, regression, record) < 1e-9
+    assert np.isfinite(record.tuning.deviance).all()
 
 
 def test_separation_by_an_exposure_is_an_error():
@@ -299,8 +308,8 @@ def test_a_heavy_lasso_keeps_only_the_exposure():
 
 def test_an_ordinal_response_with_a_level_for_each_row_can_be_tuned():
     response = {"column": "y", "type": "ordinal"}
-    fit, regression = fitted(simulate(120), response, {"method": "lasso", "folds": 4})
-    assert violation(fit, regression) < 1e-9
+    fit, regression, record = recorded(simulate(120), response, {"method": "lasso", "folds": 4})
+    assert violation(fit, regression, record) < 1e-9
     assert {"a", "b"} <= set(fit.terms)
 
 

@@ -1,12 +1,14 @@
-"""Every search against one that fits every model, one at a time."""
+"""Every search against terms_kept that fits every model, terms_kept at a time."""
 
 from functools import cache
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from pipeline.engine.serialise import plain
 from pipeline.models.sample import Sample
 from pipeline.procedure.likelihood import maximum_likelihood
 from pipeline.procedure.select import select
@@ -14,7 +16,9 @@ from pipeline.selection.bounds import least_rise
 from pipeline.selection.fitters import fitter_for
 from pipeline.selection.submodels import Submodels
 from pipeline.selection.terms import Terms
+from pipeline.spec.models import ModelSpec
 from pipeline.spec.select import SelectSpec
+from pipeline.study.recorder import Recorder
 from tests.support import PREDICTORS, RESPONSES, run, simulate
 
 TERMS = ["a", "b*g", "c", "s"]
@@ -28,6 +32,13 @@ def regression_for(family, seed=0, terms=tuple(TERMS)):
     return values["procedure:m"].regression_of(values["fit:m"].only)
 
 
+def search_record(spec, regression):
+    table = Sample.whole(160)
+    recorder = Recorder(ModelSpec(select=spec), regression.family, table.counts)
+    select(spec, regression, table, recorder)
+    return recorder.estimation(SimpleNamespace(design=regression.design)).search
+
+
 def resamples(count, rows=160):
     counts = np.random.default_rng(1).multinomial(rows, np.full(rows, 1 / rows), count)
     return Sample(counts.astype(float), step="bootstrap", numbers=tuple(range(count)))
@@ -38,8 +49,8 @@ class Exhaustive:
         self.family, self.counts, self.spec = regression.family, counts[None], spec
         self.terms = regression.design.term_names
         subsets = (frozenset(some) for size in range(len(self.terms) + 1) for some in combinations(self.terms, size))
-        sets = [one for one in subsets if {*spec.force, *(part for t in one for part in t.split(":"))} <= one]
-        fits = maximum_likelihood(regression, self.counts, np.array([[t in one for t in self.terms] for one in sets]))
+        sets = [terms_kept for terms_kept in subsets if {*spec.force, *(part for t in terms_kept for part in t.split(":"))} <= terms_kept]
+        fits = maximum_likelihood(regression, self.counts, np.array([[t in terms_kept for t in self.terms] for terms_kept in sets]))
         self.fits = dict(zip(sets, zip(fits.deviance, fits.estimated.sum(axis=1), strict=True), strict=True))
 
     def score(self, terms, by=None):
@@ -51,7 +62,7 @@ class Exhaustive:
             return deviance / (rows - rank - 1) / (self.fits[frozenset()][0] / (rows - 1))
         return self.family.criterion(by, np.array([deviance]), np.array([rank]), self.counts)[0]
 
-    def worth(self, small, big):
+    def merit(self, small, big):
         (without, rank), (having, more) = self.fits[small], self.fits[big]
         if self.spec.criterion != "p":
             return self.score(small) - self.score(big) - self.spec.threshold
@@ -63,12 +74,12 @@ class Exhaustive:
     def chosen(self):
         method = self.spec.method
         if method == "subsets":
-            return min(self.fits, key=lambda one: round(self.score(one), 8) + self.spec.threshold * len(one))
+            return min(self.fits, key=lambda terms_kept: round(self.score(terms_kept), 8) + self.spec.threshold * len(terms_kept))
         now = max(self.fits, key=len) if method == "backward" else min(self.fits, key=len)
         while True:
             moves = [other for other in self.fits if len(other ^ now) == 1]
-            gains = {m: -self.worth(m, now) for m in moves if m < now and method != "forward"}
-            gains |= {m: self.worth(now, m) for m in moves if m > now and method != "backward"}
+            gains = {m: -self.merit(m, now) for m in moves if m < now and method != "forward"}
+            gains |= {m: self.merit(now, m) for m in moves if m > now and method != "backward"}
             if max(gains.values(), default=0) <= 0:
                 return now
             now = max(gains, key=gains.get)
@@ -76,8 +87,8 @@ class Exhaustive:
 
 def assert_exact(regression, sample, **keys):
     spec = SelectSpec(**keys)
-    found = select(spec, regression, sample)
-    for kept, counts in zip(found.kept, sample.counts, strict=True):
+    result = select(spec, regression, sample)
+    for kept, counts in zip(result.kept, sample.counts, strict=True):
         assert set(np.array(regression.design.term_names)[kept]) == Exhaustive(regression, counts, spec).chosen()
 
 
@@ -111,15 +122,15 @@ def test_criteria_thresholds_and_forced_terms(family, keys):
 @pytest.mark.parametrize("family", ["continuous", "binary", "ordinal", "categorical"])
 def test_best_by_size_and_the_near_best_are_those_of_every_subset(family, terms):
     regression, spec = regression_for(family, 3, tuple(terms)), SelectSpec(method="subsets", criterion="bic")
-    found = select(spec, regression, Sample.whole(160)).record["selection"]
+    result = plain(search_record(spec, regression))
     every = Exhaustive(regression, np.ones(160), spec)
     for size in range(len(every.terms) + 1):
-        best = found["best_by_size"][str(size)]
-        least = min(deviance for one, (deviance, _) in every.fits.items() if len(one) == size)
+        best = result["best_by_size"][str(size)]
+        least = min(deviance for terms_kept, (deviance, _) in every.fits.items() if len(terms_kept) == size)
         assert best["deviance"] == pytest.approx(least, rel=1e-9)
         assert every.fits[frozenset(best["terms"])][0] == pytest.approx(least, rel=1e-9)
-    aics = np.sort([every.score(one, "aic") for one in every.fits])
-    assert [one["aic"] for one in found["near_best"]] == pytest.approx(aics[aics < aics[0] + 4][:15])
+    aics = np.sort([every.score(terms_kept, "aic") for terms_kept in every.fits])
+    assert [terms_kept["aic"] for terms_kept in result["near_best"]] == pytest.approx(aics[aics < aics[0] + 4][:15])
 
 
 @pytest.mark.parametrize("method", ["forward", "backward", "stepwise", "subsets"])

@@ -107,7 +107,6 @@ class Scheme:
         return frame_of(columns, len(frame))
 
     def blindly_completed(self, counts: Floats, random: np.random.Generator) -> pd.DataFrame:
-        """One imputation that never meets the response."""
         chain = self.chain(counts, None)
         return self.completed(chain.draw(random).donors, chain.rows)
 
@@ -150,6 +149,16 @@ class Scheme:
             cause = f"The imputation models would have {width:,} columns, past the limit of {MAX_COLUMNS:,}."
             raise InputError.at(("missing",), cause, "Use fewer predictors or levels, or `missing: complete_case`.")
         return self
+
+
+def impute_blindly(
+    predictors: Predictors, scheme: Scheme | None, random: np.random.Generator, counts: Floats | None = None
+) -> Predictors:
+    """One imputation without the response, to which reduction is fitted. `counts` are those of a resample's rows."""
+    if scheme is None or not scheme.incomplete:
+        return predictors
+    chain = scheme.chain(np.ones(len(predictors.frame)) if counts is None else counts, None)
+    return Predictors(scheme.completed(chain.draw(random).donors, chain.rows), predictors.forms)
 
 
 def _require_usable(predictors: pd.DataFrame, auxiliary: pd.DataFrame) -> None:

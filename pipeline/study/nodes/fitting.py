@@ -1,54 +1,68 @@
 """Each model's procedure, and its fit to all rows."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pipeline.data.cohort import Cohort
 from pipeline.design.matrix import Design
 from pipeline.engine.dag import Node, optional, outputs
-from pipeline.errors import EstimationError
+from pipeline.errors import Caution, EstimationError
 from pipeline.models.outcome import Outcome
 from pipeline.models.sample import Sample
 from pipeline.procedure.choose import ChoiceProcedure
 from pipeline.procedure.fits import Failure, Fits
-from pipeline.procedure.imputations import Imputing
-from pipeline.procedure.procedure import ModelProcedure, Procedure, Rows
-from pipeline.procedure.select import searchable_terms
-from pipeline.spec.model_kinds import model_kind
+from pipeline.procedure.imputations import ImputedData
+from pipeline.procedure.preparation import Rows
+from pipeline.procedure.procedure import ModelProcedure, Procedure
+from pipeline.spec.model_kinds import CRITERION_NAMES, model_kind
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.reduction import ReductionSpec
-from pipeline.spec.select import SelectSpec
 from pipeline.steps.reduction import Reduction
+from pipeline.study.estimation import Estimation
+from pipeline.study.nodes.estimator_checks import estimator_checks
 from pipeline.study.nodes.plan import PlanSteps
+from pipeline.study.recorder import Recorder
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinalFit(Fits):
+    """The fit to the whole table."""
+
+    estimation: Estimation
 
 
 class FitSteps:
     """Of one model."""
 
     def __init__(self, plan: PlanSteps, name: str, procedure: Node[Procedure]) -> None:
-        self.plan, self.name, self.model = plan, name, plan.spec.models[name]
-        self.kind = model_kind(plan.spec.models, name)
-        self.designs = {candidate: plan.design.designs[candidate] for candidate in plan.spec.candidates(name)}
+        graph, spec = plan.graph, plan.spec
+        self.plan, self.name, self.model = plan, name, spec.models[name]
+        self.kind = model_kind(spec.models, name)
+        self.designs = {candidate: plan.design.designs[candidate] for candidate in spec.candidates(name)}
         """Its own design, or that of each model which it chooses among."""
         self.procedure = procedure
-        self.final = plan.graph.add(f"fit:{name}", fit, store=True)(procedure.output, name=name, seed=plan.spec.seed)
-        self.estimation = plan.graph.add(f"estimation:{name}", estimation, timed_as=self.final.name)(self.final.output)
+        self.final = graph.add(f"fit:{name}", fit, store=True)(
+            procedure.output, name=name, model=self.model, seed=spec.seed
+        )
+        self.estimation = graph.add(f"estimation:{name}", estimation, timed_as=self.final.name)(self.final.output)
         self.fitted = procedure.output, self.final.output
         """The first two arguments of most later steps."""
+        self.cautions: list[Node[Sequence[Caution]]] = [
+            graph.add(f"cautions:estimation:{name}", cautions)(
+                self.estimation.output, name=name, clustered=spec.data.cluster is not None
+            )
+        ]
 
 
-def fit_steps(plan: PlanSteps, imputing: Node[Imputing] | None) -> dict[str, FitSteps]:
+def fit_steps(plan: PlanSteps, imputed: Node[ImputedData] | None) -> dict[str, FitSteps]:
     graph, spec = plan.graph, plan.spec
-    shared = graph.add("rows", rows)(plan.data.cohort.output, plan.data.outcome.output, optional(imputing)).output
+    shared = graph.add("rows", rows)(plan.data.cohort.output, plan.data.outcome.output, optional(imputed)).output
     relearn = spec.reduction if spec.validation.relearn_design else None
     procedures: dict[str, Node[Procedure]] = {}
     for name, design in plan.design.designs.items():
-        model = spec.models[name]
-        if model.select:
-            graph.add(f"check:select:{name}", check_search, side="plan", check=True)(
-                design.output, name=name, select=model.select, least_squares=spec.response.type == "continuous"
-            )
-        procedures[name] = graph.add(f"procedure:{name}", procedure, after=[plan.budget.approval])(
-            shared, plan.reduction.chain.output, design.output, name=name, model=model, relearn=relearn
+        gates = [*estimator_checks(plan, name), plan.budget.approval]
+        procedures[name] = graph.add(f"procedure:{name}", procedure, after=gates)(
+            shared, plan.reduction.chain.output, design.output, name=name, model=spec.models[name], relearn=relearn
         )
     for name, model in spec.models.items():
         if model.choose:
@@ -57,12 +71,8 @@ def fit_steps(plan: PlanSteps, imputing: Node[Imputing] | None) -> dict[str, Fit
     return {name: FitSteps(plan, name, procedures[name]) for name in spec.models}
 
 
-def check_search(design: Design, *, name: str, select: SelectSpec, least_squares: bool) -> None:
-    searchable_terms(select, design, 1, least_squares, ("models", name, "select"))
-
-
-def rows(cohort: Cohort, outcome: Outcome, imputing: Imputing | None) -> Rows:
-    return Rows(cohort.predictors, outcome, cohort.clusters, cohort.folds, imputing)
+def rows(cohort: Cohort, outcome: Outcome, imputed: ImputedData | None) -> Rows:
+    return Rows(cohort.predictors, outcome, cohort.clusters, cohort.folds, imputed)
 
 
 def procedure(
@@ -77,17 +87,36 @@ def procedure(
     return ModelProcedure(name, model, rows, reduction, design, relearn)
 
 
-def fit(procedure: Procedure, *, name: str, seed: int) -> Fits:
+def fit(procedure: Procedure, *, name: str, model: ModelSpec, seed: int) -> FinalFit:
     size = len(procedure.rows.outcome)
-    fits = procedure.fit(Sample.whole(size, seed))
-    (found,) = fits.members
-    if isinstance(found, Failure):
-        raise EstimationError.at(("models", name), f"The model {name!r} cannot be estimated. {found.cause}", found.fix)
-    if found.maximum_likelihood and procedure.family.estimates_dispersion and found.estimated.sum() + 1 >= size:
+    table = Sample.whole(size, seed)
+    recorder = Recorder(model, procedure.family, table.counts)
+    fits = procedure.fit_table(table, recorder)
+    (final,) = fits.members
+    if isinstance(final, Failure):
+        raise EstimationError.at(("models", name), f"The model {name!r} cannot be estimated. {final.cause}", final.fix)
+    if final.maximum_likelihood and procedure.family.estimates_dispersion and final.estimated.sum() + 1 >= size:
         cause = f"The model {name!r} has as many coefficients as there are rows ({size}), so it fits any response."
         raise EstimationError.at(("models", name), cause, "Use fewer parameters, or a penalty.")
-    return fits
+    return FinalFit(fits.members, fits.eta, fits.training_eta, estimation=recorder.estimation(final))
 
 
-def estimation(final: Fits) -> dict[str, Any]:
-    return final.only.record
+def estimation(final: FinalFit) -> Estimation:
+    return final.estimation
+
+
+def cautions(estimation: Estimation, *, name: str, clustered: bool) -> list[Caution]:
+    raised, selection = [], estimation.selection
+    if clustered and selection and selection.criterion != "p":
+        text = (
+            f"The model {name} was selected by {CRITERION_NAMES[selection.criterion]}, which treats clustered rows as "
+            "independent and so tends to keep too many terms. A search with `criterion: p` allows for the clusters."
+        )
+        raised.append(Caution("selection", text))
+    if estimation.penalty and estimation.penalty.tuning and estimation.penalty.tuning.best_at_smallest:
+        text = (
+            f"The held-out deviance of the model {name} was still falling at the smallest λ tried, "
+            "so these data may need a lighter penalty, or none."
+        )
+        raised.append(Caution("penalty", text))
+    return raised

@@ -1,0 +1,60 @@
+"""The estimators' intermediate results, for a caller that wants more than the estimates."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pipeline.models.arrays import Bools, Floats
+from pipeline.models.penalised.path import Problem
+from pipeline.models.penalised.tuning import Curve
+from pipeline.selection.criteria import Criterion
+from pipeline.selection.goals import Goal
+from pipeline.selection.stepwise import Tester
+from pipeline.selection.submodels import Visit
+
+
+@dataclass(frozen=True)
+class SearchTrace:
+    criterion: Criterion | Tester
+    forced: Bools
+    """(T,)"""
+    paths: list[list[Visit]]
+    """For each member, the models that led to the selected one, which is last. A subset search has only that."""
+
+
+@dataclass(frozen=True)
+class PenaltyTrace:
+    problem: Problem
+    chosen: Floats
+    """(B,): each member's λ."""
+    grid: Floats
+    """(B, L): the values of λ that tuning tried or, for a fixed λ, that led down to it."""
+    curves: dict[int, Curve | None]
+    """By member; empty for a fixed λ."""
+    path: Floats | None
+    """(L, E, p): the first member's slopes along its grid, for an observer that `wants_path`."""
+
+
+class Observer:
+    """This one ignores everything and asks for no extra work, as suits resamples and folds."""
+
+    wants_path: ClassVar[bool] = False
+    """Whether to trace a penalty's coefficient path. It is cheapest beside the tuning folds' paths."""
+
+    def subset_goals(self, terms: int) -> list[Goal]:
+        """What a subset search should find besides the best model. One pass through the tree serves all goals."""
+        return []
+
+    def searched(self, trace: SearchTrace) -> None:
+        pass
+
+    def penalised(self, trace: PenaltyTrace) -> None:
+        pass
+
+    def shrunk(self, factors: Floats) -> None:
+        """(B,): each member's shrinkage factor."""
+
+    def chose(self, scores: Floats) -> None:
+        """(B, candidates): each candidate's AIC or BIC."""
+
+
+UNOBSERVED = Observer()

@@ -1,0 +1,123 @@
+"""From the analysed rows to a model's regression: imputation, reduction and knots."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from pipeline.data.predictors import Predictors
+from pipeline.design.matrix import Design, fit_design
+from pipeline.errors import InputError, listing
+from pipeline.models.arrays import Ints
+from pipeline.models.family import Family
+from pipeline.models.outcome import Outcome
+from pipeline.models.sample import Sample
+from pipeline.procedure.fits import Failure
+from pipeline.procedure.imputations import ImputedData
+from pipeline.procedure.regression import Regression
+from pipeline.selection.terms import searchable_terms
+from pipeline.spec.models import ModelSpec
+from pipeline.spec.reduction import ReductionSpec
+from pipeline.steps.imputation.imputer import Imputer
+from pipeline.steps.imputation.scheme import Scheme, impute_blindly
+from pipeline.steps.reduction import Reduction, fit_reduction
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The analysed rows, as every model's procedure gets them."""
+
+    predictors: Predictors
+    """Before imputation and reduction."""
+    outcome: Outcome
+    clusters: Ints | None
+    folds: dict[str, Ints]
+    imputed: ImputedData | None = None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """All that comes before estimation."""
+
+    reduction: Reduction
+    regression: Regression
+    imputed: ImputedData | None
+    """None unless the regression holds imputed values."""
+    imputer: Imputer | None
+
+    def as_new_rows(self) -> pd.DataFrame | None:
+        """The reduced predictors, imputed without the response; None if they are the regression's own."""
+        return self.reduction.apply(self.imputed.without_response()) if self.imputed else None
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Of one model. `reduction` and `design` are the plan's, fitted to all rows."""
+
+    name: str
+    model: ModelSpec
+    family: Family
+    rows: Rows
+    reduction: Reduction
+    design: Design
+    relearn: tuple[ReductionSpec, ...] | None
+    """The reduction steps, if they and the knots are fitted again in each resample."""
+
+    @cached_property
+    def table(self) -> Prepared:
+        return self._prepared(self.reduction, self.design, self.rows.imputed)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether every resample can use the table's regression, so that a block is fitted at once."""
+        return self.relearn is None and not self._uses_imputed
+
+    def of_resample(self, sample: Sample) -> Prepared | Failure:
+        """For a block of one resample or fold."""
+        imputed = self.rows.imputed if self._uses_imputed else None
+        scheme, reduction, design = imputed and imputed.scheme, self.reduction, self.design
+        if scheme and (unobserved := scheme.unobserved(sample.counts[0])):
+            return Failure("nothing to impute from", f"No value of {listing(unobserved)} was drawn.", "")
+        if self.relearn is not None:
+            scheme = scheme and scheme.fitted_on(sample.row_numbers())
+            try:
+                reduction, design = self._relearned(self.relearn, sample, scheme)
+            except InputError as error:
+                return Failure("design could not be fitted", error.problems[0].cause, error.problems[0].fix)
+        if imputed and scheme:
+            return self._prepared(reduction, design, imputed.resampled(scheme, sample, self.rows.outcome))
+        return self._prepared(reduction, design, self.rows.imputed)
+
+    @cached_property
+    def _uses_imputed(self) -> bool:
+        """Whether a missing value can reach this model."""
+        imputed = self.rows.imputed
+        if imputed is None or not imputed.scheme.incomplete:
+            return False
+        complete = set(imputed.scheme.predictors) - set(imputed.scheme.incomplete)
+        return bool(self.relearn) or not complete.issuperset(self.design.encodings)
+
+    def _relearned(
+        self, steps: tuple[ReductionSpec, ...], sample: Sample, scheme: Scheme | None
+    ) -> tuple[Reduction, Design]:
+        """The plan's outcome-blind steps, through the functions that the study's graph calls for the table."""
+        predictors, drawn = self.rows.predictors, sample.row_numbers()
+        observed = completed = predictors.take(drawn)
+        if scheme and steps:
+            completed = impute_blindly(predictors, scheme, sample.random("completed"), sample.counts[0]).take(drawn)
+        reduction = fit_reduction(steps, completed)
+        design = fit_design(self.name, self.model, reduction.reduce(observed, completed))
+        if self.model.select:
+            # A new reduction can use up a forced term, or leave too many for a subset search.
+            searchable_terms(self.model.select, design, self.family)
+        return reduction, design
+
+    def _prepared(self, reduction: Reduction, design: Design, imputed: ImputedData | None) -> Prepared:
+        frames = [self.rows.predictors.frame]
+        if imputed:
+            # A model whose predictors are complete is the same in every imputation.
+            frames = imputed.tables if self._uses_imputed else imputed.tables[:1]
+        folds = self.rows.folds.get(str(self.model.penalty.folds)) if self.model.penalty else None
+        regression = Regression(design, self.family, tuple(map(reduction.apply, frames)), self.rows.clusters, folds)
+        imputer = imputed.imputations.imputer if imputed else None
+        return Prepared(reduction, regression, imputed if self._uses_imputed else None, imputer)

@@ -1,0 +1,155 @@
+"""How a search, a choice, a penalty or shrinkage reached a model, as the results give it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pipeline.models.arrays import Floats, Ints
+from pipeline.records import INLINE, UNPUBLISHED, published_as
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criteria:
+    """Of one model that a search met. The p-values that steer a search are not valid, so they are never recorded."""
+
+    deviance: float
+    size: int
+    """Its number of terms."""
+    parameters: int
+    aic: float
+    bic: float
+    cp: float | None = None
+    adj_r2: float | None = None
+
+    def value(self, criterion: str) -> float | None:
+        return {"aic": self.aic, "bic": self.bic, "cp": self.cp, "adj_r2": self.adj_r2}[criterion]
+
+
+@dataclass(frozen=True)
+class SearchStep:
+    action: Literal["add", "drop"]
+    term: str
+    criteria: Criteria = field(metadata=INLINE)
+
+
+@dataclass(frozen=True)
+class Subset:
+    terms: tuple[str, ...]
+    criteria: Criteria = field(metadata=INLINE)
+    delta_aic: float | None = None
+
+
+@dataclass(frozen=True)
+class StepwisePath:
+    start: Criteria
+    steps: tuple[SearchStep, ...]
+
+
+@dataclass(frozen=True)
+class BestSubsets:
+    best: Subset
+    best_by_size: dict[str, Subset]
+    near_best: tuple[Subset, ...]
+    """Those with the least AIC, best first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    method: Literal["forward", "backward", "stepwise", "subsets"]
+    criterion: Literal["aic", "bic", "p", "adj_r2", "cp"]
+    forced: tuple[str, ...]
+    offered: tuple[str, ...]
+    path: StepwisePath | None = field(metadata=INLINE)
+    subsets: BestSubsets | None = field(metadata=INLINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    method: Literal["choose"] = "choose"
+    criterion: Literal["aic", "bic"]
+    chosen: str
+    aic: dict[str, float] | None = None
+    bic: dict[str, float] | None = None
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each candidate's value of the criterion."""
+        return self.aic or self.bic or {}
+
+
+@dataclass(frozen=True)
+class TuningPoint:
+    strength: float = field(metadata=published_as("lambda"))
+    deviance: float
+    se: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    rule: Literal["cv_min", "cv_1se"]
+    folds: int
+    cv_min: TuningPoint
+    cv_1se: TuningPoint
+    best_at_smallest: bool
+    """Whether the held-out deviance was least at the smallest λ that could be fitted."""
+    deviance: Floats = field(metadata=UNPUBLISHED)
+    """At each λ of the path; NaN where a fold did not converge."""
+    se: Floats = field(metadata=UNPUBLISHED)
+
+
+@dataclass(frozen=True)
+class SlopePath:
+    equation: str
+    column: int
+    """Its place in the design."""
+    slopes: Floats
+    """At each λ, per SD of the column."""
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    strengths: Floats
+    """The values of λ, largest first."""
+    nonzero: Ints
+    """The penalised columns kept at each."""
+    largest: tuple[SlopePath, ...]
+    omitted: int
+    """The other slopes that leave zero."""
+    protected: tuple[SlopePath, ...]
+    """All that involve an exposure or a confounder, however small."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Penalty:
+    method: Literal["ridge", "lasso", "elastic_net"]
+    strength: float = field(metadata=published_as("lambda"))
+    alpha: float
+    grouped: bool
+    unpenalised: tuple[str, ...]
+    columns: int
+    """Those that are penalised."""
+    nonzero: int
+    tuning: Tuning | None = field(metadata=INLINE)
+    path: PenaltyPath = field(metadata=UNPUBLISHED)
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    method: Literal["heuristic", "bootstrap"]
+    factor: float
+
+
+@dataclass(frozen=True)
+class Estimation:
+    """Each part is None for a model that it does not apply to."""
+
+    selection: Search | Choice | None = None
+    shrink: Shrinkage | None = None
+    penalty: Penalty | None = None
+
+    @property
+    def search(self) -> Search | None:
+        return self.selection if isinstance(self.selection, Search) else None
+
+    @property
+    def choice(self) -> Choice | None:
+        return self.selection if isinstance(self.selection, Choice) else None

@@ -1,0 +1,49 @@
+"""Searches and penalties that cannot work on a study's design and rows. No model is fitted to find them."""
+
+from pipeline.data.cohort import Cohort
+from pipeline.design.matrix import Design
+from pipeline.engine.dag import Node
+from pipeline.errors import InputError
+from pipeline.models.families import family_of
+from pipeline.models.outcome import Outcome
+from pipeline.selection.terms import searchable_terms
+from pipeline.spec.select import SelectSpec
+from pipeline.study.nodes.plan import PlanSteps
+
+
+def estimator_checks(plan: PlanSteps, name: str) -> list[Node[None]]:
+    graph, model, design = plan.graph, plan.spec.models[name], plan.design.designs[name].output
+    checks = []
+    if model.select:
+        add = graph.add(f"check:select:{name}", check_search, side="plan", check=True)
+        checks.append(add(design, plan.data.margin.output, name=name, select=model.select))
+    if model.penalised:
+        checks.append(graph.add(f"check:penalty:{name}", check_penalty, side="plan", check=True)(design, name=name))
+    if model.penalty and model.penalty.tuned:
+        add_folds = graph.add(f"check:tuning:{name}", check_tuning_folds, side="wall", check=True)
+        checks.append(add_folds(plan.data.cohort.output, name=name, folds=model.penalty.folds))
+    return checks
+
+
+def check_search(design: Design, margin: Outcome, *, name: str, select: SelectSpec) -> None:
+    searchable_terms(select, design, family_of(margin), ("models", name, "select"))
+
+
+def check_penalty(design: Design, *, name: str) -> None:
+    if design.protected_terms.all():
+        cause = "Every term is an exposure or a confounder, and those are never penalised."
+        raise InputError.at(("models", name, "penalty"), cause, "Remove the penalty, or add terms for it to act on.")
+
+
+def check_tuning_folds(cohort: Cohort, *, name: str, folds: int | str) -> None:
+    place, clusters = ("models", name, "penalty", "folds"), cohort.clusters
+    if isinstance(folds, int):
+        units, noun = (len(cohort.response), "rows") if clusters is None else (len(set(clusters)), "clusters")
+        if folds > units:
+            cause = f"{folds} folds cannot be made of {units} {noun}."
+            raise InputError.at(place, cause, "Use fewer folds, or give `lambda` a number.")
+    elif len(set(cohort.folds[folds])) < 3:
+        raise InputError.at(place, "Tuning needs 3 folds or more.", "Use a column with more values.")
+    elif clusters is not None and len(set(zip(clusters, cohort.folds[folds], strict=True))) > len(set(clusters)):
+        cause = f"The folds in {folds!r} split a cluster, so held-out rows would not be new."
+        raise InputError.at(place, cause, "Give each cluster one fold, or give a number of folds.")
