@@ -1,11 +1,11 @@
 """From a model's list of `a`, `a:b`, `a*b` and globs to its terms."""
 
 from collections.abc import Collection, Iterator, Sequence
-from fnmatch import fnmatchcase
 from itertools import combinations
 
 from pipeline.errors import InputError, SpecPath, did_you_mean
 from pipeline.spec.base import name_key
+from pipeline.spec.globs import matching
 
 Term = tuple[str, ...]
 """The predictors that a term multiplies."""
@@ -57,7 +57,7 @@ def entry_terms(entry: str, predictors: Collection[str], place: SpecPath) -> Ite
     if any(key == name_key(name) for name in predictors):
         yield (resolve(entry, predictors, place),)
     elif is_pattern(key):
-        matches = [name for name in predictors if fnmatchcase(name_key(name), key.replace("[", "[[]"))]
+        matches = matching(entry, predictors)
         if not matches and key != "*":
             raise InputError.at(place, f"No predictor matches {entry!r}.", "Correct the pattern.")
         yield from ((name,) for name in matches)

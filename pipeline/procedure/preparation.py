@@ -75,7 +75,7 @@ class Preparation:
     def of_resample(self, sample: Sample) -> Prepared | Failure:
         """For a block of one resample or fold."""
         imputed = self.rows.imputed if self._uses_imputed else None
-        scheme, reduction, design = imputed and imputed.scheme, self.reduction, self.design
+        scheme, reduction, design = imputed.scheme if imputed else None, self.reduction, self.design
         if scheme and (unobserved := scheme.unobserved(sample.counts[0])):
             return Failure("nothing to impute from", f"No value of {listing(unobserved)} was drawn.", "")
         if self.relearn is not None:

@@ -61,7 +61,7 @@ def _log_p(test: Test) -> float:
 
 
 def _with_repeated_rows(regression: Regression, counts: Floats) -> Regression:
-    """The regression with each row written out as often as it was drawn. A cluster that was drawn twice is two clusters."""
+    """With each row as often as it was drawn. A cluster that was drawn twice is two clusters."""
     if (counts == 1).all():
         return regression
     rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))

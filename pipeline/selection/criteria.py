@@ -14,8 +14,11 @@ _SMALLEST_P = 1e-300
 
 class Criterion(ABC):
     def merit(self, members: Ints, without_term: Floats, rank: Floats, with_term: Floats, df: Floats) -> Floats:
-        """Positive where a term earns its place: it takes the deviance from `without_term` to `with_term`, and adds `df`
-        to the smaller model's `rank`. A term that adds no column of its own is merit −∞."""
+        """Positive where a term should be in the model.
+
+        The term lowers the deviance from `without_term` to `with_term`, and adds `df` to the smaller model's `rank`.
+        If it adds no independent column, its merit is −∞.
+        """
         with np.errstate(all="ignore"):
             return np.where(df > 0, self._merit(members, without_term, rank, with_term, df), -np.inf)
 

@@ -130,8 +130,12 @@ class Iterated(Fitter):
         if len(failed):
             with np.errstate(all="ignore"):
                 solution.ancillary[failed], solution.slopes[failed] = self.family.on(members(counts, failed)).start(), 0
-        deviance = np.where((solution.status == Status.STUCK) | ~np.isfinite(solution.deviance), np.nan, solution.deviance)
-        return Solved(solution.ancillary, solution.slopes.reshape(free.shape), solution.free, deviance, solution.converged)
+        deviance = np.where(
+            (solution.status == Status.STUCK) | ~np.isfinite(solution.deviance), np.nan, solution.deviance
+        )
+        return Solved(
+            solution.ancillary, solution.slopes.reshape(free.shape), solution.free, deviance, solution.converged
+        )
 
     def shape(self, member: Ints, solved: Solved) -> LocalQuadratic:
         eta = self.columns.times(self._by_equation(solved.slopes))

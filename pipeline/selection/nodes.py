@@ -48,9 +48,13 @@ def nodes_of(submodels: Submodels, batch: Batch, opened: Bools) -> Iterator[Node
     """Fitted models with their (N, T) open terms, grouped by the number of open slopes."""
     terms, around = submodels.terms, submodels.around(batch)
     slopes = np.stack([neighbourhood.solved.slopes for neighbourhood in around], axis=1)
-    start = np.concatenate([np.stack([neighbourhood.solved.block for neighbourhood in around], axis=1), slopes], axis=2)
+    start = np.concatenate(
+        [np.stack([neighbourhood.solved.ancillary for neighbourhood in around], axis=1), slopes], axis=2
+    )
     reach = np.hstack([neighbourhood.reach for neighbourhood in around])
-    aliased_terms = np.any([neighbourhood.aliased_terms | ~neighbourhood.solved.converged[:, None] for neighbourhood in around], axis=0)
+    aliased_terms = np.any(
+        [neighbourhood.aliased_terms | ~neighbourhood.solved.converged[:, None] for neighbourhood in around], axis=0
+    )
     by_term, sizes = np.argsort(terms.slope_terms, kind="stable"), opened @ terms.widths
     for size in sorted(set(sizes.tolist()) - {0}):
         which = np.flatnonzero(sizes == size)

@@ -14,10 +14,12 @@ from pipeline.selection.submodels import Batch, Submodels, Visit
 _TIE = 1e-9
 
 Tester = Callable[[int, Bools, Bools], Floats]
-"""From a member, its (T,) terms and those that may move, to each neighbourhood's merit by a test other than the deviance's."""
+"""From a member, its (T,) terms and those that may move, to each term's merit by a Wald test."""
 
 
-def search_stepwise(submodels: Submodels, criterion: Criterion | Tester, method: str) -> tuple[list[list[Visit]], Solved]:
+def search_stepwise(
+    submodels: Submodels, criterion: Criterion | Tester, method: str
+) -> tuple[list[list[Visit]], Solved]:
     """For each member, the models that it passed through, and the last neighbourhood's fit to the first imputation."""
     terms = submodels.terms
     batch = submodels.fit_all_members(terms.forced | (method == "backward"))
@@ -35,7 +37,11 @@ def search_stepwise(submodels: Submodels, criterion: Criterion | Tester, method:
         if not allowed.any():
             break
         moves = _Moves(submodels, batch, floors)
-        gains = moves.by_criterion(criterion, allowed) if isinstance(criterion, Criterion) else moves.by_test(criterion, allowed)
+        gains = (
+            moves.by_criterion(criterion, allowed)
+            if isinstance(criterion, Criterion)
+            else moves.by_test(criterion, allowed)
+        )
         which = np.flatnonzero(gains.max(axis=1) > 0)
         if not len(which):
             break
@@ -102,7 +108,9 @@ class _Moves:
     def _gain(self, criterion: Criterion, which: Ints, leaving: Bools, deviance: Floats, rank: Floats) -> Floats:
         now, ranked = self.batch.deviance[which], self.batch.rank[which]
         without_term, with_term = np.where(leaving, deviance, now), np.where(leaving, now, deviance)
-        merit = criterion.merit(self.batch.member[which], without_term, np.minimum(rank, ranked), with_term, abs(rank - ranked))
+        merit = criterion.merit(
+            self.batch.member[which], without_term, np.minimum(rank, ranked), with_term, abs(rank - ranked)
+        )
         return np.where(leaving, -merit, merit)
 
     def _gain_bounds(self, criterion: Criterion, allowed: Bools) -> tuple[Floats, Floats]:
@@ -112,7 +120,9 @@ class _Moves:
         unknown = np.zeros(kept.shape, bool)
         for neighbourhood in self.around:
             if (allowed & kept).any():
-                changes += np.where(kept, [neighbourhood.wald, least_rise(neighbourhood.wald, neighbourhood.reach)], 0) / len(self.around)
+                changes += np.where(
+                    kept, [neighbourhood.wald, least_rise(neighbourhood.wald, neighbourhood.reach)], 0
+                ) / len(self.around)
                 unknown |= neighbourhood.aliased_terms
             if (allowed & ~kept).any():
                 changes -= np.where(kept, 0, neighbourhood.entering()) / len(self.around)

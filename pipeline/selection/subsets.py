@@ -72,7 +72,12 @@ class _Tree:
         """From each champion, add the best term and drop the weakest, until no champion is bettered."""
         terms, fit, visited = self.terms, self.submodels.fit, set[bytes]()
         moves = np.eye(len(terms), dtype=bool) & ~terms.forced
-        while unvisited := [terms_kept for goal in self.goals for terms_kept in goal.best_models() if terms_kept.tobytes() not in visited]:
+        while unvisited := [
+            terms_kept
+            for goal in self.goals
+            for terms_kept in goal.best_models()
+            if terms_kept.tobytes() not in visited
+        ]:
             visited.update(terms_kept.tobytes() for terms_kept in unvisited)
             kept = np.array(unvisited)
             around = self.submodels.around(fit(np.zeros(len(kept), np.intp), kept))[0]
@@ -82,11 +87,16 @@ class _Tree:
             self.offer(fit(np.zeros(len(moved), np.intp), moved).tried)
 
     def explore(self) -> None:
-        """Try the neighbours of the goals' promising_models. Where fits are cheap, the tighter ceilings more than repay it."""
+        """Try the neighbours of promising models. Where fits are cheap, the tighter ceilings more than repay it."""
         visited: set[bytes] = set()
         moves = np.eye(len(self.terms), dtype=bool)[~self.terms.forced]
         while len(moves):
-            promising_models = (promising for goal in self.goals for promising in goal.promising_models() if promising.tobytes() not in visited)
+            promising_models = (
+                promising
+                for goal in self.goals
+                for promising in goal.promising_models()
+                if promising.tobytes() not in visited
+            )
             if (promising := next(promising_models, None)) is None:
                 return
             visited.add(promising.tobytes())
@@ -113,7 +123,9 @@ class _Tree:
         layout = Layout(self.terms, nodes.places)
         wald, rises = drop_costs(nodes, layout)
         turns = np.arange(wald.shape[1])
-        unpruned = (rises < self._allowed_rise(nodes, layout)[:, None]) & (turns[:, None] + turns < layout.count[:, None, None])
+        unpruned = (rises < self._allowed_rise(nodes, layout)[:, None]) & (
+            turns[:, None] + turns < layout.count[:, None, None]
+        )
         unpruned[orphaned, 1:] = unpruned[self.submodels.failed[nodes.member]] = False
         parent, turn = np.nonzero(unpruned.any(axis=2))
         offset, width = layout.offsets[parent, turn], layout.widths[parent, turn]

@@ -110,7 +110,9 @@ def test_more_columns_than_rows(response, penalty):
 @pytest.mark.parametrize(("rows", "width"), [(120, 40), (60, 400)])
 def test_folds_fitted_together_score_as_each_does_alone(rows, width):
     frame = wide_table(rows, width).assign(fold=np.arange(rows) % 4)
-    _, regression, record = recorded(frame, "continuous", {"method": "lasso", "folds": "fold"}, predictors={"x*": "linear"})
+    _, regression, record = recorded(
+        frame, "continuous", {"method": "lasso", "folds": "fold"}, predictors={"x*": "linear"}
+    )
     x, y, curve = regression.columns[0].matrix, frame["y"].to_numpy(), record.tuning
     for place in 10, 30, 50:
         errors = np.empty(rows)
@@ -204,7 +206,9 @@ def test_cox_folds_are_scored_by_breslows_grouped_partial_likelihood():
     total = 0
     for fold in range(3):
         train = frame[frame.fold != fold]
-        refit, _ = fitted(train, "survival", {"method": "ridge", "lambda": record.path.strengths[70]}, predictors=LINEAR)
+        refit, _ = fitted(
+            train, "survival", {"method": "ridge", "lambda": record.path.strengths[70]}, predictors=LINEAR
+        )
         total += deviance(frame, refit.slopes[0]) - deviance(train, refit.slopes[0])
     assert curve.deviance[70] == pytest.approx(total / 90, rel=1e-6)
 
@@ -254,9 +258,7 @@ def test_a_group_lasso_does_not_depend_on_origin_or_unit():
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_tuning_finds_a_good_fit_in_any_unit_of_the_response(kind, unit):
     frame, penalty = simulate(100), PENALTIES[kind] | {"folds": 3}
-    plain, scaled = (
-        recorded(f, "continuous", penalty)[2].tuning for f in (frame, frame.assign(y=frame.y * unit))
-    )
+    plain, scaled = (recorded(f, "continuous", penalty)[2].tuning for f in (frame, frame.assign(y=frame.y * unit)))
     within = 0.03 if kind == "group net" else 1e-3
     assert scaled.cv_min.deviance / unit**2 == pytest.approx(plain.cv_min.deviance, rel=within)
 

@@ -49,8 +49,14 @@ class Exhaustive:
         self.family, self.counts, self.spec = regression.family, counts[None], spec
         self.terms = regression.design.term_names
         subsets = (frozenset(some) for size in range(len(self.terms) + 1) for some in combinations(self.terms, size))
-        sets = [terms_kept for terms_kept in subsets if {*spec.force, *(part for t in terms_kept for part in t.split(":"))} <= terms_kept]
-        fits = maximum_likelihood(regression, self.counts, np.array([[t in terms_kept for t in self.terms] for terms_kept in sets]))
+        sets = [
+            terms_kept
+            for terms_kept in subsets
+            if {*spec.force, *(part for t in terms_kept for part in t.split(":"))} <= terms_kept
+        ]
+        fits = maximum_likelihood(
+            regression, self.counts, np.array([[t in terms_kept for t in self.terms] for terms_kept in sets])
+        )
         self.fits = dict(zip(sets, zip(fits.deviance, fits.estimated.sum(axis=1), strict=True), strict=True))
 
     def score(self, terms, by=None):
@@ -74,7 +80,10 @@ class Exhaustive:
     def chosen(self):
         method = self.spec.method
         if method == "subsets":
-            return min(self.fits, key=lambda terms_kept: round(self.score(terms_kept), 8) + self.spec.threshold * len(terms_kept))
+            return min(
+                self.fits,
+                key=lambda terms_kept: round(self.score(terms_kept), 8) + self.spec.threshold * len(terms_kept),
+            )
         now = max(self.fits, key=len) if method == "backward" else min(self.fits, key=len)
         while True:
             moves = [other for other in self.fits if len(other ^ now) == 1]

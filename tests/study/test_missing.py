@@ -87,7 +87,7 @@ def test_more_columns_than_rows_can_be_imputed():
     keys = {"predictors": {"x*": "linear"}, "models": {"m": {"penalty": {"method": "ridge", "lambda": 1}}}}
     imputing = run(frame, "continuous", missing=FEW, **keys).values["imputing"]
     holes = imputing.scheme.table.holes.T
-    for table in imputing.tables[0], imputing.as_new(imputing.whole.imputer):
+    for table in imputing.tables[0], imputing.without_response():
         assert np.corrcoef(table.to_numpy()[holes], x[holes])[0, 1] > 0.6
 
 

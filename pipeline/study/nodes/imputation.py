@@ -19,7 +19,9 @@ def imputation_steps(plan: PlanSteps) -> Node[ImputedData] | None:
     if missing is None or blind is None:
         return None
     for_models = graph.add("scheme", scheme, side="plan", timed_as="impute")(blind.output, outputs(plan.design.designs))
-    count = graph.add("imputations", imputation_count, side="plan", check=True)(for_models.output, asked=missing.imputations)
+    count = graph.add("imputations", imputation_count, side="plan", check=True)(
+        for_models.output, asked=missing.imputations
+    )
     imputations = graph.add("impute", impute, after=[plan.budget.approval], store=True)(
         for_models.output, plan.data.outcome.output, count.output, seed=plan.spec.seed
     )

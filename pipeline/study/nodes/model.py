@@ -10,6 +10,7 @@ from pipeline.engine.dag import Node, optional, successes
 from pipeline.errors import Caution
 from pipeline.inference.tests import Tests
 from pipeline.records import INLINE
+from pipeline.study.estimation import Estimation
 from pipeline.study.nodes.diagnostics import DiagnosticSteps
 from pipeline.study.nodes.effects import EffectSteps, ModelEffects
 from pipeline.study.nodes.external import ExternalSteps
@@ -24,7 +25,7 @@ from pipeline.validation.results import Performance
 @dataclass(frozen=True, kw_only=True)
 class ModelResult:
     summary: ModelSummary = field(metadata=INLINE)
-    estimation: dict[str, Any] = field(metadata=INLINE)
+    estimation: Estimation = field(metadata=INLINE)
     """How a search, a choice, a penalty or shrinkage reached it."""
     tests: Tests | None = field(metadata=INLINE)
     effects: ModelEffects = field(metadata=INLINE)
@@ -45,6 +46,7 @@ class ModelSteps:
         self.stability = StabilitySteps(self.validation, self.effects)
         self.file = ModelFileSteps(self.inference)
         self.cautions: list[Node[Sequence[Caution]]] = [
+            *fit.cautions,
             *self.inference.cautions,
             *self.diagnostics.cautions,
             *self.validation.cautions,
