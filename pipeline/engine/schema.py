@@ -77,11 +77,15 @@ class _Definitions:
     def of_record(self, record: type) -> Schema:
         properties: dict[str, Schema] = {}
         required: list[str] = []
+        others: list[Schema] = []
         hints = get_type_hints(record)
         for member in fields(record):
             if not member.metadata.get("published", True):
                 continue
             alternatives = _alternatives(hints[member.name])
+            if member.metadata.get("inline") and get_origin(alternatives[0]) in (dict, Mapping):
+                others.append(self.of(alternatives[0])["additionalProperties"])
+                continue
             if member.metadata.get("inline"):
                 parts = [self.of_record(part) for part in alternatives if part is not NoneType]
                 for key in dict.fromkeys(key for part in parts for key in part["properties"]):
@@ -94,4 +98,5 @@ class _Definitions:
         # A dataclass without a docstring is given its signature as one.
         text = inspect.cleandoc(record.__doc__ or "")
         description = {} if text.startswith(f"{record.__name__}(") else {"description": " ".join(text.split())}
-        return description | {"type": "object", "properties": properties, "required": required}
+        open_ended = {"additionalProperties": _any_of(others)} if others else {}
+        return description | {"type": "object", "properties": properties, "required": required} | open_ended

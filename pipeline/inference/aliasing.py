@@ -44,12 +44,12 @@ class Aliasing:
 
 
 def is_penalised(fit: Fit) -> bool:
-    return not fit.maximum_likelihood and "penalty" in fit.record
+    return fit.penalised
 
 
 def aliasing_of(regression: Regression, fit: Fit) -> Aliasing:
     """A penalty gives every column a slope, if only zero, so it aliases none."""
-    aliased, matrix = np.flatnonzero(fit.aliased & (not is_penalised(fit))), regression.columns[0].matrix
+    aliased, matrix = np.flatnonzero(fit.aliased & (not fit.penalised)), regression.columns[0].matrix
     nulls = np.zeros((len(aliased), matrix.shape[1]))
     for null, column in zip(nulls, aliased, strict=True):
         earlier = np.flatnonzero((fit.kept_columns & ~fit.aliased)[:column])

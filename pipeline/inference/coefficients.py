@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.inference.aliasing import Aliasing, is_penalised
+from pipeline.inference.aliasing import Aliasing
 from pipeline.inference.profile import Profile
 from pipeline.models.arrays import Bools, Floats
 from pipeline.models.family import Family
@@ -18,17 +18,29 @@ def coefficient_names(family: Family, fit: Fit) -> list[str]:
     ]
 
 
+def centring_offset(fit: Fit, slopes: Floats) -> Floats:
+    """(…, E): what centring the columns takes from the linear predictor of (…, E, p) slopes."""
+    return slopes @ fit.centre - fit.design.to_raw(slopes)[0]
+
+
+def linear_predictor(family: Family, fit: Fit, eta: Floats) -> Floats:
+    """(E, n): the sum of the reported coefficients times their columns, from the (E, n) `eta` of centred columns."""
+    if family.has_intercept:
+        return family.linear_predictor(fit.baseline[None], eta[None])[0]
+    return eta + centring_offset(fit, fit.slopes)[:, None]
+
+
 def in_data_units(family: Family, fit: Fit, ancillary: Floats, slopes: Floats) -> Floats:
     """(…, k + P) from (…, k) and (…, E, p) in the fit's coordinates. It is linear in both."""
-    constant, raw = fit.design.to_raw(slopes)
-    shift = (constant - slopes @ fit.centre)[..., family.intercept_of] * (family.intercept_of >= 0)
-    return np.concatenate([ancillary + shift, raw.reshape(*raw.shape[:-2], fit.slopes.size)], axis=-1)
+    offset = centring_offset(fit, slopes)[..., family.intercept_of] * (family.intercept_of >= 0)
+    raw = fit.design.to_raw(slopes)[1]
+    return np.concatenate([ancillary - offset, raw.reshape(*raw.shape[:-2], fit.slopes.size)], axis=-1)
 
 
 def reported(family: Family, fit: Fit) -> Bools:
     """(k + P,): the intercepts, or a few of very many, and the slopes in the model. A penalty reports its zeros too."""
     intercepts = np.isin(np.arange(len(fit.ancillary)), family.tracked) & (family.intercept_of >= 0)
-    return np.append(intercepts, np.ones_like(fit.estimated) if is_penalised(fit) else fit.estimated)
+    return np.append(intercepts, np.ones_like(fit.estimated) if fit.penalised else fit.estimated)
 
 
 def coefficient_table(

@@ -1,51 +1,84 @@
 """How well a final fit describes the rows that it was fitted to."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from pipeline.models.columns import SharedColumns
-from pipeline.models.family import Family
-from pipeline.models.information import masked_inverse
+from pipeline.models.family import Explained, Family, Parameters, Refits
 from pipeline.models.solver import maximise
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.likelihood import solve
 from pipeline.procedure.regression import Regression
+from pipeline.records import INLINE
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoodnessOfFit:
+    """On the rows that the model was fitted to, and so optimistic."""
+
+    metrics: dict[str, float] = field(metadata=INLINE)
+    """Those of the kind of response, such as `c` and `brier`."""
+    loglik: float
+    lr_chi2: float
+    nuisance: dict[str, float] = field(metadata=INLINE)
+    """Parameters that are not coefficients, such as `theta`."""
+    aic: float | None
+    """None after a penalty or shrinkage, as are `bic` and `shrinkage`."""
+    bic: float | None
+    shrinkage: float | None
+    """The heuristic estimate of the calibration slope."""
+    explained: Explained = field(metadata=INLINE)
+
+    def by_name(self) -> dict[str, float]:
+        """The statistics that this model has, under their keys in results.json."""
+        likelihood = {"loglik": self.loglik, "lr_chi2": self.lr_chi2, **self.nuisance}
+        optional = {"aic": self.aic, "bic": self.bic, "shrinkage": self.shrinkage, **vars(self.explained)}
+        return self.metrics | likelihood | {name: value for name, value in optional.items() if value is not None}
 
 
 def null_deviance(family: Family) -> float:
-    rows = len(family.outcome)
-    return float(maximise(family, SharedColumns(np.empty((rows, 0))), np.ones((1, rows))).deviance[0])
+    no_columns = SharedColumns(np.empty((len(family.outcome), 0)))
+    return float(maximise(family, no_columns, family.outcome.all_rows_once).deviance[0])
 
 
-def goodness_of_fit(regression: Regression, fit: Fit, examined: int) -> dict[str, float]:
-    """`examined` is the number of slopes that were set against the response to reach this fit."""
-    family, rows = regression.family, len(regression.family.outcome)
-    counts, null = np.ones((1, rows)), null_deviance(family)
-    deviance, slopes = np.array([fit.deviance]), fit.estimated.sum(keepdims=True, dtype=float)
-    loglik, null_loglik = family.loglik(np.array([fit.deviance, null]), counts)
+def goodness_of_fit(regression: Regression, fit: Fit, examined: int, metrics: dict[str, float]) -> GoodnessOfFit:
+    """`examined` is the number of slopes that were tried on the way to this fit."""
+    family, counts = regression.family.unpenalised, regression.family.outcome.all_rows_once
+    family.outcome.require_unweighted("measures of fit")
+    deviance, null = _unpenalised_deviance(regression, fit), null_deviance(family)
+    loglik, null_loglik = family.loglik(np.array([deviance, null]), counts).tolist()
     chi2 = 2 * (loglik - null_loglik)
-    found = {"loglik": loglik, "lr_chi2": chi2} | family.nuisance(fit.ancillary)
-    if fit.maximum_likelihood:
-        found |= {by: family.criterion(by, deviance, slopes, counts)[0] for by in ("aic", "bic")}
-        if examined and chi2 > 1e-8:
-            found["shrinkage"] = 1 - examined / chi2
-    if not family.estimates_dispersion:
-        # Where no event has another row at risk beside it, there is nothing to explain.
-        most = np.expm1(2 * null_loglik / rows)
-        return found | {"r2": np.expm1(-chi2 / rows) / most if most < -1e-12 else np.nan}
-    found["r2"] = 1 - fit.deviance / null
-    if fit.maximum_likelihood:
-        variance = max(fit.deviance, 0) / (rows - 1 - slopes[0])
-        found |= {"adj_r2": 1 - variance * (rows - 1) / null, "sigma": np.sqrt(variance)}
-        found["pred_r2"] = 1 - _press(regression, fit) / null
-    return found
+    slopes = int(fit.estimated.sum()) if fit.maximum_likelihood else None
+
+    def criterion(by: str) -> float | None:
+        if slopes is None:
+            return None
+        return float(family.criterion(by, np.array([deviance]), np.array([float(slopes)]), counts)[0])
+
+    return GoodnessOfFit(
+        metrics=metrics,
+        loglik=loglik,
+        lr_chi2=chi2,
+        nuisance=family.nuisance(fit.ancillary),
+        aic=criterion("aic"),
+        bic=criterion("bic"),
+        shrinkage=1 - examined / chi2 if fit.maximum_likelihood and examined and chi2 > 1e-8 else None,
+        explained=family.explained(deviance, null, slopes, _refits(regression, fit)),
+    )
 
 
-def _press(regression: Regression, fit: Fit) -> float:
-    """The sum of squared leave-one-out errors. It is NaN if some row alone determines its own fit."""
-    y, sums = regression.family.outcome.y, []
-    for basis, solution in solve(regression, np.ones((1, len(y))), fit.kept_columns[None]):
-        matrix = basis.columns.matrix - basis.columns.matrix.mean(axis=0)
-        left = 1 - 1 / len(y) - np.vecdot(matrix @ masked_inverse((matrix.T @ matrix)[None], solution.free)[0], matrix)
-        errors = y - solution.ancillary[0] - basis.columns.times(solution.slopes)[0, 0]
-        sums.append(np.sum((errors / left) ** 2) if left.min() > 1e-10 else np.nan)
-    return float(np.mean(sums))
+def _unpenalised_deviance(regression: Regression, fit: Fit) -> float:
+    family = regression.family.unpenalised
+    if family is regression.family:
+        return fit.deviance
+    likelihood, ancillary = family.on(family.outcome.all_rows_once), fit.ancillary[None]
+    values = [likelihood.value(ancillary, columns.times(fit.slopes[None]), columns) for columns in regression.columns]
+    return -2 * float(np.mean(values))
+
+
+def _refits(regression: Regression, fit: Fit) -> Refits:
+    for basis, solution in solve(regression, regression.family.outcome.all_rows_once, fit.kept_columns[None]):
+        matrix, estimated = basis.columns.matrix, solution.free.reshape(solution.slopes.shape[1:]).any(axis=0)
+        parameters = Parameters(solution.ancillary[0], basis.columns.times(solution.slopes)[0])
+        yield parameters, matrix if estimated.all() else matrix[:, estimated]

@@ -1,4 +1,4 @@
-"""A final fit with all that is needed to say how sure its numbers are."""
+"""A final fit with what its intervals and tests are computed from."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,6 @@ import numpy as np
 from pipeline.inference.aliasing import Aliasing, aliasing_of
 from pipeline.inference.profile import Profile
 from pipeline.models.arrays import Floats
-from pipeline.models.families.firth import Firth
 from pipeline.models.family import Family
 from pipeline.models.sampling import Estimate, Sampling
 from pipeline.procedure.fits import Fit
@@ -19,11 +18,11 @@ from pipeline.procedure.uncertainty import sampling_of
 class Inference:
     aliasing: Aliasing
     sampling: Sampling | None
-    """None where textbook errors do not hold: after a search, a penalty or shrinkage."""
+    """None where classical errors do not hold: after a search, a penalty or shrinkage."""
     naive: Sampling | None = None
-    """The textbook errors of a refit after a search. They stay out of the report."""
+    """The classical errors of a refit after a search. They stay out of the report."""
     profile: Profile | None = None
-    """For Firth's regression on complete, independent rows."""
+    """Where the family's intervals come from its profile likelihood, and the rows are complete and independent."""
 
     @property
     def intervals(self) -> Profile | Sampling | None:
@@ -46,8 +45,8 @@ def infer(regression: Regression, fit: Fit, *, classical: bool) -> Inference:
 
 
 def _profile(regression: Regression, fit: Fit, sampling: Sampling) -> Profile | None:
-    if not isinstance(regression.family, Firth) or regression.clusters is not None or len(regression.frames) > 1:
+    family = regression.family.profiled
+    if family is None or regression.needs_wald_tests:
         return None
-    y = regression.family.outcome.y
-    matrix = np.column_stack([np.ones(len(y)), regression.columns[0].matrix])
-    return Profile(sampling, np.append(True, fit.estimated), matrix, y)
+    matrix = np.column_stack([np.ones(len(family.outcome)), regression.columns[0].matrix])
+    return Profile(sampling, np.append(True, fit.estimated), matrix, family)

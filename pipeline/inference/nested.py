@@ -30,14 +30,11 @@ def nested_test(small: Candidate, large: Candidate) -> tuple[str, Test] | None:
     df = int(large.fit.estimated.sum() - small.fit.estimated.sum())
     if df <= 0 or (embedding := _embedding(small, large)) is None:
         return None
-    regression, sampling = large.regression, large.sampling
-    if regression.clusters is not None or len(regression.frames) > 1:
+    if large.regression.needs_wald_tests:
         test = _wald(large, embedding)
         return ("Wald", test) if test else None
-    gain = small.fit.deviance - large.fit.deviance
-    if regression.family.estimates_dispersion:
-        return "F", Test.of(gain / max(large.fit.deviance, 1e-300) * sampling.df, df, sampling.df)
-    return "likelihood ratio", Test.of(gain, df)
+    family, fall = large.regression.family, small.fit.deviance - large.fit.deviance
+    return family.test_name, family.deviance_test(fall, df, large.fit.deviance, int(large.fit.estimated.sum()))
 
 
 def _embedding(small: Candidate, large: Candidate) -> Floats | None:

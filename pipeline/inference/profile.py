@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 
 from pipeline.models.arrays import Bools, Floats
 from pipeline.models.columns import SharedColumns
-from pipeline.models.families.firth import FirthOnConstant
-from pipeline.models.outcome import Outcome
+from pipeline.models.family import Family
+from pipeline.models.normal import Z_95
 from pipeline.models.sampling import Estimate, Sampling, Test
 from pipeline.models.solver import Solution, maximise
 
-_ROOT = NormalDist().inv_cdf(0.975)
 _TOLERANCE = 1e-6
 _MAX_STEPS = 40
 
@@ -26,7 +24,8 @@ class Profile:
     used: Bools
     matrix: Floats
     """(n, Q): the constant, then the design's centred columns."""
-    y: Floats
+    family: Family
+    """One without ancillary parameters. See `Family.profiled`."""
 
     @cached_property
     def _factors(self) -> tuple[Floats, Floats]:
@@ -66,7 +65,7 @@ class Profile:
         forward = size[0, 0] * rotation.T @ triangle
         covariance = forward @ self.wald.covariances[0][np.ix_(self.used, self.used)] @ forward.T
         path = _Path(
-            FirthOnConstant(Outcome("firth", self.y)),
+            self.family,
             SharedColumns(orthonormal @ rotation / size[0, 0]),
             forward @ self.wald.estimates[0, self.used],
             covariance[0] / covariance[0, 0],
@@ -79,14 +78,14 @@ class Profile:
 class _Path:
     """The best fits as the first slope moves."""
 
-    family: FirthOnConstant
+    family: Family
     columns: SharedColumns
     best: Floats
     tangent: Floats
 
     @cached_property
     def _counts(self) -> Floats:
-        return np.ones((1, len(self.family.outcome)))
+        return self.family.outcome.all_rows_once
 
     def held_at(self, values: Floats, near: Floats) -> tuple[Solution, Floats]:
         """The fits with the first slope at these values, and their deviances: NaN if they did not converge."""
@@ -98,18 +97,18 @@ class _Path:
     def ends(self, least: float, se: float) -> Floats:
         """Where the deviance has risen by χ²'s 95% point. Newton's method on its root, within a bracket."""
         sides, near = np.array([-1.0, 1.0]), self.best[None]
-        distance, inside, outside = np.full(2, _ROOT * se), np.zeros(2), np.full(2, np.inf)
+        distance, inside, outside = np.full(2, Z_95 * se), np.zeros(2), np.full(2, np.inf)
         for _ in range(_MAX_STEPS):
             fits, deviance = self.held_at(self.best[0] + sides * distance, near)
             near = np.where(fits.converged[:, None], fits.slopes[:, 0], self.best)
             with np.errstate(all="ignore"):
                 point = self.family.on(self._counts).at(fits.ancillary, self.columns.times(fits.slopes), self.columns)
                 root = np.sqrt(np.maximum(deviance - least, 0))
-                proposed = distance + (_ROOT - root) * root / (-sides * self.columns.sums(point.residual)[:, 0, 0])
-            done = np.abs(root - _ROOT) < _TOLERANCE
+                proposed = distance + (Z_95 - root) * root / (-sides * self.columns.sums(point.residual)[:, 0, 0])
+            done = np.abs(root - Z_95) < _TOLERANCE
             if done.all():
                 break
-            inside, outside = np.where(root < _ROOT, distance, inside), np.where(root < _ROOT, outside, distance)
+            inside, outside = np.where(root < Z_95, distance, inside), np.where(root < Z_95, outside, distance)
             limit = np.minimum(outside, 3 * distance)
             bracketed = np.where((inside < proposed) & (proposed < limit), proposed, (inside + limit) / 2)
             distance = np.where(done, distance, bracketed)

@@ -51,10 +51,10 @@ def run_tests(regression: Regression, fit: Fit, inference: Inference) -> Tests |
     if inference.sampling is None:
         return None
     asked, better = hypotheses(fit.design), False
-    if regression.clusters is not None or len(regression.frames) > 1:
+    if regression.needs_wald_tests:
         kind, answers = "Wald", _wald(regression, fit, inference.sampling, list(asked.values()))
     else:
-        kind = "F" if regression.family.estimates_dispersion else "likelihood ratio"
+        kind = regression.family.test_name
         answers, better = _by_refitting(regression, fit, inference.sampling, list(asked.values()))
     if inference.profile:
         kind = "penalised likelihood ratio"
@@ -78,7 +78,7 @@ def _by_refitting(
     everything = np.ones(len(fit.design.columns), bool)
     pairs = [everything, *(mask for one in asked for mask in (one.within, one.within & ~one.tested))]
     masks, places = np.unique(pairs, axis=0, return_inverse=True)
-    counts, df = np.ones((1, len(regression.family.outcome))), sampling.df
+    family, counts = regression.family, regression.family.outcome.all_rows_once
     # The masks are sorted, so the last is the model itself.
     deviances, ranks = np.full(len(masks), fit.deviance), np.full(len(masks), fit.estimated.sum())
     ancillary, slopes, distances = _projected(regression, fit, sampling, masks[:-1])
@@ -89,9 +89,10 @@ def _by_refitting(
         ((_, solution),) = solve(regression, counts, masks[block], (ancillary[block], slopes[block]))
         deviances[block] = np.where(solution.converged, solution.deviance, np.nan)
         ranks[block] = solution.free.sum(axis=1)
-    dispersion = np.maximum(fit.deviance, 1e-300) / df if np.isfinite(df) else 1
     answers = [
-        Test.of(float((deviances[small] - deviances[big]) / dispersion), int(ranks[big] - ranks[small]), df)
+        family.deviance_test(
+            float(deviances[small] - deviances[big]), int(ranks[big] - ranks[small]), fit.deviance, ranks[-1]
+        )
         if ranks[big] > ranks[small]
         else None
         for big, small in places.ravel()[1:].reshape(-1, 2)

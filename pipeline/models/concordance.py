@@ -41,6 +41,8 @@ class Ranking:
     @classmethod
     def of_risk_sets(cls, sets: RiskSets) -> "Ranking":
         """An earlier event should have a higher prediction. A row censored at an event's time outlived it."""
+        if sets.entries is not None:
+            raise NotImplementedError("Entry times are not supported in the concordance index.")
         times = np.arange(sets.count)
         # Rank 0 is for the rows that leave before any event. Then each time has its events, and its censored.
         ranks = np.concatenate([2 * times + 2, [0], 2 * times + 1])[sets.cells.labels]

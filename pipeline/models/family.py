@@ -1,11 +1,11 @@
-"""What a family supplies: a likelihood's pieces, and the way from a linear predictor to a prediction.
+"""What a family supplies: a likelihood with its derivatives, predictions with their gradients, and simulation.
 
 Iteration and convergence belong to the solver. `eta` is always columns @ slopes, shaped (B, E, n),
 without intercepts or offsets: the family adds those.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
@@ -13,9 +13,13 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, Ints
-from pipeline.models.columns import Columns
+from pipeline.models.columns import Columns, SharedColumns
+from pipeline.models.cox_residuals import CoxResiduals
+from pipeline.models.delta import BaselineTerms, EstimatedFit, Gradient
 from pipeline.models.information import DenseBlock, Information
 from pipeline.models.outcome import Outcome
+from pipeline.models.sampling import Test
+from pipeline.models.scores import RowScores
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Point:
     """A likelihood at one value of the parameters."""
 
     measure: Floats | Callable[[], Floats]
-    """`value`, or where that is worth putting off, the way to it."""
+    """`value`, or a function that computes it, where it is costly and often not needed."""
     residual: Floats
     """(B, E, n): the derivative of `value` in `eta`."""
     ancillary_gradient: Floats
@@ -31,7 +35,7 @@ class Point:
     information: Callable[[Columns], Information]
     """Costs far more than the rest, so it is computed on demand, for any columns."""
     expected_information: Callable[[Columns], Information] | None = None
-    """Where standard errors come from this instead."""
+    """Given where standard errors come from the expected information, not the observed."""
 
     @cached_property
     def value(self) -> Floats:
@@ -48,7 +52,7 @@ class Target:
     observed: Floats
     scale: Literal["real", "positive", "probability"]
     weights: Floats | None = None
-    """Weights that make up for rows on which it could not be observed."""
+    """Inverse-probability-of-censoring weights, where some rows could not be observed."""
 
 
 class Likelihood(ABC):
@@ -81,49 +85,73 @@ class Likelihood(ABC):
         return ancillary
 
 
+@dataclass(frozen=True)
+class Parameters:
+    """One fit, or an assumed model, as it applies to the rows of a family's outcome."""
+
+    ancillary: Floats
+    """(k,)"""
+    eta: Floats
+    """(E, n)"""
+    dispersion: float = 1.0
+    """The residual variance of least squares. See `Family.dispersion`."""
+
+
+Refits = Iterable[tuple[Parameters, Floats]]
+"""For each imputation, the fit and its (n, q) estimated columns. They are computed only if they are read."""
+
+
+@dataclass(frozen=True)
+class Explained:
+    """How much of the response's variation a fit explains. All but `r2` are for unpenalised least squares."""
+
+    r2: float
+    adj_r2: float | None = None
+    sigma: float | None = None
+    pred_r2: float | None = None
+
+
+@dataclass(frozen=True)
+class BaselineSurvival:
+    eta: float
+    """The linear predictor at which it is given."""
+    survival: dict[str, Floats]
+    """By the name of the risk that it gives: its value in each stratum."""
+
+
 class Family(ABC):
-    title: ClassVar[str]
-    """The model's name in a sentence."""
+    """A member has a default only where that is right for any likelihood, or where the default raises."""
+
     ratio: ClassVar[str | None] = None
     """What the exponential of an effect is called; None where effects are differences."""
     estimates_dispersion: ClassVar[bool] = False
+    """Whether the deviance is scaled by a variance that is estimated from it."""
     quadratic: ClassVar[bool] = False
     """Whether a point's value is exactly quadratic in the parameters."""
-    additive: ClassVar[bool] = True
-    """Whether it is a sum over rows."""
     curvature_rate: ClassVar[float] = np.inf
     """A bound on |third derivative| / second derivative of the likelihood along any line, per unit of the largest
     change in a row's linear predictor, intercept included. Where it is finite, a search skips hopeless refits."""
+    allows_entry: ClassVar[bool] = False
+    """Whether the likelihood accounts for `Outcome.entry`."""
+    variance_is_mean: ClassVar[bool] = False
+    """Whether the model assumes so, which a score test for overdispersion can check."""
+    test_name: ClassVar[str] = "likelihood ratio"
+    """The name of `deviance_test`."""
     divergence: ClassVar[str] = "separation"
     """The usual name for a likelihood that has no finite maximum."""
     remedy: ClassVar[str] = "Merge sparse levels, use fewer parameters, or add `penalty: {method: ridge}`."
 
     def __init__(self, outcome: Outcome) -> None:
+        if outcome.entry is not None and not self.allows_entry:
+            raise NotImplementedError(f"Entry times are not supported in {self.title}.")
         self.outcome = outcome
-
-    @abstractmethod
-    def on(self, counts: Floats) -> Likelihood:
-        """The likelihood for (B, n) row counts."""
-
-    @abstractmethod
-    def expected(self, baseline: Floats, eta: Floats) -> Floats:
-        """(B, T, n): the predicted mean of each of the T `targets`."""
 
     @property
     @abstractmethod
-    def targets(self) -> tuple[Target, ...]: ...
+    def title(self) -> str:
+        """The model's name in a sentence."""
 
-    def predict(self, baseline: Floats, eta: Floats) -> dict[str, Floats]:
-        """(B, n) predictions on the response's own scale, under their names in a file of predictions."""
-        return {"predicted": self.expected(baseline, eta)[:, 0]}
-
-    def baseline(self, ancillary: Floats, eta: Floats, counts: Floats) -> Floats:
-        """(B, m): all that `predict` needs beside `eta`, from a fit to these counts."""
-        return ancillary
-
-    def linear_predictor(self, baseline: Floats, eta: Floats) -> Floats:
-        """`eta` with each equation's intercept, in families that have exactly one an equation."""
-        return eta + baseline[:, : self.equations, None]
+    # Parameters.
 
     @property
     def equation_names(self) -> tuple[str, ...]:
@@ -135,47 +163,192 @@ class Family(ABC):
         return len(self.equation_names)
 
     @property
+    @abstractmethod
     def ancillary_names(self) -> tuple[str, ...]:
-        return ("Intercept",)
+        """Of the k parameters that are not slopes."""
 
     @property
+    @abstractmethod
     def intercept_of(self) -> Ints:
         """(k,): the equation that each ancillary parameter is an intercept of, or −1 if it is no intercept."""
-        return np.zeros(len(self.ancillary_names), np.intp)
+
+    @property
+    @abstractmethod
+    def has_intercept(self) -> bool:
+        """Whether each equation's linear predictor includes one intercept. These come first in `baseline`."""
 
     @property
     def tracked(self) -> Ints:
         """The ancillary parameters whose covariance is kept: all, unless they are too many for a dense matrix."""
         return np.arange(len(self.ancillary_names))
 
-    @cached_property
-    def unit(self) -> float:
-        """The variance that makes the deviance a pure number, for tolerances."""
-        return 1.0
-
     def nuisance(self, ancillary: Floats) -> dict[str, float]:
         """The (k,) ancillary parameters that are reported with the goodness of fit, not as coefficients."""
         return {}
 
+    # The likelihood.
+
+    @abstractmethod
+    def on(self, counts: Floats) -> Likelihood:
+        """The likelihood for (B, n) row counts, with the outcome's case weights."""
+
+    @property
+    @abstractmethod
+    def additive(self) -> bool:
+        """Whether the likelihood of some rows at given parameters can be evaluated without the other rows."""
+
+    @abstractmethod
+    def row_scores(self, parameters: Parameters, columns: SharedColumns) -> RowScores: ...
+
+    @abstractmethod
+    def stacked(self, copies: int) -> "Family":
+        """The family for copies of the outcome, one under another, whose log-likelihood is the sum of theirs."""
+
+    @abstractmethod
     def saturated(self, counts: Floats) -> Floats:
         """(B,): the highest value that any linear predictor could give a point."""
-        return np.zeros(len(counts))
+
+    @property
+    def unpenalised(self) -> "Family":
+        """The family whose likelihood describes the data, without any penalty that is built into this one."""
+        return self
+
+    @property
+    def apparent_slope_is_one(self) -> bool:
+        """Whether the score equations make a fit's calibration slope exactly 1 on the rows it was fitted to."""
+        return self.unpenalised is self
+
+    @property
+    def profiled(self) -> "Family | None":
+        """Where intervals come from the profile likelihood: this family, for columns that include the constant."""
+        return None
+
+    @property
+    def for_tuning(self) -> "Family":
+        """The family whose deviance on held-out rows chooses a penalty."""
+        return self
+
+    def bounded_for_tuning(self, ancillary: Floats, eta: Floats) -> Floats:
+        """`eta` for held-out rows, limited where a single row's deviance could otherwise decide the penalty."""
+        return eta
+
+    @cached_property
+    def unit(self) -> float:
+        """The variance that makes the deviance dimensionless, for tolerances."""
+        return 1.0
+
+    # Tests and goodness of fit. `slopes` is the number of slopes that were estimated.
+
+    def residual_df(self, slopes: int) -> float:
+        """Of a fit to all rows. Where it is infinite, t and F are the normal and χ²."""
+        return np.inf
+
+    def dispersion(self, deviance: float, slopes: int) -> float:
+        """What the inverse information is multiplied by to give the covariance."""
+        return 1.0
+
+    def deviance_test(self, fall: float, df: int, deviance: float, slopes: int) -> Test:
+        """Of a `fall` in deviance for `df` more slopes. `deviance` and `slopes` are those of the largest model."""
+        return Test.of(fall / self.dispersion(max(deviance, 1e-290), slopes), df, self.residual_df(slopes))
+
+    def fits_exactly(self, deviance: float) -> bool:
+        """Whether the residuals, and so the standard errors, are only rounding error."""
+        return False
 
     def loglik(self, deviance: Floats, counts: Floats) -> Floats:
         return -deviance / 2
 
+    @abstractmethod
     def size(self, counts: Floats) -> Floats:
         """(B,): the n of BIC."""
-        return counts.sum(axis=1)
 
     def parameters(self, slopes: Floats, counts: Floats) -> Floats:
-        """What AIC and BIC count in a fit with this many estimated slopes."""
+        """The number of parameters that AIC and BIC count."""
         return slopes + len(self.ancillary_names) + self.estimates_dispersion
 
     def criterion(self, by: str, deviance: Floats, slopes: Floats, counts: Floats) -> Floats:
         """`aic` or `bic`, on the scale of R's AIC() and BIC()."""
         cost = 2 if by == "aic" else np.log(self.size(counts))
         return cost * self.parameters(slopes, counts) - 2 * self.loglik(deviance, counts)
+
+    @abstractmethod
+    def explained(self, deviance: float, null_deviance: float, slopes: int | None, refits: Refits) -> Explained:
+        """`slopes` is None after a penalty or shrinkage, which leave no whole number of degrees of freedom."""
+
+    # Prediction.
+
+    def baseline(self, ancillary: Floats, eta: Floats, counts: Floats) -> Floats:
+        """(B, m): all that `predict` needs beside `eta`, from a fit to these counts."""
+        return ancillary
+
+    def linear_predictor(self, baseline: Floats, eta: Floats) -> Floats:
+        """`eta` with each equation's intercept, if it has one."""
+        return eta + baseline[:, : self.equations, None] if self.has_intercept else eta
+
+    @property
+    @abstractmethod
+    def targets(self) -> tuple[Target, ...]: ...
+
+    @abstractmethod
+    def expected(self, baseline: Floats, eta: Floats) -> Floats:
+        """(B, T, n): the predicted mean of each of the T `targets`. It is NaN for a row that a fit cannot predict."""
+
+    @abstractmethod
+    def predict(self, baseline: Floats, eta: Floats) -> dict[str, Floats]:
+        """(B, n) predictions on the response's scale, under their names in a file of predictions."""
+
+    @abstractmethod
+    def gradients(self, baseline: Floats, eta: Floats) -> dict[str, Gradient]:
+        """Of each of `predict`'s values, for one fit's (m,) baseline and (E, n) `eta`."""
+
+    @abstractmethod
+    def baseline_terms(self, fit: EstimatedFit, pooled: Floats) -> dict[str, BaselineTerms]:
+        """The blocks that `gradients` refers to. `pooled` is the (k,) ancillary parameters of all imputations."""
+
+    def for_new_rows(self, rows: int, stratum: int | None = None) -> "Family":
+        """See `Outcome.for_new_rows`."""
+        return type(self)(self.outcome.for_new_rows(rows, stratum))
+
+    def curve_gradients(self, baseline: Floats, eta: Floats, stratum: int | None) -> dict[str, Gradient]:
+        """As `gradients`, for new rows in one stratum: the few predictions that a figure draws."""
+        return self.for_new_rows(eta.shape[1], stratum).gradients(baseline, eta)
+
+    def baseline_survival(self, baseline: Floats) -> BaselineSurvival | None:
+        """For a model that cannot be written out with its coefficients alone."""
+        return None
+
+    # The distribution of each row's response. A kind of response lists only diagnostics that its families support.
+
+    @property
+    @abstractmethod
+    def discrete(self) -> bool:
+        """Whether the response takes only whole values, such as counts or the numbers of levels."""
+
+    @abstractmethod
+    def simulate(self, parameters: Parameters, random: np.random.Generator, draws: int = 1) -> list[Outcome]:
+        """Copies of the outcome whose responses are drawn from the model."""
+
+    def variance(self, parameters: Parameters) -> Floats:
+        """(n,): of each row's response. It is never quite zero, so that it can divide."""
+        raise NotImplementedError(f"There is no variance function in {self.title}.")
+
+    def working_weights(self, parameters: Parameters) -> Floats:
+        """(n,): those of iteratively reweighted least squares, which give the hat values."""
+        raise NotImplementedError(f"There are no working weights in {self.title}.")
+
+    def distribution_function(self, parameters: Parameters, y: Floats) -> Floats:
+        """(n,): the probability that each row's response is at most `y`."""
+        raise NotImplementedError(f"There is no distribution function in {self.title}.")
+
+    def risk_set_residuals(self, parameters: Parameters, columns: SharedColumns) -> CoxResiduals:
+        raise NotImplementedError(f"There is no partial likelihood in {self.title}.")
+
+
+def nagelkerke(deviance: float, null_deviance: float, rows: int) -> Explained:
+    """Nagelkerke's R², for a likelihood that is a product of probabilities."""
+    # Where no event has another row at risk beside it, there is nothing to explain.
+    most = np.expm1(-null_deviance / rows)
+    return Explained(float(np.expm1((deviance - null_deviance) / rows) / most) if most < -1e-12 else np.nan)
 
 
 def single_intercept_point(

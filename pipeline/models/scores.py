@@ -1,25 +1,22 @@
-"""Each row's share of a fit's gradient, which sandwich errors and measures of influence are made of."""
+"""Each row's term of a fit's gradient, from which sandwich errors and measures of influence are made."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints
-from pipeline.models.families.binomial import expit
-from pipeline.models.family import Family
 from pipeline.models.segments import Segments
 
 
-def ancillary_scores(family: Family, ancillary: Floats, eta: Floats, residual: Floats, directions: Floats) -> Floats:
-    """(n, m): each row's gradient in the (k,) ancillary parameters, along (k, m) directions.
+@dataclass(frozen=True)
+class RowScores:
+    """The derivatives of each row's weighted log-likelihood. Over the rows they add up to the gradient."""
 
-    A parameter that is no intercept counts as known, as θ does in R's sandwich: it is orthogonal to the rest.
-    """
-    if family.outcome.family != "ordinal":
-        return residual.T @ ((family.intercept_of == np.arange(family.equations)[:, None]) @ directions)
-    level, cuts = family.outcome.y.astype(np.intp), np.concatenate([[np.inf], ancillary, [-np.inf]])
-    upper, lower, directions = cuts[level], cuts[level + 1], np.pad(directions, ((1, 1), (0, 0)))
-    narrowness = 1 / np.expm1(upper - lower)
-    rising, falling = expit(-upper - eta[0]) + narrowness, expit(lower + eta[0]) + narrowness
-    return rising[:, None] * directions[level] - falling[:, None] * directions[level + 1]
+    slopes: Floats
+    """(n, P)"""
+    ancillary: Callable[[Floats], Floats]
+    """From (k, m) directions in the ancillary parameters to (n, m) derivatives along them. k can be as large as n."""
 
 
 def group_sums(values: Floats, groups: Ints, count: int) -> Floats:
@@ -28,7 +25,7 @@ def group_sums(values: Floats, groups: Ints, count: int) -> Floats:
 
 
 def cluster_sums(scores: Floats, clusters: Ints | None) -> Floats:
-    """(n, m) to (G, m), scaled by √(G / (G − 1)) so that their cross-product is the sandwich's filling."""
+    """(n, m) to (G, m), scaled by √(G / (G − 1)) so that their cross-product is the meat of the sandwich."""
     if clusters is None:
         return scores
     count = int(clusters.max()) + 1

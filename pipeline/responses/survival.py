@@ -13,7 +13,6 @@ from pipeline.data.table import Table
 from pipeline.errors import InputError
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.concordance import Ranking
-from pipeline.models.families.cox import Cox
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
 from pipeline.responses.kind import LimitingSize, ResponseKind
@@ -93,11 +92,8 @@ class Survival(ResponseKind):
             return np.where(ratio > 0, np.log(ratio), np.nan)
 
     def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
-        assert outcome.time is not None
-        status, hazard = outcome.y, np.empty(len(outcome))
+        status, hazard = outcome.y, outcome.risk_sets.nelson_aalen(outcome.weighted(counts))
         strata = np.zeros(len(outcome), np.intp) if outcome.strata is None else outcome.strata
-        for rows in np.split(np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))[:-1]):
-            hazard[rows] = nelson_aalen(outcome.time[rows], status[rows], counts[rows])
         return [status, hazard, *(indicators(strata) if len(np.unique(strata)) <= _MAX_STRATUM_INDICATORS else [])]
 
     def event_definition(self, spec: ResponseSpec) -> str | None:
@@ -142,13 +138,5 @@ def _default_horizon(response: pd.DataFrame) -> tuple[float, ...]:
     return (float(max(min(middle, followed), events.min())),)
 
 
-def nelson_aalen(time: Floats, status: Floats, counts: Floats) -> Floats:
-    """The cumulative hazard at each row's own time."""
-    _, place = np.unique(time, return_inverse=True)
-    at_risk = np.cumsum(np.bincount(place, counts)[::-1])[::-1]
-    return np.cumsum(np.bincount(place, counts * status) / at_risk)[place]
-
-
 def _by_event_time(family: Family) -> list[Ranking]:
-    assert isinstance(family, Cox)
-    return [Ranking.of_risk_sets(family.risk_sets)]
+    return [Ranking.of_risk_sets(family.outcome.risk_sets)]

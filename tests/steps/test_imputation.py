@@ -9,9 +9,9 @@ from statsmodels.duration.hazard_regression import PHReg
 
 from pipeline.data.predictors import Predictors
 from pipeline.models.outcome import Outcome
+from pipeline.models.risk_sets import RiskSets
 from pipeline.models.sampling import Sampling
 from pipeline.procedure.imputations import impute
-from pipeline.responses.survival import nelson_aalen
 from pipeline.spec.predictors import Form
 from pipeline.steps.imputation.imputer import Imputer
 from pipeline.steps.imputation.matching import match
@@ -137,7 +137,8 @@ def test_the_hazard_counts_repeated_rows():
     repeated = frame.loc[frame.index.repeat(counts)]
     null = PHReg(repeated.time, repeated[["c"]], repeated.status.to_numpy())
     times, before, _ = null.baseline_cumulative_hazard(np.zeros(1))[0]
-    hazard = dict(zip(frame.time, nelson_aalen(frame.time.to_numpy(), frame.status.to_numpy(), counts), strict=True))
+    sets = RiskSets(frame.time.to_numpy(), frame.status.to_numpy())
+    hazard = dict(zip(frame.time, sets.nelson_aalen(counts), strict=True))
     assert [hazard[time] for time in times[:-1]] == pytest.approx(before[1:])
 
 

@@ -1,5 +1,7 @@
 """The table of families."""
 
+from dataclasses import replace
+
 from pipeline.models.families.binomial import Binomial
 from pipeline.models.families.cox import Cox
 from pipeline.models.families.firth import Firth
@@ -21,7 +23,10 @@ FAMILIES: dict[str, type[Family]] = {
     "poisson": Poisson,
     "firth": Firth,
 }
+_WITH_FIRTHS_PENALTY = {"binomial": "firth"}
 
 
-def family_of(outcome: Outcome) -> Family:
+def family_of(outcome: Outcome, *, firth: bool = False) -> Family:
+    if firth:
+        outcome = replace(outcome, family=_WITH_FIRTHS_PENALTY[outcome.family])
     return FAMILIES[outcome.family](outcome)

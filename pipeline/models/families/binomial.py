@@ -6,7 +6,11 @@ import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, row_dot
 from pipeline.models.columns import Columns
-from pipeline.models.family import Family, Likelihood, Point, Target, single_intercept_point
+from pipeline.models.families.glm import LEAST_VARIANCE, SingleEquation
+from pipeline.models.family import Likelihood, Parameters, Point, Target, single_intercept_point
+
+# As in glmnet, held-out risks are kept within 1e-5 of 0 and 1.
+_MAX_HELD_OUT_LOGIT = np.log(1e5 - 1)
 
 
 def expit(x: Floats) -> Floats:
@@ -46,14 +50,17 @@ class _Bernoulli(Likelihood):
         return single_intercept_point(lambda: -row_dot(self.counts, np.log(total)), residual, lambda: missed / total)
 
 
-class Binomial(Family):
+class Binomial(SingleEquation):
     title = "logistic regression"
     ratio = "odds ratio"
     curvature_rate = 1.0
     remedy = "Merge sparse levels, or use Firth's correction with `penalty: {method: firth}`."
 
     def on(self, counts: Floats) -> Likelihood:
-        return _Bernoulli(self.outcome.y, counts)
+        return _Bernoulli(self.outcome.y, self.outcome.weighted(counts))
+
+    def bounded_for_tuning(self, ancillary: Floats, eta: Floats) -> Floats:
+        return np.clip(eta, -_MAX_HELD_OUT_LOGIT - ancillary[:, None], _MAX_HELD_OUT_LOGIT - ancillary[:, None])
 
     @property
     def targets(self) -> tuple[Target, ...]:
@@ -61,3 +68,18 @@ class Binomial(Family):
 
     def expected(self, baseline: Floats, eta: Floats) -> Floats:
         return expit(self.linear_predictor(baseline, eta))
+
+    def prediction_slope(self, predicted: Floats) -> Floats:
+        return predicted * (1 - predicted)
+
+    def draw(self, parameters: Parameters, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        return random.random(shape) < self.mean(parameters)
+
+    def variance(self, parameters: Parameters) -> Floats:
+        return np.maximum(self.prediction_slope(self.mean(parameters)), LEAST_VARIANCE)
+
+    def working_weights(self, parameters: Parameters) -> Floats:
+        return self.outcome.weighted(self.variance(parameters))
+
+    def distribution_function(self, parameters: Parameters, y: Floats) -> Floats:
+        return np.where(y < 1, (y >= 0) * (1 - self.mean(parameters)), 1)

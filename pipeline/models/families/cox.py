@@ -1,56 +1,43 @@
-"""Cox regression: the hazard is a stratum's own baseline times exp(eta).
+"""Cox regression: the hazard is the baseline hazard of a row's stratum times exp(eta)."""
 
-With d events at one time, Efron's partial likelihood divides by S − (l/d)·D for l = 0, …, d − 1, where S and D
-sum exp(eta) over the risk set and over those events. Breslow's divides by S each time.
-"""
-
+from dataclasses import replace
 from functools import cached_property, partial
-from itertools import pairwise
 
 import numpy as np
 
-from pipeline.models.arrays import Bools, Floats, row_dot
-from pipeline.models.columns import Columns
-from pipeline.models.family import Family, Likelihood, Point, Target
+from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.columns import Columns, SharedColumns
+from pipeline.models.cox_residuals import CoxResiduals
+from pipeline.models.delta import BaselineTerms, EstimatedFit, Gradient
+from pipeline.models.family import (
+    BaselineSurvival,
+    Explained,
+    Family,
+    Likelihood,
+    Parameters,
+    Point,
+    Refits,
+    Target,
+    nagelkerke,
+)
 from pipeline.models.information import DiagonalBlock, Information
-from pipeline.models.risk_sets import RiskSets, censoring_weights
+from pipeline.models.outcome import Outcome
+from pipeline.models.partial_likelihood import MAX_ETA, HazardSums, Ties
+from pipeline.models.risk_sets import censoring_weights
+from pipeline.models.scores import RowScores
+from pipeline.models.segments import Segments
 
-# Within this, the square of a hazard ratio is still a number.
-_MAX_ETA = 300
-
-
-class _Divisors:
-    """The partial likelihood's divisors for a block, in one flat list: member by member, time by time."""
-
-    def __init__(self, events: Floats, *, efron: bool) -> None:
-        self.shape, deaths = events.shape, events.ravel()
-        repeats = np.ceil(deaths - 1e-9).astype(np.intp) if efron else (deaths > 0).astype(np.intp)
-        ends = np.append(0, repeats.cumsum())
-        self.place = np.repeat(np.arange(len(deaths)), repeats)
-        self.share = (np.arange(len(self.place)) - ends[self.place]) / repeats[self.place]
-        self.weight = (deaths / np.maximum(repeats, 1))[self.place]
-        self.members = [slice(*pair) for pair in pairwise(ends[np.arange(len(events) + 1) * events.shape[1]])]
-
-    def of(self, at_risk: Floats, dying: Floats) -> Floats:
-        return at_risk.take(self.place) - self.share * dying.take(self.place)
-
-    def sums(self, weighted: Floats) -> Floats:
-        """(B, G): the sum at each time of a value for each divisor, already times its `weight`."""
-        return np.bincount(self.place, weighted, self.shape[0] * self.shape[1]).reshape(self.shape)
-
-    def totals(self, values: Floats) -> Floats:
-        """(B,): each member's weighted sum."""
-        return np.array([self.weight[member] @ values[member] for member in self.members])
+# Outside this range of cumulative hazards, a printed survival is too near 0 or 1 to hold the digits that matter.
+_PRINTABLE_HAZARDS = (1e-5, 20)
 
 
 class _Partial(Likelihood):
     exact_hessian = True
 
-    def __init__(self, family: "Cox", counts: Floats) -> None:
-        self.sets, self.counts, self.efron = family.risk_sets, counts, family.outcome.ties == "efron"
-        self.deaths = counts * family.outcome.y
-        self.events = self.sets.cells.sums(counts)[:, self.sets.count + 1 :]
-        self._divisors: dict[int, _Divisors] = {}
+    def __init__(self, outcome: Outcome, counts: Floats) -> None:
+        self.outcome, self.counts, self.weights = outcome, counts, outcome.weighted(counts)
+        self.events = self.weights * outcome.y
+        self._ties: dict[int, Ties] = {}
 
     def start(self) -> Floats:
         return np.zeros((len(self.counts), 0))
@@ -58,80 +45,82 @@ class _Partial(Likelihood):
     def varies(self) -> Bools:
         return self.events.sum(axis=1) > 0
 
-    def _divide(self, eta: Floats) -> tuple[Floats, _Divisors, Floats]:
-        """Each row's counted hazard ratio, the list of divisors, and their values."""
-        ratios = self.counts * np.exp(eta)
-        if (size := len(ratios)) not in self._divisors:
-            self._divisors[size] = _Divisors(np.broadcast_to(self.events, (size, self.sets.count)), efron=self.efron)
-        divisors = self._divisors[size]
-        return ratios, divisors, divisors.of(*self.sets.split(self.sets.cells.sums(ratios)))
-
-    def cumulative_hazard(self, eta: Floats) -> Floats:
-        """(B, G): at each event time, for a row whose eta is zero."""
-        _, divisors, values = self._divide(_bounded(eta))
-        return self.sets.accumulate(divisors.sums(divisors.weight / values))
-
-    def _value(self, eta: Floats, divisors: _Divisors, values: Floats) -> Floats:
-        return row_dot(self.deaths, eta) - divisors.totals(np.log(values))
+    def sums(self, eta: Floats) -> HazardSums:
+        if (size := max(len(eta), len(self.counts))) not in self._ties:
+            self._ties[size] = Ties(self.outcome, self.counts, size)
+        return HazardSums(self.outcome, self._ties[size], self.weights, eta[:, 0])
 
     def value(self, ancillary: Floats, eta: Floats, columns: Columns) -> Floats:
-        eta = _bounded(eta)
-        return self._value(eta, *self._divide(eta)[1:])
+        return self.sums(eta).loglik(self.events)
 
     def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
-        sets, eta = self.sets, _bounded(eta)
-        ratios, divisors, values = self._divide(eta)
-        size, inverse = len(ratios), divisors.weight / values
-        spared = inverse * divisors.share
-        hazard = sets.accumulate(divisors.sums(inverse))
-        # Under Efron's rule a row that dies meets only part of its last time's hazard.
-        by_cell = np.hstack([hazard, np.zeros((size, 1)), hazard - divisors.sums(spared)])
-        expected = by_cell.take(sets.cells.labels, axis=1)
-        expected *= ratios
+        sums = self.sums(eta)
+        expected = sums.exposure(*sums.hazard())
 
         def information(columns: Columns) -> Information:
-            at_risk, dying = sets.split(columns.segment_sums(ratios, sets.cells))
-            squared = spared / values
-            whole, mixed, part = map(divisors.sums, (inverse / values, squared, squared * divisors.share))
-            # Completing the square makes the sum of the risk sets' squared means two symmetric products.
-            lean = mixed / np.where(whole > 0, whole, 1)
-            means = np.subtract(at_risk, lean[..., None] * dying, out=at_risk)
-            means *= np.sqrt(whole)[..., None]
             gram = columns.gram(expected)
-            slopes = gram - means.mT @ means
-            if mixed.any():
-                dying *= np.sqrt(np.maximum(part - lean * mixed, 0))[..., None]
-                slopes -= dying.mT @ dying
-            cross = np.zeros((len(slopes), 0, columns.width))
+            slopes, cross = gram - sums.mean_squares(columns), np.zeros((len(gram), 0, columns.width))
             return Information(DiagonalBlock(np.ones((1, 0))), cross, slopes, np.einsum("bjj->bj", gram))
 
-        value = partial(self._value, eta, divisors, values)
-        return Point(value, (self.deaths - expected)[:, None], np.zeros((size, 0)), information)
-
-
-def _bounded(eta: Floats) -> Floats:
-    return np.clip(eta[:, 0], -_MAX_ETA, _MAX_ETA)
+        residual = (self.events - expected)[:, None]
+        return Point(partial(sums.loglik, self.events), residual, np.zeros((len(expected), 0)), information)
 
 
 class Cox(Family):
     title = "Cox regression"
     ratio = "hazard ratio"
+    ancillary_names = ()
+    has_intercept = False
     additive = False
+    discrete = False
+    allows_entry = True
     curvature_rate = 2.0
     divergence = "a monotone likelihood"
     remedy = "Merge levels that have no events, use fewer parameters, or add `penalty: {method: ridge}`."
 
-    @cached_property
-    def risk_sets(self) -> RiskSets:
-        assert self.outcome.time is not None
-        return RiskSets(self.outcome.time, self.outcome.y, self.outcome.strata)
-
-    def on(self, counts: Floats) -> _Partial:
-        return _Partial(self, counts)
+    @property
+    def intercept_of(self) -> Ints:
+        return np.zeros(0, np.intp)
 
     @property
-    def ancillary_names(self) -> tuple[str, ...]:
-        return ()
+    def _strata_count(self) -> int:
+        return len(self.outcome.strata_names) or 1
+
+    @property
+    def _strata(self) -> Ints:
+        """(n,). Rows that have no strata are all in the first."""
+        return np.zeros(len(self.outcome), np.intp) if self.outcome.strata is None else self.outcome.strata
+
+    def on(self, counts: Floats) -> _Partial:
+        return _Partial(self.outcome, counts)
+
+    def risk_set_residuals(self, parameters: Parameters, columns: SharedColumns) -> CoxResiduals:
+        return CoxResiduals(self.outcome, columns, parameters.eta[0])
+
+    def row_scores(self, parameters: Parameters, columns: SharedColumns) -> RowScores:
+        scores = self.risk_set_residuals(parameters, columns).scores
+        return RowScores(scores, lambda directions: np.zeros((len(scores), directions.shape[1])))
+
+    def stacked(self, copies: int) -> Family:
+        """Each copy has strata of its own, since a row must not be at risk beside its copies, nor tie with them."""
+        copy, row = np.divmod(np.arange(copies * len(self.outcome)), len(self.outcome))
+        strata, names = copy * self._strata_count + self._strata[row], self.outcome.strata_names or ("",)
+        return Cox(replace(self.outcome.take(row), strata=strata, strata_names=names * copies))
+
+    def saturated(self, counts: Floats) -> Floats:
+        ties = Ties(self.outcome, counts, len(counts))
+        return -ties.by_member(np.log(ties.denominators(ties.events, ties.events)))
+
+    @property
+    def for_tuning(self) -> Family:
+        """cv.glmnet scores a Cox model by Breslow's rule, whichever rule fitted it."""
+        return Cox(replace(self.outcome, ties="breslow"))
+
+    def size(self, counts: Floats) -> Floats:
+        return counts @ self.outcome.y
+
+    def explained(self, deviance: float, null_deviance: float, slopes: int | None, refits: Refits) -> Explained:
+        return nagelkerke(deviance, null_deviance, len(self.outcome))
 
     @property
     def _risk_names(self) -> list[str]:
@@ -142,33 +131,108 @@ class Cox(Family):
         time, status, horizons = self.outcome.time, self.outcome.y, np.array(self.outcome.horizons)
         if time is None:
             return tuple(Target(name, status, "probability") for name in self._risk_names)
+        if self.outcome.entry is not None:
+            raise NotImplementedError("Entry times are not supported in censoring weights.")
+        self.outcome.require_unweighted("censoring weights")
         parts = zip(self._risk_names, horizons, censoring_weights(time, status, horizons), strict=True)
         return tuple(Target(name, status * (time <= end), "probability", weights) for name, end, weights in parts)
 
     def baseline(self, ancillary: Floats, eta: Floats, counts: Floats) -> Floats:
-        """The cumulative hazard at each horizon, stratum by stratum, for a row whose eta is zero."""
+        """The cumulative hazard at each horizon, stratum by stratum, and then the `eta` that it is given for.
+
+        That is zero, unless an extreme value has pulled the columns' centre so far from the other rows that the
+        hazard there would overflow. The hazard is NaN in a stratum of which a member has no row.
+        """
         if not self.outcome.horizons:
             return np.zeros((len(eta), 0))
-        places = self.risk_sets.last_by(np.array(self.outcome.horizons), len(self.outcome.strata_names) or 1)
-        return np.pad(self.on(counts).cumulative_hazard(eta), ((0, 0), (0, 1)))[:, places.ravel()]
+        sums = self.on(counts).sums(eta)
+        reference = np.zeros((len(sums.ratios), 1))
+        if sums.peaks is not None:
+            median = np.median(eta, axis=2)
+            reference += median - np.clip(median, -MAX_ETA, MAX_ETA)
+        times = self.outcome.risk_sets.last_by(np.array(self.outcome.horizons), self._strata_count)
+        hazard = np.pad(sums.cumulative_hazard(reference), ((0, 0), (0, 1)))[:, times]
+        if self.outcome.strata is not None:
+            present = Segments(self.outcome.strata, self._strata_count).sums(counts) > 0
+            hazard = np.where(present[..., None], hazard, np.nan)
+        return np.hstack([hazard.reshape(len(hazard), -1), reference])
 
-    def linear_predictor(self, baseline: Floats, eta: Floats) -> Floats:
-        return eta
+    def _unpack(self, baseline: Floats) -> tuple[Floats, Floats]:
+        """The (B, H, strata) hazards, and the (B, 1, 1) `eta` that they are for: zero, if the baseline omits it."""
+        shape = len(baseline), self._strata_count, len(self.outcome.horizons)
+        hazards, reference = np.split(baseline, [shape[1] * shape[2]], axis=1)
+        return hazards.reshape(shape).mT, reference.sum(axis=1)[:, None, None]
+
+    def _cumulative_hazards(self, baseline: Floats, eta: Floats) -> Floats:
+        """(B, H, n). They are NaN for a row of no known stratum."""
+        (hazard, reference), strata = self._unpack(baseline), self.outcome.strata
+        hazard = hazard[..., :1] if strata is None else np.where(strata < 0, np.nan, hazard[..., strata])
+        with np.errstate(over="ignore"):
+            return hazard * np.exp(np.minimum(eta - reference if reference.any() else eta, 2 * MAX_ETA))
 
     def expected(self, baseline: Floats, eta: Floats) -> Floats:
-        """A row of no known stratum has no risk. If the rows have no strata at all, they are in the first."""
-        strata = self.outcome.strata
-        hazard = baseline.reshape(len(baseline), len(self.outcome.strata_names) or 1, -1).mT
-        hazard = hazard[..., :1] if strata is None else np.where(strata < 0, np.nan, hazard[..., strata])
-        return -np.expm1(-hazard * np.exp(_bounded(eta))[:, None])
+        return -np.expm1(-self._cumulative_hazards(baseline, eta))
 
     def predict(self, baseline: Floats, eta: Floats) -> dict[str, Floats]:
         return dict(zip(self._risk_names, self.expected(baseline, eta).swapaxes(0, 1), strict=True))
 
-    def saturated(self, counts: Floats) -> Floats:
-        events = self.on(counts).events
-        divisors = _Divisors(events, efron=self.outcome.ties == "efron")
-        return -divisors.totals(np.log(divisors.of(events, events)))
+    def gradients(self, baseline: Floats, eta: Floats) -> dict[str, Gradient]:
+        """On the complementary log-log scale."""
 
-    def size(self, counts: Floats) -> Floats:
-        return counts @ self.outcome.y
+        def risk(horizon: int, shift: Floats) -> Floats:
+            return self.expected(baseline[None], (eta + shift)[None])[0, horizon]
+
+        def slope(horizon: int) -> Floats:
+            hazard = np.minimum(self._cumulative_hazards(baseline[None], eta[None])[0, horizon], 1e300)
+            return hazard * np.exp(-hazard)
+
+        first = 0 if self.outcome.strata is None else self.outcome.strata * len(self.outcome.horizons)
+        return {
+            name: Gradient.of_shift(partial(risk, horizon), partial(slope, horizon), "log_hazards", first + horizon)
+            for horizon, name in enumerate(self._risk_names)
+        }
+
+    def baseline_terms(self, fit: EstimatedFit, pooled: Floats) -> dict[str, BaselineTerms]:
+        return {"log_hazards": CoxResiduals(self.outcome, fit.columns, fit.eta[0]).log_hazards(fit.clusters)}
+
+    def baseline_survival(self, baseline: Floats) -> BaselineSurvival:
+        (hazards,), reference = self._unpack(baseline[None])
+        # The first horizon with an event decides, since a single late event can make the last hazard huge.
+        typical = min((most for most in np.nan_to_num(hazards).max(axis=1) if most > 0), default=1)
+        shift = 0 if _PRINTABLE_HAZARDS[0] < typical < _PRINTABLE_HAZARDS[1] else -np.log(typical)
+        with np.errstate(over="ignore"):
+            survival = np.exp(-hazards * np.exp(shift))
+        return BaselineSurvival(reference.item() + shift, dict(zip(self._risk_names, survival, strict=True)))
+
+    def simulate(self, parameters: Parameters, random: np.random.Generator, draws: int = 1) -> list[Outcome]:
+        """Event times come from the baseline hazard that the outcome's rows give at these parameters.
+
+        A censored row keeps its censoring time. A row with an event draws a later one, from the hazard of censoring
+        in its stratum, and is censored at the latest when its stratum's follow-up ends.
+        """
+        outcome, eta, shape = self.outcome, parameters.eta[0], (draws, len(self.outcome))
+        assert outcome.time is not None
+        event = self._event_times(eta, random.exponential(size=shape))
+        # An event comes before censoring at the same time, so its row may be censored then.
+        censored = replace(outcome, y=1 - outcome.y, entry=None, ties="breslow")
+        since = np.nextafter(outcome.time, -np.inf)
+        censoring = Cox(censored)._event_times(np.zeros(len(eta)), random.exponential(size=shape), since)
+        ends = np.full(self._strata_count, -np.inf)
+        np.maximum.at(ends, self._strata, outcome.time)
+        censoring = np.where(outcome.y == 1, np.minimum(censoring, ends[self._strata]), outcome.time)
+        pairs = zip((event <= censoring).astype(float), np.minimum(event, censoring), strict=True)
+        return [replace(outcome, y=status, time=time) for status, time in pairs]
+
+    def _event_times(self, eta: Floats, exponentials: Floats, since: Floats | None = None) -> Floats:
+        """When each row's cumulative hazard after `since`, or its entry, reaches these values; infinite if never."""
+        sets, since = self.outcome.risk_sets, self.outcome.entry if since is None else since
+        log_hazards = self.on(self.outcome.all_rows_once).sums(eta[None, None]).log_cumulative_hazard()[0]
+        times, log_goals = np.full(exponentials.shape, np.inf), np.log(exponentials) - eta
+        for stratum in np.unique(sets.stratum):
+            rows, steps = self._strata == stratum, sets.stratum == stratum
+            goals = log_goals[:, rows]
+            if since is not None:
+                passed = np.searchsorted(sets.time[steps], since[rows], side="right")
+                goals = np.logaddexp(goals, np.append(-np.inf, log_hazards[steps])[passed])
+            times[:, rows] = np.append(sets.time[steps], np.inf)[np.searchsorted(log_hazards[steps], goals, "right")]
+        return times

@@ -5,6 +5,7 @@ model's profile. It is divided by that of the columns' own cross-products, so th
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -90,7 +91,15 @@ class Firth(Binomial):
     additive = False
 
     def on(self, counts: Floats) -> Likelihood:
-        return _Jeffreys(self.outcome.y, counts, len(self.ancillary_names))
+        return _Jeffreys(self.outcome.y, self.outcome.weighted(counts), len(self.ancillary_names))
+
+    @cached_property
+    def unpenalised(self) -> Family:
+        return Binomial(replace(self.outcome, family="binomial"))
+
+    @property
+    def profiled(self) -> Family:
+        return FirthOnConstant(self.outcome)
 
 
 class FirthOnConstant(Firth):
@@ -102,5 +111,4 @@ class FirthOnConstant(Firth):
 
 
 def unpenalised(family: Family) -> Family:
-    """The family whose likelihood describes the data: Firth's penalty only steers the estimates."""
-    return Binomial(replace(family.outcome, family="binomial")) if isinstance(family, Firth) else family
+    return family.unpenalised

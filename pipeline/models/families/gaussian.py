@@ -1,13 +1,19 @@
-"""Least squares: minimise Σ count · (y − intercept − eta)²."""
+"""Least squares: minimise Σ count · weight · (y − intercept − eta)²."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from pipeline.models import special
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.columns import Columns
-from pipeline.models.family import Family, Likelihood, Point, Target, single_intercept_point
+from pipeline.models.families.glm import SingleEquation
+from pipeline.models.family import Explained, Likelihood, Parameters, Point, Refits, Target, single_intercept_point
+from pipeline.models.information import masked_inverse
+
+# A residual variance under this share of the response's is rounding error.
+_EXACT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -24,14 +30,16 @@ class _Squares(Likelihood):
         return single_intercept_point(-row_dot(residual, error) / 2, residual, lambda: self.counts)
 
 
-class Gaussian(Family):
-    title = "least squares regression"
+class Gaussian(SingleEquation):
+    title = "linear regression"
     estimates_dispersion = True
+    test_name = "F"
+    discrete = False
     quadratic = True
     curvature_rate = 0.0
 
     def on(self, counts: Floats) -> Likelihood:
-        return _Squares(self.outcome.y, counts)
+        return _Squares(self.outcome.y, self.outcome.weighted(counts))
 
     @property
     def targets(self) -> tuple[Target, ...]:
@@ -50,11 +58,60 @@ class Gaussian(Family):
                 return {"predicted": np.maximum(mean, 0) ** 2}
         return {"predicted": mean}
 
+    def prediction_slope(self, predicted: Floats) -> Floats:
+        match self.outcome.transform:
+            case "log":
+                return predicted
+            case "sqrt":
+                return 2 * np.sqrt(predicted)
+        return np.ones_like(predicted)
+
     @cached_property
     def unit(self) -> float:
         return float(self.outcome.y.var())
 
     def loglik(self, deviance: Floats, counts: Floats) -> Floats:
         rows = counts.sum(axis=1)
+        # As in weighted least squares, a row's variance is σ² over its weight.
+        precision = 0 if self.outcome.weights is None else counts @ np.log(self.outcome.weights)
         with np.errstate(divide="ignore"):
-            return -rows / 2 * (np.log(2 * np.pi * np.maximum(deviance, 0) / rows) + 1)
+            return precision / 2 - rows / 2 * (np.log(2 * np.pi * np.maximum(deviance, 0) / rows) + 1)
+
+    def residual_df(self, slopes: int) -> float:
+        return float(len(self.outcome) - 1 - slopes)
+
+    def dispersion(self, deviance: float, slopes: int) -> float:
+        return max(deviance, 0) / self.residual_df(slopes)
+
+    def fits_exactly(self, deviance: float) -> bool:
+        return bool(deviance <= _EXACT * self.unit * len(self.outcome))
+
+    def explained(self, deviance: float, null_deviance: float, slopes: int | None, refits: Refits) -> Explained:
+        r2 = 1 - deviance / null_deviance
+        if slopes is None:
+            return Explained(r2)
+        variance, press = self.dispersion(deviance, slopes), np.mean([self._press(*refit) for refit in refits])
+        adjusted = 1 - variance * (len(self.outcome) - 1) / null_deviance
+        return Explained(r2, adjusted, float(np.sqrt(variance)), float(1 - press / null_deviance))
+
+    def _press(self, parameters: Parameters, matrix: Floats) -> float:
+        """The sum of squared leave-one-out errors. It is NaN if some row has a leverage of 1."""
+        self.outcome.require_unweighted("leave-one-out errors")
+        centred = matrix - matrix.mean(axis=0)
+        inverse = masked_inverse((centred.T @ centred)[None], np.ones((1, matrix.shape[1]), bool))[0]
+        remainder = 1 - 1 / len(matrix) - row_dot(centred @ inverse, centred)
+        if remainder.min() <= 1e-10:
+            return np.nan
+        return float(np.sum(((self.outcome.y - self.mean(parameters)) / remainder) ** 2))
+
+    def draw(self, parameters: Parameters, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        return random.normal(self.mean(parameters), np.sqrt(self.variance(parameters)), shape)
+
+    def variance(self, parameters: Parameters) -> Floats:
+        return parameters.dispersion / self.working_weights(parameters)
+
+    def working_weights(self, parameters: Parameters) -> Floats:
+        return self.outcome.weighted(np.ones(len(self.outcome)))
+
+    def distribution_function(self, parameters: Parameters, y: Floats) -> Floats:
+        return special.ndtr((y - self.mean(parameters)) / np.sqrt(self.variance(parameters)))

@@ -6,7 +6,9 @@ import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, Ints, row_dot
 from pipeline.models.columns import Columns
-from pipeline.models.family import Family, Likelihood, Point, Target
+from pipeline.models.delta import Gradient
+from pipeline.models.families.glm import GeneralisedLinear
+from pipeline.models.family import Likelihood, Parameters, Point, Target
 from pipeline.models.information import DenseBlock, Information
 
 
@@ -52,7 +54,7 @@ class _Categorical(Likelihood):
         return Point(value, residual, residual.sum(axis=2), information)
 
 
-class Multinomial(Family):
+class Multinomial(GeneralisedLinear):
     title = "multinomial logistic regression"
     ratio = "odds ratio"
     curvature_rate = 2.0
@@ -62,7 +64,7 @@ class Multinomial(Family):
         return (self.outcome.y == np.arange(len(self.outcome.levels))[:, None]).astype(float)
 
     def on(self, counts: Floats) -> Likelihood:
-        return _Categorical(self._observed, counts)
+        return _Categorical(self._observed, self.outcome.weighted(counts))
 
     @property
     def equation_names(self) -> tuple[str, ...]:
@@ -88,3 +90,14 @@ class Multinomial(Family):
     def predict(self, baseline: Floats, eta: Floats) -> dict[str, Floats]:
         risks = self.expected(baseline, eta)
         return {target.name: risks[:, index] for index, target in enumerate(self.targets)}
+
+    def gradients(self, baseline: Floats, eta: Floats) -> dict[str, Gradient]:
+        risks, gradients = self.expected(baseline[None], eta[None])[0].T, {}
+        for target, risk, indicator in zip(self.targets, risks.T, np.eye(risks.shape[1]), strict=True):
+            derivative = (risk[:, None] * (indicator - risks))[:, 1:]
+            gradients[target.name] = Gradient.of_probability(risk, derivative, derivative, "intercepts")
+        return gradients
+
+    def draw(self, parameters: Parameters, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        at_most = self.expected(parameters.ancillary[None], parameters.eta[None])[0, :-1].cumsum(axis=0)
+        return (random.random(shape)[:, None] >= at_most).sum(axis=1)

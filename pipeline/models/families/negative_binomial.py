@@ -12,13 +12,17 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.polynomial import Polynomial, polyval
 
+from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints, row_dot
 from pipeline.models.columns import Columns
+from pipeline.models.families.glm import LEAST_VARIANCE
 from pipeline.models.families.poisson import Poisson, PoissonLikelihood
-from pipeline.models.family import Likelihood, Point
+from pipeline.models.family import Likelihood, Parameters, Point
 from pipeline.models.information import DiagonalBlock, Information
 from pipeline.models.segments import Segments
 
+# Past this θ the distribution cannot be told from Poisson's, and its formulas lose their digits.
+_POISSON_THETA = 1e7
 # Power series, for arguments at which the closed forms would cancel.
 _LOG_RATIO = Polynomial((-1.0) ** np.arange(8) / np.arange(1, 9))
 _STIRLING = Polynomial([0, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188])
@@ -62,7 +66,7 @@ class _NegativeBinomial(PoissonLikelihood):
     def __init__(self, family: "NegativeBinomial", counts: Floats) -> None:
         super().__init__(family, counts)
         self.values, rows = family.distinct
-        self.sizes = rows.sums(counts)
+        self.sizes = rows.sums(self.counts)
         self.least = 0.3 / np.sqrt(1 + self.y.mean())
 
     def start(self) -> Floats:
@@ -121,6 +125,7 @@ class _NegativeBinomial(PoissonLikelihood):
 class NegativeBinomial(Poisson):
     title = "negative binomial regression"
     curvature_rate = np.inf
+    variance_is_mean = False
 
     def on(self, counts: Floats) -> Likelihood:
         return _NegativeBinomial(self, counts)
@@ -141,3 +146,21 @@ class NegativeBinomial(Poisson):
 
     def nuisance(self, ancillary: Floats) -> dict[str, float]:
         return {"theta": float(ancillary[1]) ** -2 if ancillary[1] ** 2 > 1e-100 else np.inf}
+
+    def _theta(self, parameters: Parameters) -> float:
+        theta = self.nuisance(parameters.ancillary)["theta"]
+        return theta if theta < _POISSON_THETA else np.inf
+
+    def draw(self, parameters: Parameters, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        if np.isinf(theta := self._theta(parameters)):
+            return super().draw(parameters, random, shape)
+        return random.poisson(random.gamma(theta, self.mean(parameters) / theta, shape), shape)
+
+    def variance(self, parameters: Parameters) -> Floats:
+        mean = self.mean(parameters)
+        return np.maximum(mean + mean**2 / self._theta(parameters), LEAST_VARIANCE)
+
+    def distribution_function(self, parameters: Parameters, y: Floats) -> Floats:
+        if np.isinf(theta := self._theta(parameters)):
+            return super().distribution_function(parameters, y)
+        return np.where(y < 0, 0, special.betainc(theta, np.maximum(y, 0) + 1, theta / (theta + self.mean(parameters))))

@@ -4,21 +4,28 @@ With a = α_y + eta and b = α_{y+1} + eta, a row's probability is expit(a) · e
 That keeps its digits however narrow a level is, and its last factor depends on the intercepts alone.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, Ints, row_dot
-from pipeline.models.columns import Columns
+from pipeline.models.columns import Columns, SharedColumns
+from pipeline.models.delta import BaselineTerms, EstimatedFit, Gradient
 from pipeline.models.families.binomial import expit
-from pipeline.models.family import Family, Likelihood, Point, Target
+from pipeline.models.families.glm import IndependentRows
+from pipeline.models.family import Likelihood, Parameters, Point, Target
 from pipeline.models.information import Information
+from pipeline.models.scores import RowScores
 from pipeline.models.segments import Segments
 from pipeline.models.tridiagonal import TridiagonalBlock
 
 MAX_TRACKED = 300
 # With more levels than this, numeric ones also have their mean predicted.
 _MANY_LEVELS = 10
+# Up to this many levels, every cut point is checked and every level is drawn.
+_FEW_LEVELS = 4
+_MEAN_GRID = 100
 _MAX_EXPONENT = 350
 
 
@@ -104,9 +111,11 @@ class _Cumulative(Likelihood):
         return Point(value, (under - over)[:, None], np.where(self.active, gradient, 0), information)
 
 
-class Ordinal(Family):
+class Ordinal(IndependentRows):
     title = "proportional odds regression"
     ratio = "odds ratio"
+    has_intercept = False
+    # The intercepts of a level that some rows lack depend on the other rows.
     additive = False
 
     @cached_property
@@ -114,17 +123,21 @@ class Ordinal(Family):
         return Segments(self.outcome.y.astype(np.intp), len(self.outcome.levels))
 
     def on(self, counts: Floats) -> _Cumulative:
-        return _Cumulative(self._levels, counts)
+        return _Cumulative(self._levels, self.outcome.weighted(counts))
 
     @cached_property
     def ancillary_names(self) -> tuple[str, ...]:
         return tuple(f">={level}" for level in self.outcome.levels[1:])
 
+    @property
+    def intercept_of(self) -> Ints:
+        return np.zeros(len(self.ancillary_names), np.intp)
+
     @cached_property
     def cuts(self) -> Ints:
         """The intercepts at which predictions are checked: all of up to three, or those nearest the quartiles."""
         count, known = len(self.outcome.levels), self.outcome.y[self.outcome.y >= 0].astype(np.intp)
-        if count <= 4:
+        if count <= _FEW_LEVELS:
             return np.arange(count - 1)
         sizes = np.bincount(known, minlength=count) if len(known) else np.ones(count)
         under = sizes.cumsum()[:-1] / sizes.sum()
@@ -142,25 +155,113 @@ class Ordinal(Family):
     def baseline(self, ancillary: Floats, eta: Floats, counts: Floats) -> Floats:
         return self.on(counts).exact(ancillary)
 
-    def linear_predictor(self, baseline: Floats, eta: Floats) -> Floats:
-        return eta
+    def row_scores(self, parameters: Parameters, columns: SharedColumns) -> RowScores:
+        level, cuts = self._levels.labels, _padded(parameters.ancillary[None], np.inf, -np.inf)[0]
+        upper, lower, weights = cuts[level], cuts[level + 1], self.outcome.weighted(np.ones(len(level)))
+        under, over = weights * expit(-upper - parameters.eta[0]), weights * expit(lower + parameters.eta[0])
+        narrowness = weights / np.expm1(upper - lower)
+
+        def ancillary(directions: Floats) -> Floats:
+            padded = np.pad(directions, ((1, 1), (0, 0)))
+            return (under + narrowness)[:, None] * padded[level] - (over + narrowness)[:, None] * padded[level + 1]
+
+        return RowScores((under - over)[:, None] * columns.matrix, ancillary)
 
     def expected(self, baseline: Floats, eta: Floats) -> Floats:
         return expit(baseline[:, self.cuts, None] + eta)
 
+    @cached_property
+    def _values(self) -> Floats | None:
+        """The levels as numbers, if they are numeric and so many that their mean is predicted."""
+        return _as_numbers(self.outcome.levels) if len(self.outcome.levels) > _MANY_LEVELS else None
+
+    @property
+    def _predicts_levels(self) -> bool:
+        """Hundreds of numeric levels have only their mean predicted."""
+        return self._values is None or len(self.ancillary_names) <= MAX_TRACKED
+
     def predict(self, baseline: Floats, eta: Floats) -> dict[str, Floats]:
-        """Each level's probability, and the mean of many numeric levels. Hundreds of them have only the mean."""
-        levels, found = self.outcome.levels, {}
-        if len(levels) > _MANY_LEVELS and (values := _as_numbers(levels)) is not None:
-            steps = (rise * expit(baseline[:, cut, None] + eta[:, 0]) for cut, rise in enumerate(np.diff(values)))
-            found["predicted"] = sum(steps, values[0])
-        if not found or len(self.ancillary_names) <= MAX_TRACKED:
+        """The mean of many numeric levels, and each level's probability."""
+        predictions = {} if self._values is None else {"predicted": _mean(self._values, baseline, eta[:, 0])}
+        if self._predicts_levels:
             reached = expit(_padded(baseline, np.inf, -np.inf)[..., None] + eta)
-            found |= {f"p_{level}": reached[:, j] - reached[:, j + 1] for j, level in enumerate(levels)}
-        return found
+            predictions |= {
+                f"p_{name}": reached[:, j] - reached[:, j + 1] for j, name in enumerate(self.outcome.levels)
+            }
+        return predictions
+
+    def gradients(self, baseline: Floats, eta: Floats) -> dict[str, Gradient]:
+        gradients = {} if self._values is None else {"predicted": _mean_gradient(self._values, baseline, eta[0])}
+        if self._predicts_levels:
+            cuts = _padded(baseline[None], np.inf, -np.inf)[0]
+            for level, name in enumerate(self.outcome.levels):
+                logits = cuts[level : level + 2] + eta.T
+                reached = expit(logits)
+                derivative = reached * expit(-logits) * [1, -1]
+                gradients[f"p_{name}"] = Gradient.of_probability(
+                    reached[:, 0] - reached[:, 1], derivative.sum(axis=1, keepdims=True), derivative, "levels", level
+                )
+        return gradients
+
+    def curve_gradients(self, baseline: Floats, eta: Floats, stratum: int | None) -> dict[str, Gradient]:
+        """Each of a few levels' probabilities; else the mean; else the probabilities of reaching the `cuts`."""
+        if len(self.outcome.levels) <= _FEW_LEVELS:
+            return self.gradients(baseline, eta)
+        if self._values is not None:
+            return {"predicted": _mean_gradient(self._values, baseline, eta[0])}
+        return {self.ancillary_names[cut]: _exceedance_gradient(baseline[cut] + eta[0], cut) for cut in self.cuts}
+
+    def baseline_terms(self, fit: EstimatedFit, pooled: Floats) -> dict[str, BaselineTerms]:
+        """`levels` has the two intercepts that bound each level. `mean` has a group for each point of `_mean_grid`."""
+        blocks, count = {}, len(pooled)
+        if self._values is not None:
+            # Near a linear predictor, the mean moves as if all intercepts had moved by this weighted average.
+            logits = pooled + _mean_grid(pooled)[:, None]
+            weights = np.diff(self._values) * expit(logits) * expit(-logits)
+            blocks["mean"] = fit.combinations((weights / weights.sum(axis=1, keepdims=True))[:, None])
+        if self._predicts_levels:
+            blocks["levels"] = fit.combinations(np.stack([np.eye(count + 1, count, -1), np.eye(count + 1, count)], 1))
+        return blocks
+
+    def draw(self, parameters: Parameters, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        return np.searchsorted(-parameters.ancillary, parameters.eta[0] + random.logistic(size=shape))
+
+    def distribution_function(self, parameters: Parameters, y: Floats) -> Floats:
+        cuts = _padded(parameters.ancillary[None], np.inf, -np.inf)[0]
+        return expit(-cuts[y.astype(np.intp) + 1] - parameters.eta[0])
 
     def parameters(self, slopes: Floats, counts: Floats) -> Floats:
         return slopes + (self._levels.sums(counts) > 0).sum(axis=1) - 1
+
+
+def _mean(values: Floats, intercepts: Floats, eta: Floats) -> Floats:
+    """(B, n), for levels with these numeric values."""
+    steps = (rise * expit(intercepts[:, cut, None] + eta) for cut, rise in enumerate(np.diff(values)))
+    return sum(steps, values[0])
+
+
+def _mean_grid(intercepts: Floats) -> Floats:
+    """The linear predictors at which the variance of the mean is stored, to be interpolated between."""
+    return np.linspace(-intercepts[0] - 2, -intercepts[-1] + 2, _MEAN_GRID)
+
+
+def _mean_gradient(values: Floats, intercepts: Floats, eta: Floats) -> Gradient:
+    def slope() -> Floats:
+        steps = zip(np.diff(values), intercepts, strict=True)
+        return sum((rise * expit(cut + eta) * expit(-cut - eta) for rise, cut in steps), np.zeros(len(eta)))
+
+    position = np.interp(np.nan_to_num(eta), _mean_grid(intercepts), np.arange(_MEAN_GRID))
+    group = np.minimum(position.astype(np.intp), _MEAN_GRID - 2)
+    gradient = Gradient.of_shift(lambda shift: _mean(values, intercepts[None], eta + shift)[0], slope, "mean", group)
+    return replace(gradient, towards_next=position - group)
+
+
+def _exceedance_gradient(logit: Floats, cut: int) -> Gradient:
+    """Of the probability of exceeding the level `cut`, which depends on the second of that level's intercepts."""
+    gradient = Gradient.of_shift(
+        lambda shift: expit(logit + shift), lambda: expit(logit) * expit(-logit), "levels", cut
+    )
+    return replace(gradient, baseline=np.array([[0.0, 1.0]]))
 
 
 def _as_numbers(levels: tuple[str, ...]) -> Floats | None:

@@ -4,9 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from pipeline.models import special
 from pipeline.models.arrays import Bools, Floats, row_dot
 from pipeline.models.columns import Columns
-from pipeline.models.family import Family, Likelihood, Point, Target, single_intercept_point
+from pipeline.models.delta import Gradient
+from pipeline.models.families.glm import LEAST_VARIANCE, SingleEquation
+from pipeline.models.family import Likelihood, Parameters, Point, Target, single_intercept_point
 
 # Keeps a row that a member does not hold from making its sums NaN.
 _MAX_LOG_MEAN = 200
@@ -16,7 +19,7 @@ class PoissonLikelihood(Likelihood):
     exact_hessian = True
 
     def __init__(self, family: "Poisson", counts: Floats) -> None:
-        self.family, self.y, self.counts = family, family.outcome.y, counts
+        self.family, self.y, self.counts = family, family.outcome.y, family.outcome.weighted(counts)
 
     def start(self) -> Floats:
         offset = np.broadcast_to(self.family.offset, len(self.y))
@@ -34,10 +37,11 @@ class PoissonLikelihood(Likelihood):
         return single_intercept_point(value, self.counts * error, lambda: self.counts * mean)
 
 
-class Poisson(Family):
+class Poisson(SingleEquation):
     title = "Poisson regression"
     ratio = "rate ratio"
     curvature_rate = 1.0
+    variance_is_mean = True
     remedy = "Merge levels whose counts are all zero, use fewer parameters, or add `penalty: {method: ridge}`."
 
     def on(self, counts: Floats) -> Likelihood:
@@ -50,14 +54,12 @@ class Poisson(Family):
     @cached_property
     def perfect(self) -> tuple[Floats, Floats]:
         """The log of each count (0 for none), and each row's log-likelihood if that were its log mean."""
-        from scipy.special import gammaln
-
         y = self.outcome.y
         log_y = np.log(np.maximum(y, 1))
-        return log_y, y * log_y - y - gammaln(y + 1)
+        return log_y, y * log_y - y - special.gammaln(y + 1)
 
     def saturated(self, counts: Floats) -> Floats:
-        return counts @ self.perfect[1]
+        return self.outcome.weighted(counts) @ self.perfect[1]
 
     def log_mean(self, baseline: Floats, eta: Floats) -> Floats:
         return np.minimum(self.linear_predictor(baseline, eta) + self.offset, _MAX_LOG_MEAN)
@@ -68,3 +70,22 @@ class Poisson(Family):
 
     def expected(self, baseline: Floats, eta: Floats) -> Floats:
         return np.exp(self.log_mean(baseline, eta))
+
+    def prediction_slope(self, predicted: Floats) -> Floats:
+        return predicted
+
+    def curve_gradients(self, baseline: Floats, eta: Floats, stratum: int | None) -> dict[str, Gradient]:
+        gradients = super().curve_gradients(baseline, eta, stratum)
+        return gradients if self.outcome.offset is None else {"rate": gradients["predicted"]}
+
+    def draw(self, parameters: Parameters, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        return random.poisson(self.mean(parameters), shape)
+
+    def variance(self, parameters: Parameters) -> Floats:
+        return np.maximum(self.mean(parameters), LEAST_VARIANCE)
+
+    def working_weights(self, parameters: Parameters) -> Floats:
+        return self.outcome.weighted(self.mean(parameters) ** 2 / self.variance(parameters))
+
+    def distribution_function(self, parameters: Parameters, y: Floats) -> Floats:
+        return np.where(y < 0, 0, special.pdtr(np.maximum(y, 0), self.mean(parameters)))

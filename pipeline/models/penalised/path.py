@@ -42,6 +42,9 @@ class Problem:
     columns: SharedColumns
     scheme: Scheme
 
+    def __post_init__(self) -> None:
+        self.family.outcome.require_unweighted("penalised regression")
+
     @property
     def narrow(self) -> bool:
         return self.family.equations * self.columns.width <= _NARROW

@@ -1,6 +1,6 @@
 """Cross-validated deviance along each member's grid of λ, as `cv.glmnet` defines it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from pipeline.models.sample import blocks
 
 GRID = 100
 _TEMPORARIES = 4
-# Held-out risks are kept within 1e-5 of 0 and 1, so that a single surprise cannot decide λ.
-_MAX_LOGIT = np.log(1e5 - 1)
 
 
 def grid(problem: Problem, largest: Floats, rows: Floats, table_rows: int) -> Floats:
@@ -71,8 +69,7 @@ def cross_validate(
     training = counts[owner] * (folds[owner] != number[:, None])
     sizes = counts.sum(axis=1)[owner] - training.sum(axis=1)
     deviances, slopes = np.full((len(owner), strengths.shape[1]), np.nan), None
-    # cv.glmnet scores a Cox model by Breslow's rule, whichever rule fitted it.
-    judge = family_of(replace(problem.family.outcome, ties="breslow"))
+    judge = problem.family.for_tuning
     for which, walk in problem.walks(training, problem.unpenalised(training)):
         path = walk.along(strengths[owner[which]])
         for place, task in enumerate(which):
@@ -106,9 +103,7 @@ def _held_out_deviance(
     with np.errstate(all="ignore"):
         for block in blocks(len(ancillary), _TEMPORARIES * len(matrix)):
             some = slice(block.start, block.stop)
-            eta = columns.times(slopes[some])
-            if family.outcome.family == "binomial":
-                eta = np.clip(eta, -_MAX_LOGIT - ancillary[some, None], _MAX_LOGIT - ancillary[some, None])
+            eta = family.bounded_for_tuning(ancillary[some], columns.times(slopes[some]))
             for sign, best, likelihood in likelihoods:
                 deviance[some] += 2 * sign * (best - likelihood.value(ancillary[some], eta, columns))
     return np.where(path.converged[place] & np.isfinite(deviance), deviance, np.nan)

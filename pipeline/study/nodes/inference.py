@@ -1,26 +1,27 @@
 """What is reported of each final fit: coefficients, goodness of fit and tests."""
 
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass, field
+from typing import Literal
 
 from pipeline.design.matrix import Design
 from pipeline.engine.dag import outputs
 from pipeline.errors import Caution
 from pipeline.inference.coefficients import coefficient_table
-from pipeline.inference.goodness import goodness_of_fit
+from pipeline.inference.goodness import GoodnessOfFit, goodness_of_fit
 from pipeline.inference.infer import Inference, infer
 from pipeline.inference.tests import Tests, run_tests
-from pipeline.models.families.firth import unpenalised
 from pipeline.models.sampling import Estimate
 from pipeline.prediction.covariance import PredictionCovariance, prediction_covariance
-from pipeline.procedure.fits import Fit, Fits
+from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.procedure.regression import Regression
+from pipeline.records import published_as
 from pipeline.responses import kind_of
 from pipeline.study.budget import spent_columns
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.validation.metrics import metric_values
+
+StandardErrors = Literal["Wald", "sandwich", "profile"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +29,20 @@ class ModelSummary:
     family: str
     terms: tuple[str, ...]
     parameters: int
+    """The slopes that were examined, including any that a search dropped."""
     aliased: list[str]
     duplicates: dict[str, list[str]] | None
+    """The earlier columns that each aliased one is a combination of."""
     coefficients: dict[str, Estimate]
-    errors: str | None
+    errors: StandardErrors | None
+    """None where classical errors do not hold: after a search, a penalty or shrinkage."""
     naive: dict[str, Estimate] | None
-    fit: dict[str, float]
+    """The coefficients with the classical errors that ignore a search. They stay out of the report."""
+    goodness: GoodnessOfFit = field(metadata=published_as("fit"))
+
+    @property
+    def fit(self) -> dict[str, float]:
+        return self.goodness.by_name()
 
 
 class InferenceSteps:
@@ -42,13 +51,13 @@ class InferenceSteps:
         self.fit = fit
         # Firth's profile holds the design matrix, which is quicker to build again than to read.
         self.inference = graph.add(f"inference:{name}", inference, timed_as=fit.final.name, store=not model.firth)(
-            *fit.fitted, classical=model.classical
+            *fit.fitted, classical=fit.kind.classical
         )
         self.inferred = (*fit.fitted, self.inference.output)
         """The first three arguments of steps that need the fit's uncertainty."""
         self.covariance = graph.add(f"covariance:{name}", covariance, store=True)(*self.inferred)
         self.summary = graph.add(f"summary:{name}", summary, timed_as=fit.final.name, store=True)(
-            *self.inferred, outputs(fit.designs), searched=model.searches
+            *self.inferred, outputs(fit.designs), searched=fit.kind.data_driven
         )
         self.tests = graph.add(f"tests:{name}", tests, store=True)(*self.inferred)
         self.cautions = [graph.add(f"cautions:maxima:{name}", maxima)(self.tests.output, name=name)]
@@ -75,11 +84,9 @@ def summary(
     fit, family = final.only, procedure.family
     regression = procedure.regression_of(fit)
     examined = family.equations * len(spent_columns(designs, frozenset()))
-    goodness = goodness_of_fit(
-        *_without_firths_penalty(regression, fit), examined if searched else int(fit.estimated.sum())
-    )
-    eta, everyone = final.fitted_eta, np.ones((1, len(family.outcome)))
-    (tallies,) = kind_of(family.outcome).tally(family, eta, family.expected(final.baseline, eta), [everyone])
+    eta, counts = final.fitted_eta, family.outcome.all_rows_once
+    (tallies,) = kind_of(family.outcome).tally(family, eta, family.expected(final.baseline, eta), [counts])
+    metrics = {name: float(value[0]) for name, value in metric_values(family, tallies).items()}
     duplicates = inference.aliasing.duplicates(fit.design)
     return ModelSummary(
         family=family.title,
@@ -90,21 +97,11 @@ def summary(
         coefficients=coefficient_table(family, fit, inference.aliasing, inference.intervals),
         errors=_kind_of_errors(regression, inference),
         naive=coefficient_table(family, fit, inference.aliasing, inference.naive) if inference.naive else None,
-        fit={name: value[0] for name, value in metric_values(family, tallies).items()} | goodness,
+        goodness=goodness_of_fit(regression, fit, examined if searched else int(fit.estimated.sum()), metrics),
     )
 
 
-def _without_firths_penalty(regression: Regression, fit: Fit) -> tuple[Regression, Fit]:
-    family = unpenalised(regression.family)
-    if family is regression.family:
-        return regression, fit
-    likelihood = family.on(np.ones((1, len(family.outcome))))
-    points = (likelihood.at(fit.ancillary[None], one.times(fit.slopes[None]), one) for one in regression.columns)
-    deviance = -2 * float(np.mean([point.value for point in points]))
-    return replace(regression, family=family), replace(fit, deviance=deviance)
-
-
-def _kind_of_errors(regression: Regression, inference: Inference) -> str | None:
+def _kind_of_errors(regression: Regression, inference: Inference) -> StandardErrors | None:
     if inference.sampling is None:
         return None
     return "profile" if inference.profile else "Wald" if regression.clusters is None else "sandwich"

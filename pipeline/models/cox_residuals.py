@@ -1,0 +1,89 @@
+"""The residuals of one Cox fit, and the variance of its baseline hazard."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.models.arrays import Floats, Ints
+from pipeline.models.columns import SharedColumns
+from pipeline.models.delta import BaselineTerms
+from pipeline.models.outcome import Outcome
+from pipeline.models.partial_likelihood import HazardSums, Ties
+from pipeline.models.scores import cluster_sums, group_sums
+
+
+class CoxResiduals:
+    """Of a fit to all rows. Arrays over the D events are in order of stratum and time.
+
+    All but the Schoenfeld residuals are multiplied by the row's case weight.
+    """
+
+    def __init__(self, outcome: Outcome, columns: SharedColumns, eta: Floats) -> None:
+        self._outcome, self._columns, self._sets = outcome, columns, outcome.risk_sets
+        weights = outcome.weighted(outcome.all_rows_once)
+        self._sums = HazardSums(outcome, Ties(outcome, outcome.all_rows_once, 1), weights, eta[None])
+        self.rows = self._sets.event_rows
+        """(D,): each event's row."""
+        self.time_index = self._sets.exit[self.rows]
+        """(D,): each event's index among the times of `outcome.risk_sets`."""
+        self.times = self._sets.time[self.time_index]
+        self._event_weights = weights[0, self.rows, None]
+
+    @cached_property
+    def expected(self) -> Floats:
+        """(n,): each row's expected number of events. Its status less this is its martingale residual."""
+        return self._sums.exposure(*self._sums.hazard())[0]
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats, Floats]:
+        """(G, p): the columns' mean over each risk set, that times the hazard, and the part withheld from events."""
+        (at_risk,), (tied,) = self._sums.column_sums(self._columns)
+        hazard, withheld, plain, mixed, squared = (part.T for part in (*self._sums.hazard(), *self._sums.squares()))
+        means = (at_risk * hazard - tied * withheld) / self._sums.ties.events.T
+        return means, at_risk * plain - tied * mixed, at_risk * mixed - tied * squared
+
+    @cached_property
+    def schoenfeld(self) -> Floats:
+        """(D, p)"""
+        return self._columns.matrix[self.rows] - self._moments[0][self.time_index]
+
+    @cached_property
+    def scores(self) -> Floats:
+        """(n, p): the score residuals."""
+        _, increments, withheld = self._moments
+        scores = self._sums.exposure(increments[None].copy(), withheld[None])[0]
+        scores -= self._columns.matrix * self.expected[:, None]
+        scores[self.rows] += self._event_weights * self.schoenfeld
+        return scores
+
+    def information(self, time_function: Floats) -> Floats:
+        """(p, p): the information, with each event's term times the (D,) values of a function of time."""
+        by_time = np.empty(self._sets.count)
+        by_time[self.time_index] = time_function
+        expected = self._sums.exposure(*(part * by_time for part in self._sums.hazard()))
+        return (self._columns.gram(expected) - self._sums.mean_squares(self._columns, by_time))[0]
+
+    def log_hazards(self, clusters: Ints | None) -> BaselineTerms:
+        """The log cumulative hazard at each horizon, stratum by stratum. It is NaN before a stratum's first event."""
+        outcome, sets, sums = self._outcome, self._sets, self._sums
+        horizons, strata = np.array(outcome.horizons), len(outcome.strata_names) or 1
+        log_hazards = np.append(sums.log_cumulative_hazard(), np.nan)[sets.last_by(horizons, strata)]
+        # The derivative of each horizon's log cumulative hazard in each time's hazard.
+        exponent = -log_hazards[sets.stratum] - (0 if sums.peaks is None else sums.peaks.T)
+        derivative = np.exp(np.where(sets.time[:, None] <= horizons, exponent, -np.inf))
+        plain, mixed, _ = (part.T for part in sums.squares())
+        slopes = [group_sums(column[:, None] * self._moments[1], sets.stratum, strata) for column in derivative.T]
+
+        def influence() -> Floats:
+            changes = -sums.exposure((derivative * plain)[None], (derivative * mixed)[None])[0]
+            per_event = derivative * (sums.hazard()[0] / sums.ties.events).T
+            changes[self.rows] += self._event_weights * per_event[self.time_index]
+            within = [1] if outcome.strata is None else (outcome.strata[:, None] == s for s in range(strata))
+            return np.hstack([cluster_sums(changes * rows, clusters) for rows in within])[..., None]
+
+        return BaselineTerms(
+            log_hazards.reshape(-1, 1),
+            group_sums(derivative * (derivative * plain), sets.stratum, strata).reshape(-1, 1, 1),
+            np.stack(slopes, axis=1).reshape(log_hazards.size, 1, self._columns.width),
+            influence,
+        )

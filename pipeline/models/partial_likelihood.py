@@ -1,0 +1,138 @@
+"""The sums over risk sets from which Cox's likelihood, baseline hazard and residuals are all computed.
+
+With d events at one time, Efron's partial likelihood divides by S − (l/d)·T for l = 0, …, d − 1, where S and T
+sum weight·exp(eta) over the risk set and over those events. Breslow's divides by S each time. Each of the d terms
+has the events' mean weight.
+"""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from pipeline.models.arrays import Floats, row_dot
+from pipeline.models.columns import Columns
+from pipeline.models.convergence import largest
+from pipeline.models.outcome import Outcome
+
+MAX_ETA = 300
+"""Within this, the square of exp(eta) neither overflows nor underflows."""
+# A risk set is a difference where rows enter late. Under this share of what was subtracted, it is mostly rounding.
+_CANCELLED = 1e-10
+
+
+class Ties:
+    """The terms of a block's partial likelihoods in one flat list: member by member, time by time."""
+
+    def __init__(self, outcome: Outcome, counts: Floats, size: int) -> None:
+        """`counts` has a row for each of the `size` members, or one for all."""
+        sets = outcome.risk_sets
+        self.shape = size, sets.count
+        events = np.broadcast_to(sets.events(counts), self.shape)
+        self.events = events
+        """(B, G): the events' total weight."""
+        if outcome.weights is not None:
+            self.events = np.broadcast_to(sets.events(outcome.weighted(counts)), self.shape)
+        terms = (np.ceil(events - 1e-9) if outcome.ties == "efron" else events > 0).astype(np.intp).ravel()
+        ends = np.append(0, terms.cumsum())
+        self.index = np.repeat(np.arange(len(terms)), terms)
+        """Each term's member and time, as a flat index."""
+        self.fraction = (np.arange(len(self.index)) - ends[self.index]) / terms[self.index]
+        """Efron's l/d."""
+        self.weight = (self.events.ravel() / np.maximum(terms, 1))[self.index]
+        self._members = [slice(*pair) for pair in pairwise(ends[np.arange(size + 1) * sets.count])]
+
+    def denominators(self, at_risk: Floats, tied: Floats) -> Floats:
+        """For each term, from the (B, G) sums S and T."""
+        return at_risk.take(self.index) - self.fraction * tied.take(self.index)
+
+    def by_time(self, values: Floats) -> Floats:
+        """(B, G): the sum of a value for each term."""
+        return np.bincount(self.index, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+
+    def by_member(self, values: Floats) -> Floats:
+        """(B,): the weighted sum of a value for each term."""
+        return np.array([self.weight[member] @ values[member] for member in self._members])
+
+
+class HazardSums:
+    """A block's risk sets at (B, n) linear predictors.
+
+    Where exp(eta) could overflow, each time's sums are taken relative to the largest eta at risk, its peak.
+    Ratios such as the means and the expected events do not depend on that unit.
+    """
+
+    def __init__(self, outcome: Outcome, ties: Ties, weights: Floats, eta: Floats) -> None:
+        """`weights` are the (B, n) counts times the case weights."""
+        self.sets, self.ties, self.peaks = outcome.risk_sets, ties, None
+        if (largest(eta) > MAX_ETA).any():
+            self.peaks = self.sets.peaks(eta, weights)
+            eta = np.minimum(eta - np.pad(self.peaks, ((0, 0), (0, 1)))[:, self.sets.exit], 0)
+        self._eta, self.ratios = eta, weights * np.exp(eta)
+        self._denominators = ties.denominators(*self.sets.totals(lambda rows: rows.sums(self.ratios), self.peaks))
+        if self.sets.entries is not None:
+            waiting = self.sets.accumulate(self.sets.entries.sums(self.ratios)[:, :-1], backwards=True)
+            self._denominators[self._denominators <= _CANCELLED * waiting.take(ties.index)] = np.nan
+
+    def loglik(self, events: Floats) -> Floats:
+        """(B,), given each row's (B, n) weighted events."""
+        return row_dot(events, self._eta) - self.ties.by_member(np.log(self._denominators))
+
+    @cached_property
+    def _increments(self) -> Floats:
+        return self.ties.weight / self._denominators
+
+    @cached_property
+    def _withheld(self) -> Floats:
+        return self._increments * self.ties.fraction
+
+    def hazard(self) -> tuple[Floats, Floats]:
+        """(B, G): the baseline hazard at each time, and the part of it that the tied events are not exposed to."""
+        return self.ties.by_time(self._increments), self.ties.by_time(self._withheld)
+
+    def squares(self) -> tuple[Floats, Floats, Floats]:
+        """(B, G): Σ weight·(l/d)ʲ / denominator², for j = 0, 1 and 2."""
+        first = self._withheld / self._denominators
+        by_time = self.ties.by_time
+        return by_time(self._increments / self._denominators), by_time(first), by_time(first * self.ties.fraction)
+
+    def column_sums(self, columns: Columns) -> tuple[Floats, Floats]:
+        """(B, G, p): S and T with each row's term times its columns."""
+        return self.sets.totals(lambda rows: columns.segment_sums(self.ratios, rows), self.peaks)
+
+    def exposure(self, increments: Floats, withheld: Floats) -> Floats:
+        """(B, G, …) to (B, n, …): each row's weighted hazard ratio times the increments while it is at risk.
+
+        For the two parts of `hazard`, this is each row's expected number of events.
+        """
+        sums = self.sets.while_at_risk(increments, withheld, self.peaks)
+        sums *= self.ratios.reshape(*self.ratios.shape, *[1] * (sums.ndim - 2))
+        return sums
+
+    def mean_squares(self, columns: Columns, time_weights: Floats | None = None) -> Floats:
+        """(B, p, p): Σ weight·m·mᵀ over the terms, where m is the columns' mean over a term's risk set."""
+        at_risk, tied = self.column_sums(columns)
+        plain, mixed, squared = self.squares()
+        # Completing the square turns the three cross-products into two symmetric ones, which cost half as much.
+        ratio = mixed / np.where(plain > 0, plain, 1)
+        means = np.subtract(at_risk, ratio[..., None] * tied, out=at_risk)
+        means *= np.sqrt(plain)[..., None]
+        parts = [means]
+        if mixed.any():
+            tied *= np.sqrt(np.maximum(squared - ratio * mixed, 0))[..., None]
+            parts.append(tied)
+        return np.sum([part.mT @ (part if time_weights is None else part * time_weights[:, None]) for part in parts], 0)
+
+    def log_cumulative_hazard(self) -> Floats:
+        """(B, G): at each time, for a linear predictor of zero. It is −∞ before a member's first event."""
+        hazard = self.ties.by_time(self._increments)
+        with np.errstate(divide="ignore"):
+            if self.peaks is None:
+                return np.log(self.sets.accumulate(hazard))
+            return self.sets.scan(np.logaddexp, np.log(hazard) - self.peaks)
+
+    def cumulative_hazard(self, reference: Floats) -> Floats:
+        """(B, G): at each time, for a (B, 1) linear predictor."""
+        if self.peaks is None:
+            return self.sets.accumulate(self.ties.by_time(self._increments)) * np.exp(reference)
+        return np.exp(np.minimum(self.log_cumulative_hazard() + reference, 2 * MAX_ETA))
