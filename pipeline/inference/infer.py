@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.inference.aliasing import Aliasing, aliasing_of
+from pipeline.inference.covariances import sampling_of
 from pipeline.inference.profile import Profile
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.sampling import Estimate, Sampling
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.regression import Regression
-from pipeline.procedure.uncertainty import sampling_of
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,8 @@ class Family(ABC):
     """Whether the likelihood accounts for `Outcome.entry`."""
     variance_is_mean: ClassVar[bool] = False
     """Whether the model assumes so, which a score test for overdispersion can check."""
+    deviance_name: ClassVar[str] = "Deviance"
+    """As a table's heading."""
     test_name: ClassVar[str] = "likelihood ratio"
     """The name of `deviance_test`."""
     divergence: ClassVar[str] = "separation"

@@ -49,10 +49,6 @@ class Sample:
     def __len__(self) -> int:
         return len(self.counts)
 
-    @property
-    def is_whole(self) -> bool:
-        return self.step == "whole"
-
     def member(self, index: int) -> Self:
         return replace(self, counts=self.counts[index : index + 1], numbers=(self.numbers[index],))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.inference.covariances import covariances_of
 from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints, row_dot
 from pipeline.models.covariance import Covariance
@@ -12,7 +13,6 @@ from pipeline.models.delta import BaselineTerms, Gradient
 from pipeline.models.sampling import Sampling
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.regression import Regression
-from pipeline.procedure.uncertainty import covariances_of
 
 
 @dataclass(frozen=True)

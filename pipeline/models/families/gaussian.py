@@ -33,6 +33,7 @@ class _Squares(Likelihood):
 class Gaussian(SingleEquation):
     title = "linear regression"
     estimates_dispersion = True
+    deviance_name = "Residual sum of squares"
     test_name = "F"
     discrete = False
     quadratic = True

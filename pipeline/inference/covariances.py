@@ -1,0 +1,30 @@
+"""The covariance and the sampling distribution of a final maximum-likelihood fit."""
+
+import numpy as np
+
+from pipeline.models.covariance import Covariance
+from pipeline.models.sampling import Sampling
+from pipeline.models.solver import Solution, Status
+from pipeline.procedure.fits import Fit
+from pipeline.procedure.regression import Regression
+from pipeline.procedure.uncertainty import pooled_sampling, refitted_covariances
+
+
+def covariances_of(regression: Regression, fit: Fit) -> list[Covariance]:
+    """For each imputation."""
+    if len(regression.frames) > 1 or not fit.kept.all():
+        return refitted_covariances(regression, fit.kept_columns, (fit.ancillary[None], fit.slopes[None]))
+    basis, free = regression.full_bases[0], fit.estimated[None]
+    solution = Solution(
+        ancillary=fit.ancillary[None],
+        slopes=basis.from_design(fit.slopes[None]),
+        free=free,
+        deviance=np.array([fit.deviance]),
+        status=np.array([Status.CONVERGED]),
+        drift=np.zeros(free.shape),
+    )
+    return [Covariance(regression.family, basis, solution, regression.clusters)]
+
+
+def sampling_of(regression: Regression, fit: Fit) -> Sampling:
+    return pooled_sampling(covariances_of(regression, fit))
