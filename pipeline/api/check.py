@@ -6,6 +6,7 @@ from typing import Any
 from pipeline.api.study import check_study
 from pipeline.data.cohort import assemble
 from pipeline.data.read import read_table
+from pipeline.data.wanted import wanted_by
 from pipeline.errors import InputError, Mistakes, Problem
 from pipeline.report.overrides import overrides
 from pipeline.responses import kind_for
@@ -33,7 +34,8 @@ def check_file(path: Path) -> CheckResults:
             check_declared_names(spec)
     elif sound := _sound_part(document, found):
         with mistakes.gathering():
-            assemble(read_table(sound.data, path.parent), sound, kind_for(sound.response))
+            table = read_table(sound.data, path.parent, wanted=wanted_by(sound, sound.data))
+            assemble(table, sound, kind_for(sound.response))
     located = InputError(*mistakes.found).located(document.locate)
     raise InputError(*list(dict.fromkeys(located.problems))[:MOST_PROBLEMS])
 

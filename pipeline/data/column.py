@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.data.notation import PLAIN, Notation, number_text
+from pipeline.data.notation import PLAIN, Notation, is_long_decimal, number_text
 from pipeline.data.rounding import merged
 
 _SHORTEST_WITH_ROUNDING_ERROR = 13
@@ -83,10 +83,11 @@ class Cells:
             return cells
         values = np.array([*map(PLAIN.number, texts)])
         levels = merged(values)
-        # A level that some cell has exactly keeps that cell's spelling.
-        exact = {value: text for text, value in zip(texts, values.tolist(), strict=True)}
-        for index in np.flatnonzero(levels != values):
-            texts[index] = exact.get(levels[index]) or number_text(levels[index])
+        spellings = dict(zip(values.tolist(), map(_without_noise_digits, texts), strict=True))
+        texts = [
+            _without_noise_digits(text) if level == value else spellings.get(level) or number_text(level)
+            for text, value, level in zip(texts, values.tolist(), levels.tolist(), strict=True)
+        ]
         return _recoded(cells.codes, texts, cells.ordered)
 
     @cached_property
@@ -119,6 +120,13 @@ class Cells:
         if self.parsed or not all(text.lower() in ("true", "false") for text in self.typed.categories):
             return None
         return np.array([*(text.lower() == "true" for text in self.typed.categories), np.nan])[self.typed.codes]
+
+
+def _without_noise_digits(text: str) -> str:
+    """Some programs write 0.4 as 0.40000000000000002."""
+    if is_long_decimal(text) and float(short := number_text(value := PLAIN.number(text))) == value:
+        return short
+    return text
 
 
 def _recoded(codes: NDArray[Any], texts: Sequence[str | None], ordered: bool = False) -> pd.Categorical:

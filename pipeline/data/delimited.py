@@ -1,6 +1,7 @@
-"""Delimited text: find its header and marks, check each row's width, and let pandas parse the sound rows."""
+"""Delimited text: find its header and marks, check each row's width, and let pandas parse the rows."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -11,13 +12,15 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.column import Cells
-from pipeline.data.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Piece, Request, header_index
+from pipeline.data.header import has_row_names, header_index
+from pipeline.data.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Piece, Request
 from pipeline.data.notation import ALWAYS_MISSING, Notation, notation_of
 from pipeline.data.records import Dialect, Records, Scanner, dialect_of
 from pipeline.data.text import TextFile
 from pipeline.errors import InputError
 
 _SAMPLE_CELLS = 6_000
+_MAX_COMMENT_ROWS = 100
 _WIDE = 200
 """pandas is quicker in slices of rows, until a table is about this wide."""
 _PARSES_EXACTLY = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
@@ -27,19 +30,18 @@ _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 def pieces(request: Request) -> Iterator[Piece]:
     file = TextFile(request)
-    runs = iter(file)
+    runs = _from_line(iter(file), request.block.header_row or 1)
     opening = next(runs, "")
-    dialect = dialect_of(opening, request.block.delimiter)
+    dialect = dialect_of(opening, request.block.delimiter, request.wanted)
     scanner = Scanner(chain([opening], runs), dialect, request)
-    sample = _sample(scanner)
-    filled = [record for record in sample if record.width]
-    if not filled:
-        raise request.error("The file is empty: it has no header and no rows.", "Check that this is the right file.")
-    rows = [dialect.cells(record.text) for record in filled]
-    top = header_index(rows)
-    header, header_line, below = rows[top], filled[top].line, rows[top + 1 :]
+    header, header_line, sample = _header_and_sample(scanner, dialect, request)
+    texts = [record.text for record in sample if record.width]
+    below = [*map(dialect.cells, texts)]
     # Some programs end each row of data with a delimiter, though not the header.
     trailing = len(below) > 1 and all(row[len(header) :] == [""] for row in below)
+    quoted_as_r = bool(texts) and re.match(rf'"[^"]*".*[{dialect.delimiter}]-?\d', texts[0]) is not None
+    if not trailing and has_row_names(header, below, quoted_as_r=quoted_as_r):
+        header = ["", *header]
     notation = notation_of(request.block, chain(*below), points_may_group=dialect.delimiter == ";")
     how = {
         "format": "delimited",
@@ -49,9 +51,9 @@ def pieces(request: Request) -> Iterator[Piece]:
         "thousands": notation.thousands,
         "header_line": header_line,
     }
-    body = chain((record for record in sample if record.line > header_line), scanner.in_bulk())
-    sound = _sound(body, len(header), dialect.delimiter if trailing else "", request)
-    for batch in _batches(sound, request.piece_rows(len(header))):
+    body = chain(sample, scanner.in_bulk())
+    well_formed = _well_formed(body, len(header), dialect.delimiter if trailing else "", request)
+    for batch in _batches(well_formed, request.piece_rows(len(header))):
         counts = np.array([records.rows for records in batch], np.int64)
         request.require_cells(int(counts.sum()) * len(header))
         shifts = np.array([records.line for records in batch], np.int64) - (counts.cumsum() - counts)
@@ -62,22 +64,51 @@ def pieces(request: Request) -> Iterator[Piece]:
         yield Piece(header, block.columns(notation), lines, block.originals, digest | how, bare_rows=block.bare_rows)
 
 
-def _sample(scanner: Scanner) -> list[Records]:
-    seen: list[Records] = []
-    rows = cells = 0
-    while (rows <= SAMPLE_ROWS and cells <= _SAMPLE_CELLS) or rows <= MAX_TITLE_ROWS // 2:
-        if (record := scanner.one()) is None:
+def _from_line(runs: Iterator[str], line: int) -> Iterator[str]:
+    skipped = line - 1
+    for run in runs:
+        if rest := run.split("\n", skipped)[-1]:
+            yield rest
+        skipped -= skipped and min(skipped, run.count("\n"))
+
+
+def _header_and_sample(scanner: Scanner, dialect: Dialect, request: Request) -> tuple[list[str], int, list[Records]]:
+    """The header, its line, and the first records of data."""
+    sample: list[Records] = []
+    # A sample of a wide table has few rows, which may all be comments.
+    for fewest_rows in (MAX_TITLE_ROWS // 2, _MAX_COMMENT_ROWS):
+        _extend(sample, scanner, fewest_rows)
+        filled = [record for record in sample if record.width]
+        if not filled and not request.block.header_row:
+            cause = "The file is empty: it has no header and no rows."
+            raise request.error(cause, "Check that this is the right file.")
+        rows = [dialect.cells(record.text) for record in filled]
+        top = header_index(rows, [record.line for record in filled], request)
+        if request.wanted.all_in(rows[top]):
             break
-        if record.width or (seen and seen[0].width == 1):
-            seen.append(record)
+    start = request.block.first_row or filled[top].line + 1
+    # Marks and row names are told from rows of data, so the sample must reach well past any that are not.
+    while sum(record.line >= start for record in sample) < len(sample) / 2 and _extend(sample, scanner, 1):
+        sample = [record for record in sample if record.line >= start] or sample[-1:]
+    return rows[top], filled[top].line, [record for record in sample if record.line >= start]
+
+
+def _extend(sample: list[Records], scanner: Scanner, fewest_rows: int) -> bool:
+    """Add a sample's worth of records, and say whether there were any. Blank ones count in a table of one column."""
+    rows = cells = 0
+    while (rows <= SAMPLE_ROWS and cells <= _SAMPLE_CELLS) or rows <= fewest_rows:
+        if (record := scanner.next_record()) is None:
+            break
+        if record.width or (sample and sample[0].width <= 1):
+            sample.append(record)
         rows, cells = rows + bool(record.width), cells + record.width
-    return seen
+    return rows > 0
 
 
-def _sound(found: Iterable[Records], columns: int, trailing: str, request: Request) -> Iterator[Records]:
+def _well_formed(scanned: Iterable[Records], columns: int, trailing: str, request: Request) -> Iterator[Records]:
     """The rows of data. In a table of one column, a blank line above a row is that column's missing cell."""
     width, first_blank = columns + bool(trailing), 0
-    for records in found:
+    for records in scanned:
         if not records.width and (width > 1 or '"' not in records.text):
             first_blank = first_blank or records.line * (width == 1)
             continue
@@ -97,16 +128,18 @@ def _wrong_width(records: Records, width: int, request: Request) -> InputError:
     fault, fix = "short", "Give it a cell for each column, blank or NA if it is missing. Remove notes below the table."
     if records.width > width:
         fault, fix = "long", "Quote the cells that hold the delimiter, name every column, or give `data.delimiter`."
+    if records.width == width + 1:
+        fix += " If each row starts with a row name, as R writes, start the header with a delimiter."
     quoted = records.text[:80].partition("\n")[0]
     cause = f"The row {quoted!r} is too {fault}: the table is {width:,} cells wide, and it is {records.width:,}."
     return request.error(cause, fix, records.line)
 
 
-def _batches(found: Iterable[Records], size: int) -> Iterator[list[Records]]:
+def _batches(scanned: Iterable[Records], size: int) -> Iterator[list[Records]]:
     """About `size` rows at a time. Only the first batch can be empty."""
     batch: list[Records] = []
     rows = 0
-    for records in found:
+    for records in scanned:
         if rows >= size:
             yield batch
             batch, rows = [], 0
@@ -125,13 +158,13 @@ class _Joined(io.TextIOBase):
         if size is None or size < 0:
             self._left += "".join(self._texts)
             size = len(self._left)
-        held = self._left or next(self._texts, "")
-        self._left = held[size:]
-        return held[:size]
+        text = self._left or next(self._texts, "")
+        self._left = text[size:]
+        return text[:size]
 
 
 class _Block:
-    """Sound records, kept so that a column of numbers can be read again as it was typed."""
+    """Well-formed records, kept so that a column of numbers can be read again as it was typed."""
 
     def __init__(self, texts: list[str], rows: int, width: int, dialect: Dialect) -> None:
         self.texts, self.rows, self.width, self.dialect = texts, rows, width, dialect

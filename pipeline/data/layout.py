@@ -1,6 +1,5 @@
-"""What every format's reader is given and gives back, and where a table starts below its titles."""
+"""What every format's reader is given and gives back."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.data.column import Cells
-from pipeline.data.notation import ALWAYS_MISSING, Notation
 from pipeline.data.wanted import Wanted
 from pipeline.errors import InputError, SpecPath
 from pipeline.spec.data import DataSpec
@@ -69,27 +67,3 @@ class Piece:
     labels: Mapping[str, str] = field(default_factory=dict)
     bare_rows: Callable[[], list[str] | None] = lambda: None
     """Fetches each row with commas between its cells, if the file has them so cheaply. No cell may hold a quote."""
-
-
-def header_index(rows: Sequence[Sequence[str]]) -> int:
-    """Which of a table's first rows, none of them empty, names its columns.
-
-    The first does, unless a later row of the usual width has more names than it has cells.
-    """
-    width = Counter(map(len, rows)).most_common(1)[0][0]
-    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows[: MAX_TITLE_ROWS + 1]]
-    header = 0
-    for index, cells in enumerate(filled[1:], 1):
-        if len(cells) > len(filled[header]) and width - 1 <= len(rows[index]) <= width:
-            names = sum(map(_may_be_name, set(cells)))
-            under_title = len(filled[header]) == 1 and rows[header][0].strip() and index == header + 1
-            if names > (0 if under_title else len(filled[header])):
-                header = index
-    return header
-
-
-_EITHER_MARK = (Notation("."), Notation(","))
-
-
-def _may_be_name(cell: str) -> bool:
-    return cell not in ALWAYS_MISSING and not any(notation.plain(cell) for notation in _EITHER_MARK)

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.data.column import Cells
-from pipeline.data.notation import PLAIN
+from pipeline.data.notation import PLAIN, is_long_decimal
 from pipeline.data.rounding import nearly_equal
 from pipeline.data.table import Table
 from pipeline.errors import listing
@@ -31,14 +31,14 @@ def cased_keys(cells: Cells) -> set[str]:
     """The `level_key`s within which case counts in this column, whichever of its rows are left."""
     if cells.levels:
         return _shared_keys(cells.levels)
-    return set() if cells.parsed else _genotype_keys(cells.spellings)
+    return set() if cells.parsed else genotype_keys(cells.spellings)
 
 
 def _shared_keys(texts: Iterable[str]) -> set[str]:
     return {key for key, count in Counter(map(level_key, set(map(cased_key, texts)))).items() if count > 1}
 
 
-def _genotype_keys(texts: Collection[str]) -> set[str]:
+def genotype_keys(texts: Collection[str]) -> set[str]:
     """Those of spellings such as BB, Bb and bb, unless other short codes show that case was typed carelessly."""
     shared = _shared_keys(texts)
     genotypes = set(filter(_GENOTYPE.fullmatch, shared))
@@ -52,7 +52,7 @@ def observed_levels(cells: pd.Categorical) -> list[str]:
     """Each level once, in its commonest spelling: in the file's order if it has one, else by value or alphabet."""
     counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.categories))
     texts = cells.categories[counts > 0].tolist()
-    cased = _genotype_keys(texts)
+    cased = genotype_keys(texts)
     spellings: dict[str, str] = {}
     for _, text in sorted(zip(-counts[counts > 0], texts, strict=True)):
         spellings.setdefault(comparison_key(text, cased), unicodedata.normalize("NFC", " ".join(text.split())))
@@ -78,11 +78,11 @@ def match_levels(texts: Iterable[str], levels: Sequence[str]) -> NDArray[np.intp
 def _match_numbers(texts: Sequence[str], levels: Sequence[str]) -> NDArray[np.intp]:
     """Where only rounding error parts a text from a level. `010` is still not `10`."""
     numbers, values = (np.array([*map(PLAIN.number, some)]) for some in (texts, levels))
-    order = np.argsort(values)
+    order, long = np.argsort(values), np.array([*map(is_long_decimal, levels)])
     above = np.searchsorted(values[order], numbers)
     matches = np.full(len(texts), -1, np.intp)
     for neighbours in order.take(above - 1, mode="clip"), order.take(above, mode="clip"):
-        close = nearly_equal(numbers, values[neighbours]) & (numbers != values[neighbours])
+        close = nearly_equal(numbers, values[neighbours]) & ((numbers != values[neighbours]) | long[neighbours])
         matches[close] = neighbours[close]
     return matches
 

@@ -103,3 +103,8 @@ def marks_that_fit(text: str) -> list[str]:
 def number_text(value: float) -> str:
     """A number as a level or a column's name spells it."""
     return f"{value + 0.0:.15g}"
+
+
+def is_long_decimal(text: str) -> bool:
+    """Whether a number is written with more digits than a float holds."""
+    return "." in text and len(text.lstrip("-0.")) > 16

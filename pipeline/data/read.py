@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.data import delimited, frames, workbook
+from pipeline.data import delimited, frames, statistical_files, workbook
+from pipeline.data.header import require_data_first
 from pipeline.data.layout import Piece, Request
 from pipeline.data.table import Table
 from pipeline.data.wanted import ANY_COLUMNS, Wanted
@@ -16,25 +17,28 @@ from pipeline.errors import InputError, Mistakes, SpecPath, did_you_mean
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
 
-_TEXT_KEYS = {"delimiter", "encoding"}
+LINE_KEYS = {"header_row", "first_row"}
+_TEXT_KEYS = {"delimiter", "encoding", *LINE_KEYS}
 _FORMAT_KEYS = {"sheet", "value_labels", *_TEXT_KEYS}
 
 # By extension: the reader, and which of the keys above it takes. Any other file is delimited text.
 _FORMATS: dict[str, tuple[Callable[[Request], Iterator[Piece]], set[str]]] = {
-    **dict.fromkeys((".xlsx", ".xlsm"), (workbook.pieces, {"sheet"})),
+    **dict.fromkeys((".xlsx", ".xlsm"), (workbook.pieces, {"sheet", *LINE_KEYS})),
     **dict.fromkeys((".parquet", ".pq"), (frames.parquet_pieces, set())),
-    **dict.fromkeys(frames.STATISTICS_READERS, (frames.statistics_pieces, {"encoding", "value_labels"})),
+    **dict.fromkeys(statistical_files.READERS, (statistical_files.pieces, {"encoding", "value_labels"})),
 }
 _UNREAD = {".xls", ".xlsb", ".ods", ".numbers", ".rds", ".rda", ".rdata", ".json", ".zip", ".bz2", ".xz", ".feather"}
+_GIT_LFS_POINTER = b"version https://git-lfs"
 
 
 def read_table(block: DataSpec, home: Path, place: SpecPath = ("data",), wanted: Wanted = ANY_COLUMNS) -> Table:
+    """`wanted` picks the header and the sheet, where the block does not name them."""
     request = Request(home / block.path, block, place, chunked=False, wanted=wanted)
     (piece,) = _pieces(request)
     if "sha256" not in piece.how:
         with request.path.open("rb") as file:
             piece = replace(piece, how={"sha256": hashlib.file_digest(file, "sha256").hexdigest(), **piece.how})
-    return _table(piece, request.path.name, block)
+    return _starting_with_data(_table(piece, request.path.name, block), block)
 
 
 def read_chunks(
@@ -45,8 +49,9 @@ def read_chunks(
     There is always a first chunk, though it may have no rows.
     """
     request = Request(home / block.path, block, place, chunked=True, wanted=wanted)
-    for piece in _pieces(request):
-        yield _table(piece, request.path.name, block), piece
+    for number, piece in enumerate(_pieces(request)):
+        table = _table(piece, request.path.name, block)
+        yield table if number else _starting_with_data(table, block), piece
 
 
 def frame_table(frame: pd.DataFrame, block: DataSpec) -> Table:
@@ -54,7 +59,16 @@ def frame_table(frame: pd.DataFrame, block: DataSpec) -> Table:
     digest = hashlib.sha256(repr(piece.header).encode())
     for cells in piece.columns:
         digest.update(pd.util.hash_array(cells.raw).tobytes())
-    return _table(replace(piece, how={"sha256": digest.hexdigest(), "format": "dataframe"}), "DataFrame", block)
+        if isinstance(cells.raw, pd.Categorical) and cells.raw.ordered:
+            digest.update(repr(cells.raw.categories.tolist()).encode())
+    piece = replace(piece, how={"sha256": digest.hexdigest(), "format": "dataframe"})
+    return _starting_with_data(_table(piece, "DataFrame", block), block)
+
+
+def _starting_with_data(table: Table, block: DataSpec) -> Table:
+    skippable = "header_line" in table.provenance
+    require_data_first(table, skippable=skippable, confirmed=bool(block.first_row))
+    return table
 
 
 def _pieces(request: Request) -> Iterator[Piece]:
@@ -67,6 +81,7 @@ def _pieces(request: Request) -> Iterator[Piece]:
     mistakes.raise_any()
     try:
         _require_file(request)
+        _refuse_lfs_pointer(request)
         if suffix in _UNREAD:
             raise request.error(f"Prespec does not read {suffix} files.", "Save the table as CSV, .xlsx or Parquet.")
         yield from reader(request)
@@ -84,6 +99,13 @@ def _require_file(request: Request) -> None:
     if (guess := did_you_mean(path.name, beside)).startswith("Did"):
         fix = f"{guess} {fix}"
     raise InputError.at((*request.place, "path"), f"There is no file {request.block.path!r:.200}.", fix)
+
+
+def _refuse_lfs_pointer(request: Request) -> None:
+    with request.path.open("rb") as file:
+        if file.read(len(_GIT_LFS_POINTER)) == _GIT_LFS_POINTER:
+            cause = "This is a Git LFS pointer, which stands in for a table that has not been downloaded."
+            raise request.error(cause, "Install Git LFS, and run `git lfs pull` in the repository.")
 
 
 def _table(piece: Piece, source: str, block: DataSpec) -> Table:

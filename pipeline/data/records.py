@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pipeline.data.layout import MAX_EMPTY_ROWS, MAX_WIDTH, Request
+from pipeline.data.wanted import Wanted
 
 DELIMITERS = ",;\t|"
 _DIALECT_LINES = 60
@@ -36,26 +37,35 @@ class Dialect:
         return next(self.reader([record])) if '"' in record else record.rstrip("\n").split(self.delimiter)
 
 
-def dialect_of(opening: str, delimiter: str | None) -> Dialect:
+def dialect_of(opening: str, delimiter: str | None, wanted: Wanted) -> Dialect:
     lines = [line[:_DIALECT_CHARACTERS] for line in opening.lstrip("\n").split("\n", _DIALECT_LINES)[:-1]]
     sample = "\n".join(lines)
     candidates = [delimiter] if delimiter else [mark for mark in DELIMITERS if mark in sample] or [","]
+    if candidates[1:] and wanted.names[1:]:
+        # Titles and comments can be full of other marks, but only the true one splits a line into the wanted names.
+        bare = [line.replace('"', "") for line in lines]
+        splitting = [
+            mark for mark in candidates if any(wanted.all_in(line.split(mark)) for line in bare if mark in line)
+        ]
+        candidates = splitting or candidates
     chosen = candidates[0]
     if candidates[1:]:
         from clevercsv import Detector
 
         enough = max(5, sample[:_DIALECT_CHARACTERS].count("\n") + 1)
-        found = Detector().detect("\n".join(lines[:enough]), delimiters=candidates)
-        chosen = found.delimiter if found and found.delimiter in candidates else chosen
+        detected = Detector().detect("\n".join(lines[:enough]), delimiters=candidates)
+        chosen = detected.delimiter if detected and detected.delimiter in candidates else chosen
     return Dialect(chosen, f'{chosen} "' in sample)
 
 
 class Scanner:
+    """`runs` start at the block's `header_row`, if it gives one."""
+
     def __init__(self, runs: Iterator[str], dialect: Dialect, request: Request) -> None:
         self._runs, self._delimiter, self._request = runs, dialect.delimiter, request
         self._waiting: deque[str] = deque()
         self._taken: list[str] = []
-        self._line, self._empty_rows = 1, 0
+        self._line, self._empty_rows = request.block.header_row or 1, 0
         self._reader = dialect.reader(iter(self._take, None))
         self._blank_row = re.compile(rf'\n[\s"{self._delimiter}]*?\n')
         self._content = bytes(set(range(256)) - set(f'{self._delimiter}"\n'.encode()))
@@ -71,7 +81,7 @@ class Scanner:
         self._taken.append(self._waiting.popleft() + "\n")
         return self._taken[-1]
 
-    def one(self) -> Records | None:
+    def next_record(self) -> Records | None:
         if not self._has_line():
             return None
         line, first = self._line, self._waiting[0]
@@ -98,7 +108,7 @@ class Scanner:
     def in_bulk(self) -> Iterator[Records]:
         """All that are left, a whole run at a time where its lines are all alike."""
         while True:
-            while self._waiting and (record := self.one()):
+            while self._waiting and (record := self.next_record()):
                 yield record
             if (run := next(self._runs, None)) is None:
                 return

@@ -21,7 +21,7 @@ class TextFile:
         self.request = request
         self.gzipped = request.path.suffix.lower() == ".gz"
         if self.gzipped:
-            self._require_sound_gzip()
+            self._require_whole_gzip()
         self.encoding = request.block.encoding or self._encoding()
         self.digest = hashlib.sha256()
         """Of the text read so far, in UTF-8 with Unix line ends."""
@@ -29,7 +29,7 @@ class TextFile:
     def _open(self) -> BinaryIO:
         return cast(BinaryIO, (gzip.open if self.gzipped else open)(self.request.path, "rb"))
 
-    def _require_sound_gzip(self) -> None:
+    def _require_whole_gzip(self) -> None:
         try:
             with self._open() as stream:
                 while stream.read(2**22):

@@ -9,6 +9,8 @@ from typing import Self
 from pipeline.data.expressions import columns_of, parse
 from pipeline.errors import InputError
 from pipeline.spec.base import name_key
+from pipeline.spec.data import DataSpec
+from pipeline.spec.study import StudySpec
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class Wanted:
 
 
 ANY_COLUMNS = Wanted()
+
+
+def wanted_by(spec: StudySpec, block: DataSpec) -> Wanted:
+    """The columns that a study needs of its table, or of the other table that `block` describes."""
+    columns = [*spec.response.columns, *spec.predictors, block.cluster]
+    return Wanted.of(columns, spec.data.derive | block.derive, block.where)
 
 
 def has_wildcard(name: str) -> bool:

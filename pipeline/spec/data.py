@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from pipeline.spec.base import Names, Part, Text, Texts, level_text, one_or_many, refuse, short_for
+from pipeline.spec.base import Levels, Names, Part, Text, Texts, level_text, one_or_many, refuse, short_for
 
 MAX_EXPRESSIONS = 5_000
 
@@ -36,10 +36,17 @@ class DataSpec(Part):
     )
     ignore: Names = Field((), description="Columns that the predictors' globs skip, by name or glob.")
     cluster: Text | None = Field(None, description="The column that says which rows belong together.")
+    confirmed: dict[Text, Levels] = Field(
+        {}, description="Column to values that are real, though they look like mistakes or codes for missing."
+    )
     na: Annotated[tuple[Annotated[str, BeforeValidator(level_text)], ...], BeforeValidator(one_or_many)] = Field(
         (), description="Texts and codes that mean missing, beside a blank and `NA`."
     )
-    sheet: Text | None = Field(None, description="The sheet of a workbook; the first by default.")
+    sheet: Text | None = Field(None, description="The sheet of a workbook; by default the one that fits the spec.")
+    header_row: int | None = Field(
+        None, ge=1, description="The header's line, from 1; by default the first that holds the spec's columns."
+    )
+    first_row: int | None = Field(None, ge=2, description="The line on which the data start, if notes come first.")
     delimiter: Annotated[Literal[",", ";", "\t", "|"], BeforeValidator(_mark)] | None = Field(
         None, description="The mark between cells, or its name, such as `tab`; found if left out."
     )
@@ -58,9 +65,11 @@ class DataSpec(Part):
     value_labels: bool = Field(True, description="Stata, SPSS: with `false`, read codes in place of their labels.")
 
     @model_validator(mode="after")
-    def _marks_differ(self) -> Self:
+    def _keys_agree(self) -> Self:
         if self.decimal and self.decimal == self.thousands:
             refuse("One mark cannot both group thousands and start decimals.", "Change one.", "thousands")
+        if self.header_row and self.first_row and self.first_row <= self.header_row:
+            refuse("The data cannot start on or above the header's line.", "Give a later line.", "first_row")
         return self
 
 

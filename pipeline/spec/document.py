@@ -54,7 +54,7 @@ def parse(content: bytes, name: str) -> Document:
         cause = f"The spec is past the limit of {MAX_SPEC_BYTES // 2**20} MiB."
         raise InputError.at(name, cause, "Check that this is the spec, and name many columns with a glob.")
     if (encoding := encoding_of(content)) is None:
-        raise InputError.at(name, "The spec is not text, or its encoding is unclear.", "Save it as plain text in UTF-8.")
+        raise InputError.at(name, "The spec is not text, or its encoding is unclear.", "Save it as UTF-8 text.")
     text = _with_spaces(re.sub("\r\n?", "\n", content.decode(encoding).removeprefix("\ufeff")), name)
     try:
         return _Builder(text, name).document()

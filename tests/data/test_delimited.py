@@ -230,3 +230,29 @@ def test_the_encoding_is_told_from_the_first_text_that_is_not_ascii(read, monkey
         for rows in range(100, 161):
             table = read(("x,y\n" + "1,ab\n" * rows + "2,Zürich\n").encode(encoding))
             assert table.texts("y")[-1] == "Zürich"
+
+
+@pytest.mark.parametrize("level", ["aт", "⊳b", "Ϙ", "ЩеТ"])
+def test_utf8_that_looks_like_no_language_is_still_utf8(read, level):
+    assert read("x,g\n" + f"1.25,{level}\n2.5,a\n" * 30).texts("g")[0] == level
+
+
+@pytest.mark.parametrize("rows", [1, 40, 3000])
+def test_mixed_encodings_and_other_code_pages_are_refused(read, rows):
+    def lines(count, level, encoding):
+        return (f"10.25,{level}\n11.5,south\n" * count).encode(encoding)
+
+    for content in (
+        lines(rows, "Zürich", "utf-8") + lines(1, "Zürich", "cp1252"),
+        lines(rows, "Zürich", "cp1252") + lines(1, "Zürich", "utf-8"),
+        lines(rows, "north", "ascii") + lines(1, "Москва", "cp1251") + lines(rows, "north", "ascii"),
+    ):
+        with pytest.raises(InputError, match="encoding is unclear"):
+            read(b"x,g\n" + content)
+    assert read(b"x,g\n" + lines(rows, "Москва", "cp1251"), encoding="windows-1251").texts("g")[0] == "Москва"
+
+
+def test_full_width_digits_are_numbers(read):
+    assert read("x,y\n１２．５,1\n－３,2\n4,3\n").numbers("x").tolist() == [12.5, -3, 4]
+    with pytest.raises(InputError, match="'10²' is not a number"):
+        read("x,y\n10²,1\n4,3\n").numbers("x")

@@ -114,7 +114,7 @@ def test_random_expressions_end_in_a_column_or_a_clear_error():
     atoms = [*FRAME.columns, "0", "2.5", "1e308", "'a'", "''", "'2020-01-01'", "NA", "true", "`odd name`"]
     shapes = [f"({{}} {sign} {{}})" for sign in ["+", "/", "**", "%", "==", "<", "and", "or", "in", "is", "&"]]
     shapes += ["log({})", "not {}", "-{}", "is_missing({})", "{} in [{}, {}]", "if_else({}, {}, {})", "min({}, {})"]
-    shapes += ["days_between({}, {})", "{}({})", "if_else(flag, {}, {})"]
+    shapes += ["days({})", "days_between({}, {})", "{}({})", "if_else(flag, {}, {})"]
 
     def expression(depth):
         if not depth or draw.random() < 0.3:
@@ -133,3 +133,18 @@ def test_random_expressions_end_in_a_column_or_a_clear_error():
         except InputError as error:
             assert all(problem.cause and problem.fix for problem in error.problems)
     assert worked > 500
+
+
+def test_two_dates_with_time_zones_are_compared_as_instants():
+    frame = pd.DataFrame({"a": ["2020-01-01 00:30+01:00", None], "b": ["2019-12-31 23:45Z"] * 2})
+    np.testing.assert_array_equal(derived("a < b", frame).numbers("z"), [1, NA])
+    np.testing.assert_array_equal(derived("days_between(a, b)", frame).numbers("z"), [15 / 1440, NA])
+    np.testing.assert_array_equal(derived("days_between('2020-01-01', min(b, a))", frame).numbers("z"), [1 / 48, NA])
+
+
+def test_durations():
+    cells = ["1 days 12:00:00", "1 day, 12:00:00", "36:00:00", "1.5 days", "36 hours", "P1DT12H", "-2 days +12:00:00"]
+    assert derived("days(d)", pd.DataFrame({"d": cells})).numbers("z").tolist() == [1.5] * 6 + [-1.5]
+    for cell in "7:30", "5", "2 months", "1,5 days", "P":
+        with pytest.raises(InputError, match="is not a duration"):
+            derived("days(d)", pd.DataFrame({"d": [cell]}))

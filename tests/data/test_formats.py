@@ -1,23 +1,19 @@
-import datetime
-import re
 import sys
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
 
-from pipeline.api.init import starting_spec
 from pipeline.data import layout
 from pipeline.data.dates import column_moments
 from pipeline.data.levels import factor
 from pipeline.data.read import frame_table, read_chunks, read_table
+from pipeline.data.rows import derive
 from pipeline.errors import InputError
+from pipeline.responses import kind_for
 from pipeline.spec.data import DataSpec
-from pipeline.spec.load import load_mapping
-from pipeline.study.nodes.data import study_cohort
-from tests.support import spec_of
+from pipeline.spec.response import ResponseSpec
 
 
 def column_days(table, name):
@@ -72,7 +68,7 @@ def test_a_dataframe_reads_as_its_csv(tmp_path):
             "nullable": pd.array([1, None, 3], "Int64"),
             "flag": [True, False, True],
             "gappy": pd.array([True, None, False], "boolean"),
-            "ordered": pd.Categorical(["z", "a", None], ["z", "unused", "a"]),
+            "unordered": pd.Categorical(["z", "a", None], ["z", "unused", "a"]),
             "codes": pd.Categorical([2.0, 10.0, None]),
             "mixed": [1.5, "a", None],
             "long": [12345678901234567, 12345678901234568, 1],
@@ -87,65 +83,6 @@ def test_a_dataframe_reads_as_its_csv(tmp_path):
         pd.testing.assert_extension_array_equal(factor(direct, name), factor(saved, name))
         np.testing.assert_array_equal(direct.cells(name).numbers, saved.cells(name).numbers)
     assert frame_table(frame.rename(columns={7: 8}), block).provenance != direct.provenance
-
-
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(path / "t.xlsx")
-    return lambda **options: read_table(DataSpec(path="t.xlsx", **options), path)
-
-
-def test_an_error_cell_is_neither_missing_nor_a_level(tmp_path):
-    table = workbook(tmp_path, data=[["Title"], [], ["x", "g"], [1, "a"], ["#DIV/0!", "#N/A"]])()
-    with pytest.raises(InputError, match="row 5, column 'x': '#DIV/0!'"):
-        table.numbers("x")
-    with pytest.raises(InputError, match="'#N/A' is a spreadsheet's error"):
-        factor(table, "g")
-
-
-def test_a_formula_with_no_saved_value_is_not_missing(tmp_path):
-    with pytest.raises(InputError, match="B3 holds a formula"):
-        workbook(tmp_path, data=[["x", "y"], [1, 2], [2, "=A3*2"]])()
-
-
-def test_sheets(tmp_path):
-    read = workbook(tmp_path, Notes=[["Read me"]], Data=[["x", "when"], [1, datetime.date(1970, 1, 3)]])
-    assert column_days(read(sheet="data"), "when").tolist() == [2]
-    with pytest.raises(InputError, match="`sheet` chooses another: Data"):
-        read().require("x", "here")
-    with pytest.raises(InputError, match="Did you mean 'Data'"):
-        read(sheet="Dat")
-
-
-def test_typed_numbers_among_text_ignore_the_marks(tmp_path):
-    read = workbook(tmp_path, data=[["x"], [1.234], ["1.234,5"]])
-    assert read(thousands=".").numbers("x").tolist() == [1.234, 1234.5]
-
-
-@pytest.mark.parametrize("suffix", ["dta", "sav"])
-def test_value_and_variable_labels(tmp_path, suffix):
-    getattr(pyreadstat, f"write_{suffix}")(
-        pd.DataFrame({"sex": [1, 2, 1], "age": [30, 999, 50]}),
-        tmp_path / f"t.{suffix}",
-        column_labels={"age": "Age at entry"},
-        variable_value_labels={"sex": {1: "Male", 2: "Female"}, "age": {999: "Refused"}},
-    )
-
-    def read(**options):
-        return read_table(DataSpec(path=f"t.{suffix}", **options), tmp_path)
-
-    assert read().labels == {"age": "Age at entry"}
-    assert list(read().texts("sex")) == ["Male", "Female", "Male"]
-    with pytest.raises(InputError, match=r"(?s)'Refused' is not a number.*value_labels"):
-        read().numbers("age")
-    for code in "999", "refused":
-        np.testing.assert_array_equal(read(na=code).numbers("age"), [30, np.nan, 50])
-    assert read(value_labels=False).numbers("sex").tolist() == [1, 2, 1]
 
 
 @pytest.mark.parametrize(
@@ -168,17 +105,61 @@ def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch, name):
         read_table(DataSpec(path=name), tmp_path)
 
 
-def test_a_sheet_that_was_not_read_draws_a_caution(tmp_path):
-    rows = [["x", "y"], *([number**2, number % 3] for number in range(12))]
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_git_lfs_pointer_is_named_in_every_format(tmp_path, name):
+    (tmp_path / name).write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12\n")
+    with pytest.raises(InputError, match="git lfs pull"):
+        read_table(DataSpec(path=name), tmp_path)
 
-    def cautions(table):
-        spec = spec_of({"column": "y", "type": "continuous"}, predictors={"x": "linear"})
-        return [caution.text for caution in study_cohort(table, spec=load_mapping(spec, tmp_path).spec).cautions]
 
-    read = workbook(tmp_path, Blank=[], Old=rows, Spaces=[[" "]], New=rows)
-    assert cautions(read()) == [
-        "Only the sheet 'Old' of t.xlsx was read, and not 'New'. Name the right one with `data.sheet`."
-    ]
-    assert re.search("sheet: Old .*'New'", starting_spec(tmp_path / "t.xlsx", "y", None, None))
-    assert cautions(read(sheet="Old")) == []
-    assert cautions(workbook(tmp_path, Data=rows, Sheet2=[])()) == []
+@pytest.mark.parametrize("row_group_size", [2, 100])
+def test_an_ordered_categorical_keeps_its_order(tmp_path, row_group_size):
+    order = ["none", "mild", "unused", "severe"]
+    frame = pd.DataFrame({"pain": pd.Categorical(["severe", "mild", None, "none", "mild"], order, ordered=True)})
+    frame.to_parquet(tmp_path / "t.parquet", row_group_size=row_group_size)
+    block = DataSpec(path="t.parquet")
+    for table in read_table(block, tmp_path), frame_table(frame, block):
+        pain = factor(table, "pain")
+        assert list(pain.categories) == ["none", "mild", "severe"]
+        assert pain.codes.tolist() == [2, 1, -1, 0, 1]
+        assert list(factor(table.take(np.array([0, 3])), "pain").categories) == ["none", "severe"]
+        assert list(factor(table, "pain", order[::-1]).categories) == order[::-1]
+    reordered = frame.assign(pain=frame["pain"].cat.reorder_categories(order[::-1]))
+    assert frame_table(reordered, block).provenance != frame_table(frame, block).provenance
+
+
+def test_ordered_numbers_keep_their_order_and_their_values():
+    table = frame_table(pd.DataFrame({"rank": pd.Categorical([1, 3, None, 2], [3, 2, 1], True)}), DataSpec(path="-"))
+    assert list(factor(table, "rank").categories) == ["3", "2", "1"]
+    np.testing.assert_array_equal(table.numbers("rank"), [1, 3, np.nan, 2])
+
+
+def test_an_ordinal_response_takes_the_order_that_the_table_gives():
+    pain = pd.Categorical(["severe", "mild", "none"], ["none", "mild", "severe"], ordered=True)
+    spec, block = ResponseSpec(column="y", type="ordinal"), DataSpec(path="-")
+    assert kind_for(spec).read(frame_table(pd.DataFrame({"y": pain}), block), spec)["y"].cat.codes.tolist() == [2, 1, 0]
+    with pytest.raises(InputError, match="order of mild, none, severe is unknown"):
+        kind_for(spec).read(frame_table(pd.DataFrame({"y": pain.as_unordered()}), block), spec)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet", "frame"])
+def test_durations_and_time_zones_survive_saving(tmp_path, name):
+    frame = pd.DataFrame(
+        {
+            "id": range(4),
+            "stay": pd.to_timedelta([36, -6, None, 0], unit="h"),
+            "seen": pd.to_datetime(["2019-12-31 23:30", "2020-01-01 00:00", None, "2020-07-01 00:00"]),
+        }
+    )
+    for zone in "Europe/Berlin", "America/New_York":
+        zoned, block = frame.assign(seen=frame["seen"].dt.tz_localize(zone)), DataSpec(path=name)
+        if name in WRITERS:
+            WRITERS[name](zoned, tmp_path / name)
+        table = read_table(block, tmp_path) if name in WRITERS else frame_table(zoned, block)
+        expressions = {"d": "days(stay)", "late": "seen >= '2020-01-01'", "day": "days_between('2020-01-01', seen)"}
+        table = derive(table, expressions, ("data",))
+        np.testing.assert_array_equal(table.numbers("d"), [1.5, -0.25, np.nan, 0])
+        np.testing.assert_array_equal(table.numbers("late"), [0, 1, np.nan, 1])
+        np.testing.assert_array_equal(table.numbers("day"), [-1 / 48, 0, np.nan, 182])
+    with pytest.raises(InputError, match=r"days\(stay\)"):
+        table.numbers("stay")

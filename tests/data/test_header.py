@@ -1,0 +1,138 @@
+import pandas as pd
+import pytest
+
+from pipeline.data import text
+from pipeline.data.read import frame_table, read_chunks, read_table
+from pipeline.data.wanted import Wanted
+from pipeline.engine.dag import Graph
+from pipeline.errors import InputError
+from pipeline.spec.data import DataSpec
+from pipeline.spec.load import load_mapping
+from pipeline.study.nodes.tables import TableSteps
+from tests.support import spec_of
+
+X = [number % 9 + 0.5 for number in range(30)]
+ROWS = [f"{'yn'[number % 2]},{x},{'abc'[number % 3]}" for number, x in enumerate(X)]
+HEADER = "y,x,site"
+QUALTRICS = '"Sleep well?","Your age,\nin years",Where?\n' + ",".join(['"{""ImportId"":""QID1""}"'] * 3)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*lines, wanted=("y", "x"), **keys):
+        (tmp_path / "t.csv").write_text("\n".join(lines) + "\n")
+        return read_table(DataSpec(path="t.csv", **keys), tmp_path, wanted=Wanted.of(wanted))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        ["#Outcome,Age,Site", "#STRING,NUMBER,STRING", "#1,1,1"],
+        ["# made; by; a; program; 1,5; 2,5; 3,5"] * 50,
+        [f"# comment {number}" for number in range(1200)],
+        ["Outcome,y,"],
+    ],
+    ids=["full width", "other marks", "many", "names the response"],
+)
+@pytest.mark.parametrize("wanted", [("y", "x", "site"), ("y", "s*"), ("y", "x", "misspelt")])
+def test_the_header_is_the_row_that_holds_the_columns(read, above, wanted):
+    if len(above) == 50 and "misspelt" in wanted:
+        above = above[:1]
+    table = read(*above, HEADER, *ROWS, wanted=wanted)
+    assert table.numbers("x").tolist() == X
+    assert table.lines[0] == len(above) + 2
+
+
+def test_comments_above_a_wide_table(read):
+    names = [f"g{number}" for number in range(2000)]
+    comments = [",".join(f"note{row}{name}" for name in names) for row in range(25)]
+    assert len(read(*comments, ",".join(names), ",".join("1" * 2000), wanted=["g1", "g2"])) == 1
+
+
+def test_a_value_that_spells_a_wanted_name_is_no_header(read):
+    assert read("answer,x,site", *ROWS, wanted=["y"]).names == ["answer", "x", "site"]
+
+
+def test_a_derived_column_is_held_by_a_table_with_it_or_with_its_sources():
+    wanted = Wanted.of(["y", "obese"], {"bmi": "kg / m ** 2", "obese": "bmi > 30"}, ["age > 18"])
+    for header in ["Y", "age", "obese"], ["y", "age", "bmi"], ["y", "age", "kg", "m"]:
+        assert wanted.all_in(header)
+    assert wanted.count_in(["y", "age", "kg"]) == 2
+
+
+@pytest.mark.parametrize("run_characters", [20, 10_000])
+def test_header_row_and_first_row_count_lines(read, monkeypatch, run_characters):
+    monkeypatch.setattr(text, "RUN_CHARACTERS", run_characters)
+    monkeypatch.setattr("pipeline.data.delimited.SAMPLE_ROWS", 3)
+    lines = ['"An open quote', HEADER, "", HEADER, "too short", *["n,0,skipped"] * 60, *ROWS]
+    table = read(*lines, header_row=4, first_row=66)
+    assert table.numbers("x").tolist() == X
+    assert table.lines.tolist() == list(range(66, 96))
+    assert len(read(*lines, header_row=4, first_row=500)) == 0
+    for line in 3, 500:
+        with pytest.raises(InputError, match="holds no header"):
+            read(*lines, header_row=line)
+    with pytest.raises(InputError, match="is on line 2, so the data cannot start"):
+        read("Title", HEADER, *ROWS, first_row=2)
+
+
+@pytest.mark.parametrize(
+    ("notes", "first_row"), [(QUALTRICS, 5), ("Sleep well?,Your age?,Where?", 3), (",years,code\nText,Number,Text", 4)]
+)
+def test_notes_under_the_header_are_refused_until_they_are_skipped(read, tmp_path, notes, first_row):
+    with pytest.raises(InputError, match=f"first_row: {first_row}"):
+        read(HEADER, notes, *ROWS)
+    with pytest.raises(InputError, match="of notes"):
+        next(read_chunks(DataSpec(path="t.csv"), tmp_path))
+    with pytest.raises(InputError, match="Remove the notes"):
+        frame_table(pd.read_csv(tmp_path / "t.csv"), DataSpec(path="-"))
+    assert read(HEADER, notes, *ROWS, first_row=first_row).numbers("x").tolist() == X
+
+
+def test_a_first_row_that_stops_short_of_the_metadata_is_refused(read):
+    with pytest.raises(InputError, match="first_row: 5"):
+        read(HEADER, QUALTRICS, *ROWS, first_row=4)
+
+
+@pytest.mark.parametrize(
+    ("row", "keys"),
+    [("y,<5,rare", {}), ("maybe,2,rare", {}), (",,rare", {}), ("?,?,?", {"na": "?"}), ("?,?,?", {"first_row": 2})],
+)
+def test_an_unusual_first_row_of_data_is_kept(read, row, keys):
+    assert len(read(HEADER, row, *ROWS, **keys)) == 31
+
+
+@pytest.mark.parametrize("name", ['"{}"', "{}", "gene{}", '"car {}"'])
+def test_row_names_have_no_cell_in_the_header(read, name):
+    table = read(HEADER, *(f"{name.format(2 * number + 1)},{row}" for number, row in enumerate(ROWS)))
+    assert table.names == ["y", "x", "site"]
+    assert table.numbers("x").tolist() == X
+
+
+def test_quoted_row_names_may_be_in_any_order(read):
+    assert read('"time","y"', '"7",4,1', '"2",4,0', wanted=["time", "y"]).numbers("y").tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["id,y,x", *(f"{number},{row}" for number, row in enumerate(ROWS))],
+        ["x,y", *(f"{x},1".replace(".", ",") for x in X)],
+        ["y,x", *ROWS],
+    ],
+    ids=["after an identifier", "decimal commas", "last name left out"],
+)
+def test_rows_that_are_too_long_for_another_reason_are_not_shifted(read, lines):
+    with pytest.raises(InputError, match="too long"):
+        read(*lines)
+
+
+def test_a_variant_with_another_file_does_not_skip_the_studys_lines(tmp_path):
+    variants = {"other": {"data": "u.csv"}, "coded": {"data": {"na": 9}}}
+    spec = spec_of({"column": "y", "type": "binary"}) | {"data": {"path": "t.csv", "first_row": 4}}
+    steps = TableSteps(Graph(), load_mapping(spec | {"sensitivity": variants}, tmp_path))
+    assert {name: step.options["block"].first_row for name, step in steps.variants.items()} == {
+        "other": None, "coded": 4,
+    }  # fmt: skip
