@@ -43,7 +43,7 @@ def pieces(request: Request) -> Iterator[Piece]:
     if not trailing and has_row_names(header, below, quoted_as_r=quoted_as_r):
         header = ["", *header]
     notation = notation_of(request.block, chain(*below), points_may_group=dialect.delimiter == ";")
-    how = {
+    how: dict[str, Any] = {
         "format": "delimited",
         "encoding": file.encoding,
         "delimiter": dialect.delimiter,
@@ -51,6 +51,8 @@ def pieces(request: Request) -> Iterator[Piece]:
         "thousands": notation.thousands,
         "header_line": header_line,
     }
+    if readers := ["charset-normalizer"] * file.detected + ["clevercsv"] * dialect.detected:
+        how["readers"] = readers
     body = chain(sample, scanner.in_bulk())
     well_formed = _well_formed(body, len(header), dialect.delimiter if trailing else "", request)
     for batch in _batches(well_formed, request.piece_rows(len(header))):

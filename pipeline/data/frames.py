@@ -96,7 +96,7 @@ def readable(request: Request) -> Iterator[None]:
 def parquet_pieces(request: Request) -> Iterator[Piece]:
     parquet = import_extra("pyarrow.parquet", "parquet", request)
     # Each distinct text is held once, as it is in the file.
-    with readable(request), parquet.ParquetFile(request.path, read_dictionary=_dictionary_columns(parquet, request)) as file:
+    with readable(request), parquet.ParquetFile(request.path, read_dictionary=_unordered(parquet, request)) as file:
         metadata = file.metadata
         request.require_cells(metadata.num_rows * metadata.num_columns)
         request.require_expansion(sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)))
@@ -108,12 +108,12 @@ def parquet_pieces(request: Request) -> Iterator[Piece]:
         first_row = 1
         for batch in batches:
             frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-            yield frame_piece(frame, request.block, {"format": "parquet"}, first_row)
+            yield frame_piece(frame, request.block, {"format": "parquet", "readers": ["pyarrow"]}, first_row)
             first_row += len(frame)
 
 
-def _dictionary_columns(parquet: Any, request: Request) -> list[str]:
-    """All but ordered categoricals, which lose their order if they are asked for as dictionaries."""
+def _unordered(parquet: Any, request: Request) -> list[str]:
+    """The columns other than ordered categoricals, which lose their order if asked for as dictionaries."""
     schema = parquet.read_metadata(request.path).schema
     ordered = {field.name for field in parquet.read_schema(request.path) if getattr(field.type, "ordered", False)}
     return [column.path for column in schema if column.path not in ordered]

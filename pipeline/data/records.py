@@ -29,6 +29,8 @@ class Records(NamedTuple):
 class Dialect:
     delimiter: str
     skipinitialspace: bool
+    detected: bool
+    """Whether CleverCSV chose the delimiter."""
 
     def reader(self, lines: Iterable[str]) -> Any:
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.skipinitialspace, strict=True)
@@ -55,7 +57,7 @@ def dialect_of(opening: str, delimiter: str | None, wanted: Wanted) -> Dialect:
         enough = max(5, sample[:_DIALECT_CHARACTERS].count("\n") + 1)
         detected = Detector().detect("\n".join(lines[:enough]), delimiters=candidates)
         chosen = detected.delimiter if detected and detected.delimiter in candidates else chosen
-    return Dialect(chosen, f'{chosen} "' in sample)
+    return Dialect(chosen, f'{chosen} "' in sample, len(candidates) > 1)
 
 
 class Scanner:

@@ -17,6 +17,8 @@ _TYPED_DIGITS = 13
 """Rounding error fills all 15 to 17 digits of a number. One with no more than these is taken as it is written."""
 _TIED_TIMES = np.sqrt(np.finfo(float).eps)
 """As a share of the mean time. R's survival package ties times that are this close."""
+_SHORTEST_RUN = 5
+"""This many 0s or 9s after a short decimal seldom come by chance."""
 _MAX_EXACT_POWER = 22
 """10 to a higher power has no exact float."""
 
@@ -64,43 +66,41 @@ def decimal_sum(first: Floats, second: Floats) -> Floats:
 
 def tidied(values: Floats) -> Floats:
     """4.999999999999993 as 5: each value as the short decimal from which only a long run of 0s or 9s parts it."""
-    tidy, exponent = np.where(_is_zero(values), 0.0, values), _exponent(values)
-    for digits in (10, 7, 4):
-        places = digits - 1 - exponent
-        short = _rounded(values, places)
-        with np.errstate(invalid="ignore", over="ignore"):
-            after_run = np.abs(values - short) <= 1e-5 * 10.0**-places
-        tidy = np.where(after_run & nearly_equal(values, short) & (tidy != 0), short, tidy)
+    tidy = values.copy()
+    small = np.flatnonzero(np.abs(values) <= _TOLERANCE)
+    tidy[small[_is_zero(values[small])]] = 0
+    exponent = _exponent(tidy)
+    with np.errstate(all="ignore"):
+        mantissa = tidy / 10.0**exponent
+        for digits in (10, 7, 4):
+            scaled = mantissa * 10.0 ** (digits - 1)
+            rows = np.flatnonzero(np.abs(scaled - np.round(scaled)) <= 10.0**-_SHORTEST_RUN)
+            tidy[rows] = snapped(tidy[rows], _rounded(values[rows], digits - 1 - exponent[rows]) * (tidy[rows] != 0))
     return tidy
 
 
 def merged(values: Floats) -> Floats:
     """The values tidied, with one value for each group that differs only by rounding error."""
-    values = tidied(values)
-    distinct = np.unique(values[~np.isnan(values)])
-    return _lowest_of_group(values, distinct, nearly_equal(distinct[:-1], distinct[1:]))
+    distinct, positions = np.unique(values, return_inverse=True)
+    distinct = tidied(distinct)
+    return distinct[_group_starts(nearly_equal(distinct[:-1], distinct[1:]))][positions]
 
 
 def tied_times(time: Floats, horizons: Sequence[float] = ()) -> Floats:
     """Times that differ only by rounding error as one time, which is the horizon if they are at one."""
-    time = tidied(time)
-    distinct = np.union1d(time[~np.isnan(time)], horizons)
-    if len(distinct) < 2:
+    distinct, positions = np.unique(np.append(time, horizons), return_inverse=True)
+    if np.isnan(distinct).all():
         return time
-    fractional = distinct != np.round(distinct)
-    joins = (np.diff(distinct) <= _TIED_TIMES * distinct.mean()) & (fractional[:-1] | fractional[1:])
-    tied = _lowest_of_group(time, distinct, joins)
-    for horizon in horizons:
-        tied = np.where(tied == _lowest_of_group(np.array([horizon]), distinct, joins), horizon, tied)
-    return tied
+    tolerance, distinct = _TIED_TIMES * np.nanmean(distinct), tidied(distinct)
+    gaps, fractional = np.diff(distinct), distinct != np.round(distinct)
+    groups = _group_starts((gaps <= 0) | ((gaps <= tolerance) & (fractional[:-1] | fractional[1:])))[positions]
+    distinct[groups[len(time) :]] = horizons
+    return distinct[groups[: len(time)]]
 
 
-def _lowest_of_group(values: Floats, distinct: Floats, joins: NDArray[np.bool_]) -> Floats:
-    """`joins` says whether each of the sorted `distinct` values is in one group with the next."""
-    if not joins.any():
-        return values
-    lowest = distinct[np.append(True, ~joins)]
-    return np.where(np.isnan(values), values, lowest[np.searchsorted(lowest, values, side="right") - 1])
+def _group_starts(joins: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each sorted value, the index of its group's first. `joins` says whether each is grouped with the next."""
+    return np.maximum.accumulate(np.arange(len(joins) + 1) * np.append(True, ~joins))
 
 
 def _exponent(values: Floats) -> Floats:

@@ -55,7 +55,8 @@ def pieces(request: Request) -> Iterator[Piece]:
                 convert = None if stored == "string" else converter(package, metadata.original_variable_types[name])
                 if convert or name in value_labels:
                     frame[name] = _decoded(frame[name], value_labels.get(name, {}), convert, notation)
-            piece = frame_piece(frame, block, {"format": package, "labelled": list(value_labels)}, done + 1)
+            how = {"format": package, "labelled": list(value_labels), "readers": ["pyreadstat"]}
+            piece = frame_piece(frame, block, how, done + 1)
             columns = [
                 replace(cells, notation=notation) if name in value_labels and not cells.parsed else cells
                 for name, cells in zip(frame.columns, piece.columns, strict=True)

@@ -23,6 +23,8 @@ class TextFile:
         if self.gzipped:
             self._require_whole_gzip()
         self.encoding = request.block.encoding or self._encoding()
+        self.detected = not request.block.encoding and self.encoding != "utf_8"
+        """Whether charset-normalizer chose the encoding."""
         self.digest = hashlib.sha256()
         """Of the text read so far, in UTF-8 with Unix line ends."""
 

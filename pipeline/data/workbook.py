@@ -40,7 +40,7 @@ def pieces(request: Request) -> Iterator[Piece]:
 
         with closing(load_workbook(request.path, read_only=True, data_only=True, keep_links=False)) as book:
             name, *others = [_named_sheet(book, request)] if request.block.sheet else _chosen_sheet(book, request)
-            how = {"format": "excel", "sheet": name, "other_sheets": others}
+            how = {"format": "excel", "sheet": name, "other_sheets": others, "readers": ["openpyxl"]}
             yield from _sheet_pieces(_rows(book[name], markup_of(book[name], stale=stale), request), how, request)
 
 

@@ -252,6 +252,11 @@ def test_mixed_encodings_and_other_code_pages_are_refused(read, rows):
     assert read(b"x,g\n" + lines(rows, "Москва", "cp1251"), encoding="windows-1251").texts("g")[0] == "Москва"
 
 
+def test_only_the_libraries_that_ran_are_credited(read):
+    assert "readers" not in read(CLEAN).provenance
+    assert read(EUROPEAN.encode("cp1252")).provenance["readers"] == ["charset-normalizer", "clevercsv"]
+
+
 def test_full_width_digits_are_numbers(read):
     assert read("x,y\n１２．５,1\n－３,2\n4,3\n").numbers("x").tolist() == [12.5, -3, 4]
     with pytest.raises(InputError, match="'10²' is not a number"):

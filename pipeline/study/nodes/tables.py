@@ -33,7 +33,7 @@ class TableSteps:
         self.variants = {
             name: table(f"{name}/table", _variant_block(spec, variant), ("sensitivity", name, "data"))
             for name, variant in spec.sensitivity.items()
-            if variant.data and given_keys(variant.data).keys() - _ROW_KEYS
+            if variant.data_keys - _ROW_KEYS
         }
         """Of the variants that read another file, or read the study's in another way."""
 
