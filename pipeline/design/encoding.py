@@ -1,4 +1,4 @@
-"""One predictor's columns, with the knots and levels that were learnt for it."""
+"""One predictor's columns, with the knots and levels that were fitted to it."""
 
 from math import comb
 from typing import Any
@@ -64,7 +64,7 @@ class Encoding(Frozen):
 
 
 def fit_encoding(name: str, form: Form, values: Any, place: SpecPath, *, raw: bool = False) -> Encoding:
-    """Learn from the observed floats, or from a series. With `raw`, the columns stay in the data's units."""
+    """From an array of floats or a series, ignoring missing values. With `raw`, the columns stay in the data's units."""
     if form.categorical != isinstance(values.dtype, pd.CategoricalDtype):
         fix = "Derive a copy of the column, and give each its own form."
         raise InputError.at(place, f"{name!r} cannot be a factor in one model and a number in another.", fix)
@@ -102,20 +102,20 @@ def _constant(name: str, place: SpecPath) -> InputError:
 
 
 def _levels(name: str, form: Form, values: pd.Series, place: SpecPath) -> tuple[str, ...]:
-    held = tuple(values.cat.categories)
-    if len(held) < 2:
+    observed = tuple(values.cat.categories)
+    if len(observed) < 2:
         raise _constant(name, place)
-    if form.levels and set(form.levels) != set(held):
-        raise InputError.at(place, f"The levels of {name!r} are {listing(held)}.", "List these, in any order.")
-    return form.levels or held
+    if form.levels and set(form.levels) != set(observed):
+        raise InputError.at(place, f"The levels of {name!r} are {listing(observed)}.", "List these, in any order.")
+    return form.levels or observed
 
 
-def _transformed(x: Floats, form: Form, holder: str, place: SpecPath) -> Floats:
+def _transformed(x: Floats, form: Form, subject: str, place: SpecPath) -> Floats:
     if not form.transform:
         return x
     with np.errstate(all="ignore"):
         transformed = TRANSFORMS[form.transform](x)
     if not np.isfinite(transformed).all():
-        cause = f"{holder} {x.min():g}, which has no {form.transform}."
+        cause = f"{subject} {x.min():g}, which has no {form.transform}."
         raise InputError.at(place, cause, "Drop the transform, or derive a shifted column.")
     return transformed

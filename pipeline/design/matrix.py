@@ -178,9 +178,9 @@ def _require_size(terms: Iterable[Term], encodings: Mapping[str, Encoding], limi
 
 
 def _require_distinct_names(names: Iterable[str], place: SpecPath) -> None:
-    seen: set[str] = set()
+    taken: set[str] = set()
     for name in names:
-        if name in seen:
+        if name in taken:
             cause = f"Two coefficients would both be named {name!r}."
             raise InputError.at(place, cause, "Rename the column in the data, or derive a copy.")
-        seen.add(name)
+        taken.add(name)

@@ -26,7 +26,7 @@ def nonlinear_columns(x: Floats, knots: Floats) -> list[Floats]:
 
 
 def default_knots(x: Floats, count: int) -> Floats:
-    """Distinct knots for the observed values. There are fewer than `count` if the values cannot bear more."""
+    """Distinct knots for the observed values. There are fewer than `count` if the values are too few or too tied."""
     knots = knots_for(x, count)
     return knots if len(knots) <= count else knots[[0, -1]]
 
@@ -46,7 +46,7 @@ def knots_for(x: Floats, count: int) -> Floats:
     outer = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
     inner = _quantiles(rest, np.linspace(outer if placed > 2 else 0.5, 1 - outer, placed))
     if len(np.unique(inner)) < min(placed, 3):
-        # Ties have swallowed the quantiles, so look between them.
+        # Ties have made the quantiles coincide, so take twice as many.
         inner = _quantiles(rest, np.linspace(outer, 1 - outer, 2 * placed))
     if placed > 1 and 5 <= len(rest) < _SMALL_SAMPLE:
         inner[0] = inner[0] if low else rest[4]

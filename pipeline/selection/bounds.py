@@ -18,36 +18,36 @@ _SLACK = 1e-5
 _DEPENDENT = 1e-7
 
 
-def least_rise(wald: Floats, reach: Floats) -> Floats:
+def least_rise(wald: Floats, self_concordance: Floats) -> Floats:
     """A lower bound on the deviance that a move of squared length `wald` away from a maximum adds."""
-    if not reach.any():
+    if not self_concordance.any():
         return wald * (1 - _SLACK)
-    u = np.maximum(np.sqrt(wald * reach), 1e-4)
+    u = np.maximum(np.sqrt(wald * self_concordance), 1e-4)
     return np.nan_to_num(wald * 2 * (np.expm1(-u) + u) / u**2 * (1 - _SLACK))
 
 
-def most_fall(score: Floats, reach: Floats) -> Floats:
+def most_fall(score: Floats, self_concordance: Floats) -> Floats:
     """An upper bound on the deviance that freeing slopes with this score statistic takes off."""
-    u = np.maximum(np.sqrt(score * reach), 1e-4)
+    u = np.maximum(np.sqrt(score * self_concordance), 1e-4)
     return np.where(u < 1, score * 2 * (u + (1 - u) * np.log1p(-u)) / u**2 * (1 + _SLACK), np.inf)
 
 
 def joint_shares(wald: Floats, overlap: Floats) -> Floats:
     """Shares of (…, m) terms' Wald statistics whose sum over any of them is at most their joint statistic.
 
-    That statistic is the maximum of 2u·β − u·Vu, so any u gives a bound. Here u is a multiple of each term's pull,
-    its slopes over their own covariance. The (…, m, m) `overlap` is pull·V·pull, and the earlier term of a pair
-    pays for it whether or not the later one is in the set.
+    That statistic is the maximum of 2u·β − u·Vu, so any u gives a bound. Here u is a multiple of each term's
+    direction d = W⁻¹β, with β and W its slopes and their covariance. The (…, m, m) `overlap` is d·V·d, and it is
+    charged to the earlier term of a pair whether or not the later one is in the set.
     """
     overlap, multiples = np.maximum(overlap, 0), np.zeros(wald.shape)
     for place in reversed(range(wald.shape[-1])):
-        paid = np.vecdot(overlap[..., place, place:], multiples[..., place:])
-        multiples[..., place] = np.fmax(1 - paid / wald[..., place], 0)
+        charged = np.vecdot(overlap[..., place, place:], multiples[..., place:])
+        multiples[..., place] = np.fmax(1 - charged / wald[..., place], 0)
     return multiples**2 * wald
 
 
 class _Whitening:
-    """For (N, P, P) matrices, the map that turns each term's own block into the identity."""
+    """For (N, P, P) matrices, the map that turns each term's diagonal block into the identity."""
 
     def __init__(self, terms: Terms, matrices: Floats, used: Bools) -> None:
         self.scale = np.where(used, np.einsum("bjj->bj", matrices), np.inf) ** -0.5
@@ -93,32 +93,31 @@ class Neighbourhood:
         aliased = self.wanted & ~self.solved.free
         if not aliased.any():
             return np.zeros((len(self.member), len(self.terms)), bool)
-        spread = np.sqrt(np.abs(np.einsum("bjj->bj", self.shape.profile)))
-        weights = np.abs(self.shape.inverse @ self.shape.profile) * spread[..., None] > _DEPENDENT * spread[:, None]
+        scale = np.sqrt(np.abs(np.einsum("bjj->bj", self.shape.profile)))
+        weights = np.abs(self.shape.inverse @ self.shape.profile) * scale[..., None] > _DEPENDENT * scale[:, None]
         return self.terms.total(aliased | (weights & aliased[:, None]).any(axis=2)) > 0
 
     @cached_property
     def wald(self) -> Floats:
-        """Zero where it bounds nothing."""
+        """Each kept term's Wald statistic, or zero where that gives no bound."""
         return np.nan_to_num(self.terms.total(self._z**2)) * (~self.aliased_terms & self.solved.converged[:, None])
 
     @cached_property
-    def reach(self) -> Floats:
+    def self_concordance(self) -> Floats:
         """(N, 1)"""
-        return self.fitter.reach(self.member, self.shape)[0][:, None]
+        return self.fitter.self_concordance(self.member, self.shape)[0][:, None]
 
     @cached_property
-    def _pulls(self) -> Floats:
-        """(N, P): each term's slopes over their own covariance."""
+    def _directions(self) -> Floats:
+        """(N, P): each term's slopes, times the inverse of their covariance."""
         return self._covariance.rotate(self._z[..., None].copy())[..., 0] * self._covariance.scale
 
     def without(self, which: Ints, term: Ints) -> Guess:
         """Where the quadratic puts the maximum once each of these fits loses a term."""
-        pull = self._pulls[which] * (self.terms.slope_terms == term[:, None])
-        step = self.shape.inverse[which] @ pull[..., None]
-        return self.solved.ancillary[which] + (self.shape.shares[which] @ step)[..., 0], self.solved.slopes[
-            which
-        ] - step[..., 0]
+        direction = self._directions[which] * (self.terms.slope_terms == term[:, None])
+        step = self.shape.inverse[which] @ direction[..., None]
+        ancillary = self.solved.ancillary[which] + (self.shape.shares[which] @ step)[..., 0]
+        return ancillary, self.solved.slopes[which] - step[..., 0]
 
     def entering(self) -> tuple[Floats, Floats]:
         """Each absent term's score statistic, and the most that it can take off the deviance."""
@@ -127,9 +126,9 @@ class Neighbourhood:
         explained = shape.profile[..., used] @ shape.inverse[:, used]
         residual = np.eye(shape.gradient.shape[1]) - explained
         left = shape.profile - explained[..., used] @ shape.profile[:, used]
-        ancillary = np.einsum("bjj->bj", left) > _DEPENDENT * np.einsum("bjj->bj", shape.profile)
-        white = _Whitening(terms, left, ancillary & ~self.wanted & (np.einsum("bjj->bj", left) > 0))
-        score = np.nan_to_num(terms.total(white.apply(residual @ shape.gradient[..., None])[..., 0] ** 2))
-        fitted, further = self.fitter.reach(self.member, shape, white.apply(residual))
-        known = (terms.total(~white.independent) == 0) & self.solved.converged[:, None]
+        independent = np.einsum("bjj->bj", left) > _DEPENDENT * np.einsum("bjj->bj", shape.profile)
+        whitening = _Whitening(terms, left, independent & ~self.wanted & (np.einsum("bjj->bj", left) > 0))
+        score = np.nan_to_num(terms.total(whitening.apply(residual @ shape.gradient[..., None])[..., 0] ** 2))
+        fitted, further = self.fitter.self_concordance(self.member, shape, whitening.apply(residual))
+        known = (terms.total(~whitening.independent) == 0) & self.solved.converged[:, None]
         return score, np.where(known, most_fall(score, fitted[:, None] + terms.total(further)), np.inf)

@@ -49,11 +49,11 @@ class LocalQuadratic:
     shares: Floats
     gradient: Floats
     ancillary_variance: Floats
-    """(N, k): what it would be were the slopes known. Only `reach` needs it."""
+    """(N, k): of the ancillary parameters if the slopes were known. Only `self_concordance` needs it."""
 
 
 class Fitter(ABC):
-    """`member` gives each submodel's member of the block."""
+    """`member` says which resample of the block each submodel is fitted to."""
 
     def __init__(self, family: Family, columns: SharedColumns, counts: Floats) -> None:
         self.family, self.columns, self.counts = family, columns, counts
@@ -69,9 +69,14 @@ class Fitter(ABC):
     @abstractmethod
     def shape(self, member: Ints, solved: Solved) -> LocalQuadratic: ...
 
-    def reach(self, member: Ints, shape: LocalQuadratic, directions: Floats | None = None) -> tuple[Floats, Floats]:
-        """How fast the curvature can change, squared: the largest variance of a row's linear predictor, times the
-        family's rate. (N,) for the fitted slopes, and (N, P) for each of the (N, P, P) further `directions`."""
+    def self_concordance(
+        self, member: Ints, shape: LocalQuadratic, directions: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The squared self-concordance constant, which bounds how fast the curvature can change.
+
+        It is the family's rate squared, times the largest variance of a row's linear predictor: (N,) for the fitted
+        slopes, and (N, P) for each of the (N, P, P) further `directions`.
+        """
         size, total = shape.gradient.shape
         rate, width = self.family.curvature_rate, self.columns.width
         if not 0 < rate < np.inf:
@@ -188,10 +193,10 @@ class Quadratic(Fitter):
         full, profiles = self._full
         profile = np.broadcast_to(members(profiles, member), (len(member), *profiles.shape[1:]))
         gradient = (profile @ (full.slopes[member, 0] - solved.slopes)[..., None])[..., 0]
-        nothing = np.zeros((len(member), 0, self.columns.width))
+        no_shares = np.zeros((len(member), 0, self.columns.width))
         used, inverse = np.flatnonzero(solved.free.any(axis=0)), np.zeros(profile.shape)
         inverse[:, used[:, None], used] = masked_inverse(profile[:, used[:, None], used], solved.free[:, used])
-        return LocalQuadratic(profile, inverse, nothing, gradient, solved.ancillary)
+        return LocalQuadratic(profile, inverse, no_shares, gradient, solved.ancillary)
 
 
 def fitter_for(family: Family, columns: SharedColumns, counts: Floats) -> Fitter:

@@ -1,6 +1,7 @@
 """What a subset search looks for. Each goal keeps the best of the models offered to it."""
 
 from abc import ABC, abstractmethod
+from operator import itemgetter
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.selection.criteria import Score
 from pipeline.selection.submodels import Tried, Visit
 
-# A model must be better by this share to displace ranked_model models earlier, so that rounding does not break ties.
+# A model must be better by this share to displace an earlier one, so that rounding does not break ties.
 _MARGIN = 1e-12
 
 
@@ -21,16 +22,16 @@ class Goal(ABC):
         """The deviance that a model of this many terms, and at least this rank, must be under to be accepted."""
 
     def promising_models(self) -> list[Bools]:
-        """For a block of ranked_model: models whose neighbours are merit trying before the tree is searched."""
+        """For a block of one: models whose neighbours are worth trying before the tree is searched."""
         return []
 
     def best_models(self) -> list[Bools]:
-        """For a block of ranked_model: models that exchanging a term for another might better."""
+        """For a block of one: models that exchanging a term for another might improve."""
         return []
 
 
 def _improvements(groups: Ints, values: Floats, incumbents: Floats) -> Ints:
-    """The place of the least value in each group, where that is under the group's cutoff."""
+    """The place of the least value in each group, where that is under the group's incumbent."""
     under = np.flatnonzero(values < incumbents[groups])
     under = under[np.argsort(values[under], kind="stable")]
     return under[np.unique(groups[under], return_index=True)[1]]
@@ -41,7 +42,7 @@ class Best(Goal):
 
     def __init__(self, score: Score, members: int, terms: int) -> None:
         self.score, self.incumbents = score, np.full(members, np.inf)
-        # Of two models that fit alike, the little extra lets the ranked_model with fewer terms, or earlier ones, win.
+        # A tiny extra cost for each term breaks ties toward fewer terms, and then earlier ones.
         self.costs = score.threshold + 1e-10 * score.scale * np.linspace(1, 1.5, terms)
         self.models: dict[int, Visit] = {}
 
@@ -57,7 +58,7 @@ class Best(Goal):
 
 
 class BestBySize(Goal):
-    """For a block of ranked_model: the least deviance with each number of terms."""
+    """For a block of one: the least deviance with each number of terms."""
 
     def __init__(self, terms: int) -> None:
         self.incumbents = np.full(terms + 1, np.inf)
@@ -77,7 +78,7 @@ class BestBySize(Goal):
 
 
 class NearBest(Goal):
-    """For a block of ranked_model: the `most` best models, of those within `window` of the best."""
+    """For a block of one: the `most` best models, of those within `window` of the best."""
 
     def __init__(self, score: Score, window: float, most: int) -> None:
         self.score, self.window, self.most, self.cutoff = score, window, most, np.inf
@@ -91,8 +92,8 @@ class NearBest(Goal):
                 for index in under[np.argsort(values[under])[: 2 * self.most]]
             ]
             distinct = {visit.kept.tobytes(): (value, visit) for value, visit in offered + self.models}
-            ranked = sorted(distinct.values(), key=lambda ranked_model: ranked_model[0])[: self.most]
-            self.models = [ranked_model for ranked_model in ranked if ranked_model[0] <= ranked[0][0] + self.window]
+            ranked = sorted(distinct.values(), key=itemgetter(0))[: self.most]
+            self.models = [(value, visit) for value, visit in ranked if value <= ranked[0][0] + self.window]
             self.cutoff = self.models[-1][0] if len(self.models) == self.most else ranked[0][0] + self.window
 
     def ceiling(self, member: Ints, size: Ints, rank: Floats) -> Floats:

@@ -20,11 +20,11 @@ Tester = Callable[[int, Bools, Bools], Floats]
 def search_stepwise(
     submodels: Submodels, criterion: Criterion | Tester, method: str
 ) -> tuple[list[list[Visit]], Solved]:
-    """For each member, the models that it passed through, and the last neighbourhood's fit to the first imputation."""
+    """For each member, the models that it passed through, and the last model's fit to the first imputation."""
     terms = submodels.terms
     batch = submodels.fit_all_members(terms.forced | (method == "backward"))
     paths: list[list[Visit]] = [[] for _ in range(submodels.members)]
-    # A model fits no better than any that contains it, so what a drop once cost is a floor until a term enters.
+    # A model fits no better than any that contains it, so a drop's last deviance bounds its next until a term enters.
     floors = np.full((submodels.members, len(terms)), -np.inf)
     last = batch.solved[0].take(batch.member)
     while len(batch := _visit(batch, paths, submodels.failed)):
@@ -106,10 +106,10 @@ class _Moves:
         return gains
 
     def _gain(self, criterion: Criterion, which: Ints, leaving: Bools, deviance: Floats, rank: Floats) -> Floats:
-        now, ranked = self.batch.deviance[which], self.batch.rank[which]
+        now, rank_now = self.batch.deviance[which], self.batch.rank[which]
         without_term, with_term = np.where(leaving, deviance, now), np.where(leaving, now, deviance)
         merit = criterion.merit(
-            self.batch.member[which], without_term, np.minimum(rank, ranked), with_term, abs(rank - ranked)
+            self.batch.member[which], without_term, np.minimum(rank, rank_now), with_term, abs(rank - rank_now)
         )
         return np.where(leaving, -merit, merit)
 
@@ -118,14 +118,14 @@ class _Moves:
         batch, terms, kept = self.batch, self.submodels.terms, self.batch.kept
         now, changes = batch.deviance[:, None], np.zeros((2, *kept.shape))
         unknown = np.zeros(kept.shape, bool)
-        for neighbourhood in self.around:
+        for local in self.around:
             if (allowed & kept).any():
-                changes += np.where(
-                    kept, [neighbourhood.wald, least_rise(neighbourhood.wald, neighbourhood.reach)], 0
-                ) / len(self.around)
-                unknown |= neighbourhood.aliased_terms
+                changes += np.where(kept, [local.wald, least_rise(local.wald, local.self_concordance)], 0) / len(
+                    self.around
+                )
+                unknown |= local.aliased_terms
             if (allowed & ~kept).any():
-                changes -= np.where(kept, 0, neighbourhood.entering()) / len(self.around)
+                changes -= np.where(kept, 0, local.entering()) / len(self.around)
         deviances = now + changes
         deviances[1] = np.where(kept, np.maximum(deviances[1], self.floors[batch.member]), deviances[1])
         rank = batch.rank[:, None] + np.where(kept, -terms.widths, terms.widths)

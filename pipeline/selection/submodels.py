@@ -14,6 +14,8 @@ from pipeline.selection.terms import Terms
 
 
 class Visit(NamedTuple):
+    """One model that a search met."""
+
     kept: Bools
     deviance: float
     rank: int
@@ -39,7 +41,7 @@ class Batch:
     """N fitted submodels."""
 
     member: Ints
-    """Each fit's member of the block."""
+    """The resample of the block that each is fitted to."""
     kept: Bools
     """(N, T)"""
     solved: list[Solved]

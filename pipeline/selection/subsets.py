@@ -47,8 +47,8 @@ class _Tree:
             goal.offer(tried)
 
     def descend(self, full: Batch) -> None:
-        """Give the goals good models to beat: those that backward elimination would meet were the likelihood
-        quadratic. They are only a start, so a term's weakness is judged roughly."""
+        """Give the goals good incumbents: the models that backward elimination would meet if the likelihood were
+        quadratic. They only tighten the bounds, so terms are ranked roughly."""
         self.offer(full.tried)
         terms, (solved, *_), indices = self.terms, full.solved, np.arange(len(full))
         kept, slopes, covariance = full.kept.copy(), solved.slopes.copy(), self.root.inverse.copy()
@@ -69,16 +69,13 @@ class _Tree:
                 self.offer(self.submodels.fit(member[part], kept[part], guesses).tried)
 
     def exchange(self) -> None:
-        """From each champion, add the best term and drop the weakest, until no champion is bettered."""
+        """From each best model, add the strongest term or drop the weakest, until none is improved."""
         terms, fit, visited = self.terms, self.submodels.fit, set[bytes]()
         moves = np.eye(len(terms), dtype=bool) & ~terms.forced
         while unvisited := [
-            terms_kept
-            for goal in self.goals
-            for terms_kept in goal.best_models()
-            if terms_kept.tobytes() not in visited
+            model for goal in self.goals for model in goal.best_models() if model.tobytes() not in visited
         ]:
-            visited.update(terms_kept.tobytes() for terms_kept in unvisited)
+            visited.update(model.tobytes() for model in unvisited)
             kept = np.array(unvisited)
             around = self.submodels.around(fit(np.zeros(len(kept), np.intp), kept))[0]
             weakest = np.where(terms.droppable(kept), around.wald, np.inf).argmin(axis=1)
@@ -107,7 +104,7 @@ class _Tree:
         self.waiting += nodes.cells
 
     def next(self) -> Nodes:
-        """The largest nodes go first, so that pools fill, unless too many wait: the smallest soon end."""
+        """The largest nodes go first, so that pools fill, unless too many wait: the smallest are soon finished."""
         size = (max if self.waiting < _MAX_WAITING_CELLS else min)(self.pools)
         pool, parts, cells = self.pools[size], [], 0
         while pool and cells < _CHUNK_CELLS:
@@ -122,20 +119,20 @@ class _Tree:
         nodes, orphaned = self._strongest_first(nodes)
         layout = Layout(self.terms, nodes.places)
         wald, rises = drop_costs(nodes, layout)
-        turns = np.arange(wald.shape[1])
+        positions = np.arange(wald.shape[1])
         unpruned = (rises < self._allowed_rise(nodes, layout)[:, None]) & (
-            turns[:, None] + turns < layout.count[:, None, None]
+            positions[:, None] + positions < layout.count[:, None, None]
         )
         unpruned[orphaned, 1:] = unpruned[self.submodels.failed[nodes.member]] = False
-        parent, turn = np.nonzero(unpruned.any(axis=2))
-        offset, width = layout.offsets[parent, turn], layout.widths[parent, turn]
+        parent, position = np.nonzero(unpruned.any(axis=2))
+        offset, width = layout.offsets[parent, position], layout.widths[parent, position]
         kept = nodes.kept[parent]
-        kept[np.arange(len(parent)), layout.terms[parent, turn]] = False
-        deeper = unpruned[parent, turn, 1:].sum(axis=1) > 0
-        aliased_terms = np.take_along_axis(nodes.aliased_terms, layout.owners, axis=1).sum(axis=1) > 0
-        exact = ~aliased_terms[parent] & self.submodels.quadratic
+        kept[np.arange(len(parent)), layout.terms[parent, position]] = False
+        deeper = unpruned[parent, position, 1:].sum(axis=1) > 0
+        has_aliased = np.take_along_axis(nodes.aliased_terms, layout.slope_terms, axis=1).sum(axis=1) > 0
+        exact = ~has_aliased[parent] & self.submodels.quadratic
         children = Tried(
-            nodes.member[parent], kept, nodes.deviance[parent] + wald[parent, turn], nodes.rank[parent] - width
+            nodes.member[parent], kept, nodes.deviance[parent] + wald[parent, position], nodes.rank[parent] - width
         )
         self.offer(children.take(exact))
         kinds = np.where(exact & deeper, offset * (nodes.places.shape[1] + 1) + width, 0)
@@ -146,7 +143,7 @@ class _Tree:
             which = rest[part]
             still_open = np.arange(nodes.places.shape[1]) >= (offset + width)[which, None]
             opened = np.zeros(kept[which].shape, bool)
-            np.put_along_axis(opened, layout.owners[parent[which]], still_open & deeper[which, None], axis=1)
+            np.put_along_axis(opened, layout.slope_terms[parent[which]], still_open & deeper[which, None], axis=1)
             self._refit(children.take(which), nodes.start[parent[which]], opened)
 
     def _refit(self, children: Tried, start: Floats, opened: Bools) -> None:
@@ -161,23 +158,23 @@ class _Tree:
     def _strongest_first(self, nodes: Nodes) -> tuple[Nodes, Bools]:
         """Order the open terms by how much each moves the linear predictor, since the tree is then smallest.
 
-        Parts come before their interactions, so closing terms_kept closes the other. A node that has failed a part is
+        Parts come before their interactions, so closing one closes the other. A node that has lost a part is
         flagged: its only child drops an interaction that needed it.
         """
         layout, slopes = Layout(self.terms, nodes.places), nodes.slopes.mean(axis=1)
         sizes = slopes**2 * self.information[nodes.member[:, None], nodes.places, nodes.places]
         for node, block in layout.blocks():
             places = nodes.places[node, block]
-            ancillary = self.information[nodes.member[node][..., None], places[..., None], places[:, None]]
-            sizes[node, block] = np.einsum("kij,ki,kj->k", ancillary, slopes[node, block], slopes[node, block])[:, None]
+            gram = self.information[nodes.member[node][..., None], places[..., None], places[:, None]]
+            sizes[node, block] = np.einsum("kij,ki,kj->k", gram, slopes[node, block], slopes[node, block])[:, None]
         strength = np.zeros(nodes.kept.shape)
-        np.put_along_axis(strength, layout.owners, np.nan_to_num(sizes), axis=1)
+        np.put_along_axis(strength, layout.slope_terms, np.nan_to_num(sizes), axis=1)
         strength[nodes.aliased_terms] = 1e300
         for part, interaction in self.terms.nested:
             strength[:, part] = np.maximum(strength[:, part], np.nextafter(strength[:, interaction], np.inf))
         orphans = self.terms.orphans(nodes.kept)
         strength[orphans] = np.inf
-        order: Ints = np.argsort(-np.take_along_axis(strength, layout.owners, axis=1), axis=1, kind="stable")
+        order: Ints = np.argsort(-np.take_along_axis(strength, layout.slope_terms, axis=1), axis=1, kind="stable")
         count, frames, size = nodes.slopes.shape
         rows = order[:, None] + size * np.arange(count * frames).reshape(count, frames, 1)
         ordered = nodes._replace(

@@ -56,7 +56,7 @@ class Terms:
         return pairs[np.argsort(-self.within.sum(axis=0)[pairs[:, 1]], kind="stable")]
 
     def orphans(self, kept: Bools) -> Bools:
-        """The interactions that have failed a part."""
+        """The interactions that have lost a part."""
         return kept & (~kept @ self.within > 0)
 
     def droppable(self, kept: Bools) -> Bools:

@@ -9,11 +9,13 @@ FORMS = PREDICTORS | {"b": {"degree": 3}, "a": {"knots": 4}}
 MODELS = {"full": {"terms": ["a*g", "b*c"]}}
 
 
-def invariants(found):
-    tests = {frozenset(term.split(":")): test["statistic"] for term, test in found["tests"].items()}
-    chunks = {(name, part): test["statistic"] for name, one in found["chunks"].items() for part, test in one.items()}
-    effects = {(name, key): effect[key] for name, effect in found["effects"].items() for key in ("estimate", "se")}
-    return tests | chunks | effects | {key: found["fit"][key] for key in ("loglik", "r2", "aic")}
+def invariants(result):
+    tests = {frozenset(term.split(":")): test["statistic"] for term, test in result["tests"].items()}
+    chunks = {
+        (name, part): test["statistic"] for name, chunk in result["chunks"].items() for part, test in chunk.items()
+    }
+    effects = {(name, key): effect[key] for name, effect in result["effects"].items() for key in ("estimate", "se")}
+    return tests | chunks | effects | {key: result["fit"][key] for key in ("loglik", "r2", "aic")}
 
 
 @pytest.mark.parametrize("response", RESPONSES)

@@ -10,8 +10,8 @@ from pipeline.design.terms import expand_terms
 from tests.support import model, run, simulate
 
 
-def estimates(found):
-    return {name: row["estimate"] for name, row in found["coefficients"].items()}
+def estimates(result):
+    return {name: row["estimate"] for name, row in result["coefficients"].items()}
 
 
 def test_the_spline_basis_is_the_textbook_one():
@@ -63,8 +63,8 @@ def test_a_high_polynomial_keeps_its_digits():
     # A sixth difference is orthogonal to every quintic, so the exact coefficients are all 1.
     noise = np.resize([1, -6, 15, -20, 15, -6, 1], 21) * 100
     frame = pd.DataFrame({"x": x, "y": sum(x**power for power in range(6)) + noise})
-    found = estimates(model(frame, "continuous", predictors={"x": {"degree": 5}}))
-    assert list(found.values()) == pytest.approx(np.ones(6), rel=1e-7)
+    result = estimates(model(frame, "continuous", predictors={"x": {"degree": 5}}))
+    assert list(result.values()) == pytest.approx(np.ones(6), rel=1e-7)
 
 
 def test_an_aliased_column_is_dropped_and_named():
@@ -78,9 +78,9 @@ def test_an_aliased_column_is_dropped_and_named():
 def test_an_aliased_main_effect_leaves_no_trace_in_the_equation():
     frame = simulate().eval("twice = 2 * a + 1")
     forms = {"a": "linear", "twice": "linear", "b": "linear"}
-    found = model(frame, "continuous", predictors=forms, models={"m": {"terms": ["a", "twice*b"]}})
+    result = model(frame, "continuous", predictors=forms, models={"m": {"terms": ["a", "twice*b"]}})
     theirs = smf.ols("y ~ a + b + twice:b", frame).fit()
-    assert estimates(found) == pytest.approx(theirs.params.to_dict())
+    assert estimates(result) == pytest.approx(theirs.params.to_dict())
 
 
 def test_separation_names_its_term():
@@ -103,7 +103,6 @@ def test_terms_expand_in_the_order_written():
         ({"models": {"m": {"terms": ["a"], "override": {"b": {"knots": 3}}}}}, "not among this model's terms"),
         ({"models": {"m": {"override": {"b": "categorical"}}}}, "factor in one model"),
         ({"models": {"m": {"override": {"b": {"transform": "log"}}}}}, "has no log"),
-        ({"predictors": {"g": {"levels": ["NA", "low", "mid", "top"]}}}, "'NA' means missing"),
         ({"predictors": {"a": {"knots": [1, 2, 3]}}}, "outside its values"),
         ({"predictors": {"status": {"knots": 3}}}, "too few distinct values"),
         ({"predictors": {"status": "linear"}, "data": {"path": "t", "where": "status == 1"}}, "constant"),

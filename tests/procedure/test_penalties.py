@@ -37,8 +37,8 @@ def recorded(frame, response, penalty, **keys):
 
 
 def estimates(frame, response, penalty, **keys):
-    found = model(frame, response, models={"m": {"penalty": penalty}}, **keys)
-    return {name: row["estimate"] for name, row in found["coefficients"].items()}
+    result = model(frame, response, models={"m": {"penalty": penalty}}, **keys)
+    return {name: row["estimate"] for name, row in result["coefficients"].items()}
 
 
 def violation(fit, regression, record):

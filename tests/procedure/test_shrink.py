@@ -6,8 +6,8 @@ from pipeline.errors import EstimationError
 from tests.support import PREDICTORS, RESPONSES, model, run, simulate
 
 
-def estimates(found):
-    return {name: row["estimate"] for name, row in found["coefficients"].items()}
+def estimates(result):
+    return {name: row["estimate"] for name, row in result["coefficients"].items()}
 
 
 @pytest.mark.parametrize("method", ["heuristic", "bootstrap"])
@@ -26,12 +26,12 @@ def test_the_intercept_is_refitted_and_an_exposure_keeps_its_slope():
     plain, shrunk = (
         run(frame, predictors=predictors, models={"a": {}, "b": {"shrink": "heuristic"}}).results["models"].values()
     )
-    found = estimates(shrunk)
-    assert found["b"] == pytest.approx(estimates(plain)["b"])
-    assert abs(found["a"]) < abs(estimates(plain)["a"])
-    offset = sum(found[name] * frame[name] for name in "abc")
+    result = estimates(shrunk)
+    assert result["b"] == pytest.approx(estimates(plain)["b"])
+    assert abs(result["a"]) < abs(estimates(plain)["a"])
+    offset = sum(result[name] * frame[name] for name in "abc")
     refit = sm.GLM(frame.yb, np.ones(len(frame)), sm.families.Binomial(), offset=offset).fit()
-    assert found["Intercept"] == pytest.approx(refit.params.iloc[0])
+    assert result["Intercept"] == pytest.approx(refit.params.iloc[0])
 
 
 def test_after_a_search_the_heuristic_counts_every_column_examined():

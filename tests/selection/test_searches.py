@@ -1,4 +1,4 @@
-"""Every search against terms_kept that fits every model, terms_kept at a time."""
+"""Every search against one that fits every model, one at a time."""
 
 from functools import cache
 from itertools import combinations
@@ -50,12 +50,10 @@ class Exhaustive:
         self.terms = regression.design.term_names
         subsets = (frozenset(some) for size in range(len(self.terms) + 1) for some in combinations(self.terms, size))
         sets = [
-            terms_kept
-            for terms_kept in subsets
-            if {*spec.force, *(part for t in terms_kept for part in t.split(":"))} <= terms_kept
+            subset for subset in subsets if {*spec.force, *(part for t in subset for part in t.split(":"))} <= subset
         ]
         fits = maximum_likelihood(
-            regression, self.counts, np.array([[t in terms_kept for t in self.terms] for terms_kept in sets])
+            regression, self.counts, np.array([[t in subset for t in self.terms] for subset in sets])
         )
         self.fits = dict(zip(sets, zip(fits.deviance, fits.estimated.sum(axis=1), strict=True), strict=True))
 
@@ -82,7 +80,7 @@ class Exhaustive:
         if method == "subsets":
             return min(
                 self.fits,
-                key=lambda terms_kept: round(self.score(terms_kept), 8) + self.spec.threshold * len(terms_kept),
+                key=lambda subset: round(self.score(subset), 8) + self.spec.threshold * len(subset),
             )
         now = max(self.fits, key=len) if method == "backward" else min(self.fits, key=len)
         while True:
@@ -135,11 +133,11 @@ def test_best_by_size_and_the_near_best_are_those_of_every_subset(family, terms)
     every = Exhaustive(regression, np.ones(160), spec)
     for size in range(len(every.terms) + 1):
         best = result["best_by_size"][str(size)]
-        least = min(deviance for terms_kept, (deviance, _) in every.fits.items() if len(terms_kept) == size)
+        least = min(deviance for subset, (deviance, _) in every.fits.items() if len(subset) == size)
         assert best["deviance"] == pytest.approx(least, rel=1e-9)
         assert every.fits[frozenset(best["terms"])][0] == pytest.approx(least, rel=1e-9)
-    aics = np.sort([every.score(terms_kept, "aic") for terms_kept in every.fits])
-    assert [terms_kept["aic"] for terms_kept in result["near_best"]] == pytest.approx(aics[aics < aics[0] + 4][:15])
+    aics = np.sort([every.score(subset, "aic") for subset in every.fits])
+    assert [subset["aic"] for subset in result["near_best"]] == pytest.approx(aics[aics < aics[0] + 4][:15])
 
 
 @pytest.mark.parametrize("method", ["forward", "backward", "stepwise", "subsets"])
@@ -161,6 +159,6 @@ def test_the_bounds_hold_and_are_worth_having(family):
         (around,) = submodels.around(batch)
         which, term = np.nonzero(np.ones((30, 5)))
         change = submodels.moved(batch, [around], which, term).deviance.reshape(30, 5) - batch.deviance[:, None]
-        bound = np.where(batch.kept, least_rise(around.wald, around.reach), -around.entering()[1])
+        bound = np.where(batch.kept, least_rise(around.wald, around.self_concordance), -around.entering()[1])
     assert (change >= bound - 1e-9).all()
     assert np.median((bound / change)[batch.kept]) > 0.15

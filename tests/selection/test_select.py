@@ -26,21 +26,21 @@ def noise(rows, columns, seed=0):
 def test_selection_from_noise_looks_good_and_cross_validates_at_chance():
     keys = {"predictors": {"x*": "linear"}, "models": searching(), "validation": {"bootstrap": 0, "repeats": 1}}
     # One table's cross-validated C has an SD of about 0.07, so several are averaged.
-    found = [model(noise(200, 30, seed), **keys) for seed in range(8)]
-    assert min(one["fit"]["c"] for one in found) > 0.6
-    crossed = [one["cross_validation"]["metrics"]["c"]["estimate"] for one in found]
+    result = [model(noise(200, 30, seed), **keys) for seed in range(8)]
+    assert min(table["fit"]["c"] for table in result) > 0.6
+    crossed = [table["cross_validation"]["metrics"]["c"]["estimate"] for table in result]
     assert np.mean(crossed) == pytest.approx(0.5, abs=0.05)
 
 
-def test_the_refit_has_no_textbook_errors_and_still_pays_for_every_column():
+def test_the_refit_has_no_classical_errors_and_still_pays_for_every_column():
     frame = simulate()
-    found = model(frame, "continuous", predictors={"b": "linear", "c": "linear"}, models=searching(criterion="bic"))
+    result = model(frame, "continuous", predictors={"b": "linear", "c": "linear"}, models=searching(criterion="bic"))
     refit = smf.ols("y ~ b", frame).fit()
-    assert found["coefficients"] == {name: {"estimate": pytest.approx(value)} for name, value in refit.params.items()}
-    assert found["naive"]["b"]["se"] == pytest.approx(refit.bse["b"])
-    assert [(step["action"], step["term"]) for step in found["selection"]["steps"]] == [("drop", "c")]
-    assert found["selection"]["steps"][0]["deviance"] == pytest.approx(refit.ssr)
-    assert (found["parameters"], "tests" in found) == (2, False)
+    assert result["coefficients"] == {name: {"estimate": pytest.approx(value)} for name, value in refit.params.items()}
+    assert result["naive"]["b"]["se"] == pytest.approx(refit.bse["b"])
+    assert [(step["action"], step["term"]) for step in result["selection"]["steps"]] == [("drop", "c")]
+    assert result["selection"]["steps"][0]["deviance"] == pytest.approx(refit.ssr)
+    assert (result["parameters"], "tests" in result) == (2, False)
 
 
 @pytest.mark.parametrize("family", RESPONSES)
@@ -49,9 +49,9 @@ def test_an_empty_model_is_fitted_and_validated(family):
         "predictors": {"c": "linear", "s": "categorical"},
         "validation": {"bootstrap": 20, "folds": 3, "repeats": 1},
     }
-    found = model(simulate(150), family, models=searching(threshold=30), **keys)
-    assert found["terms"] == []
-    assert (found["bootstrap"]["failed"], found["bootstrap"]["inclusion"]) == (0, {"c": 0, "s": 0})
+    result = model(simulate(150), family, models=searching(threshold=30), **keys)
+    assert result["terms"] == []
+    assert (result["bootstrap"]["failed"], result["bootstrap"]["inclusion"]) == (0, {"c": 0, "s": 0})
 
 
 def test_roles_and_forced_interactions_are_kept_with_their_parts():
@@ -92,8 +92,8 @@ def test_separation_is_an_error_only_in_the_model_chosen():
 
 def test_terms_whose_p_underflows_enter_strongest_first():
     frame = noise(20_000, 2).assign(y=lambda d: d.y + d.x0 + 2 * d.x1)
-    found = model(frame, "continuous", predictors={"x*": "linear"}, models=searching("forward", criterion="p"))
-    assert [step["term"] for step in found["selection"]["steps"]] == ["x1", "x0"]
+    result = model(frame, "continuous", predictors={"x*": "linear"}, models=searching("forward", criterion="p"))
+    assert [step["term"] for step in result["selection"]["steps"]] == ["x1", "x0"]
 
 
 def test_with_clusters_p_is_the_sandwichs_in_the_table_and_in_a_resample():
@@ -119,21 +119,21 @@ def test_with_clusters_p_is_the_sandwichs_in_the_table_and_in_a_resample():
 def test_imputations_keep_the_same_terms(family, keys):
     frame = simulate(500, 2).assign(b=lambda d: d.b.mask(d.index % 5 == 0), c=lambda d: d.c.mask(d.index % 7 == 0))
     shared = {"missing": {"method": "impute", "imputations": 4}}
-    found = model(frame, family, models=searching(**keys), **shared)
-    assert "b" in found["terms"]
-    assert "c" not in found["terms"]
-    last = found["selection"].get("best") or found["selection"]["steps"][-1]
-    assert last["aic"] == pytest.approx(found["fit"]["aic"])
+    result = model(frame, family, models=searching(**keys), **shared)
+    assert "b" in result["terms"]
+    assert "c" not in result["terms"]
+    last = result["selection"].get("best") or result["selection"]["steps"][-1]
+    assert last["aic"] == pytest.approx(result["fit"]["aic"])
 
 
 def test_a_choice_is_its_best_candidate_and_is_made_again_in_each_resample():
     models = {"small": {"terms": ["a", "b", "g"]}, "large": {}, "best": {"choose": {"among": ["large", "small"]}}}
-    found = run(simulate(), models=models, validation={"bootstrap": 40, "folds": 0}).results["models"]
-    winner = min(["large", "small"], key=lambda name: found[name]["fit"]["aic"])
-    assert found["best"]["selection"]["chosen"] == winner
-    assert found["best"]["coefficients"]["b"]["estimate"] == found[winner]["coefficients"]["b"]["estimate"]
-    assert "p" not in found["best"]["coefficients"]["b"]
-    assert 0 < found["best"]["stability"]["chosen"]["large"] == found["best"]["bootstrap"]["inclusion"]["c"] < 1
+    result = run(simulate(), models=models, validation={"bootstrap": 40, "folds": 0}).results["models"]
+    winner = min(["large", "small"], key=lambda name: result[name]["fit"]["aic"])
+    assert result["best"]["selection"]["chosen"] == winner
+    assert result["best"]["coefficients"]["b"]["estimate"] == result[winner]["coefficients"]["b"]["estimate"]
+    assert "p" not in result["best"]["coefficients"]["b"]
+    assert 0 < result["best"]["stability"]["chosen"]["large"] == result["best"]["bootstrap"]["inclusion"]["c"] < 1
 
 
 def test_a_wald_search_does_not_pass_over_a_term_that_separates():

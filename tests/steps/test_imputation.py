@@ -21,12 +21,12 @@ from tests.support import RESPONSES, model, run, simulate
 FEW = {"method": "impute", "imputations": 5}
 
 
-def shifts(full, holes, response="continuous", missing=FEW, **keys):
+def shifts(full, masks, response="continuous", missing=FEW, **keys):
     """How far imputation moves each coefficient from the complete table's, in its pooled standard errors."""
-    holed = full.assign(**{name: full[name].mask(where) for name, where in holes.items()})
+    incomplete = full.assign(**{name: full[name].mask(where) for name, where in masks.items()})
     truth = model(full, response, **keys)["coefficients"]
-    found = model(holed, response, missing=missing, **keys)["coefficients"]
-    return {name: (row["estimate"] - truth[name]["estimate"]) / row["se"] for name, row in found.items()}
+    result = model(incomplete, response, missing=missing, **keys)["coefficients"]
+    return {name: (row["estimate"] - truth[name]["estimate"]) / row["se"] for name, row in result.items()}
 
 
 def covers(tables, y, truths):
@@ -42,12 +42,12 @@ def test_pooled_intervals_cover_where_complete_case_ones_do_not():
         z = random.normal(size=400)
         x = 0.5 * z + random.normal(size=400)
         y = 0.5 * x + 0.5 * z + random.normal(size=400)
-        seen = random.random(400) > expit(1.5 * y - 1)
-        frame = pd.DataFrame({"x": np.where(seen, x, np.nan), "z": z})
+        observed = random.random(400) > expit(1.5 * y - 1)
+        frame = pd.DataFrame({"x": np.where(observed, x, np.nan), "z": z})
         scheme = Scheme.of(Predictors(frame, {"x": Form(), "z": Form()}), frame[[]])
         drawn = impute(scheme, Outcome("gaussian", y), 5, seed=seed)
         pooled.append(covers(map(scheme.completed, drawn.donors), y, truths))
-        dropped.append(covers([frame[seen]], y[seen], truths))
+        dropped.append(covers([frame[observed]], y[observed], truths))
     assert np.mean(pooled, axis=0) == pytest.approx([0.95] * 3, abs=0.03)
     assert np.mean(dropped, axis=0).max() < 0.8
 
@@ -66,8 +66,8 @@ def test_a_study_pools_the_fits_to_its_completed_tables():
 @pytest.mark.parametrize("family", RESPONSES)
 def test_every_family_keeps_its_effects(family):
     full, random = simulate(3000, 1), np.random.default_rng(1)
-    found = shifts(full, {name: random.random(3000) < 0.35 for name in "bg"}, family)
-    assert max(map(abs, found.values())) < 2.2
+    result = shifts(full, {name: random.random(3000) < 0.35 for name in "bg"}, family)
+    assert max(map(abs, result.values())) < 2.2
 
 
 def test_a_u_shape_survives():
@@ -75,8 +75,8 @@ def test_a_u_shape_survives():
     z = random.normal(size=2000)
     x = 0.6 * z + 0.8 * random.normal(size=2000)
     full = pd.DataFrame({"x": x, "z": z, "y": x**2 + 0.5 * z + random.normal(size=2000)})
-    found = shifts(full, {"x": random.random(2000) < 0.35}, predictors={"x": {"knots": 3}, "z": "linear"})
-    assert abs(found["x'"]) < 2
+    result = shifts(full, {"x": random.random(2000) < 0.35}, predictors={"x": {"knots": 3}, "z": "linear"})
+    assert abs(result["x'"]) < 2
 
 
 @pytest.mark.parametrize(("form", "within"), [("linear", 0.1), ("categorical", 0.04)])
@@ -87,10 +87,10 @@ def test_an_interaction_that_reverses_an_effect_survives(form, within):
     x = 0.5 * z + random.normal(size=2000)
     full = pd.DataFrame({"x": x, "z": z, "w": w, "y": x * w + z + random.normal(size=2000)})
     keys = {"predictors": {"x": "linear", "z": "linear", "w": form}, "models": {"m": {"terms": ["x*w", "z"]}}}
-    found = model(full.assign(x=full.x.mask(random.random(2000) < 0.4)), "continuous", missing=FEW, **keys)
+    result = model(full.assign(x=full.x.mask(random.random(2000) < 0.4)), "continuous", missing=FEW, **keys)
     # Imputation that left the interaction out would lose about 40% of it.
     name, true = ("x:w", 1) if form == "linear" else ("x:w=1", 2)
-    assert found["coefficients"][name]["estimate"] == pytest.approx(true, rel=within)
+    assert result["coefficients"][name]["estimate"] == pytest.approx(true, rel=within)
 
 
 def test_a_factors_levels_keep_their_separate_relations():
@@ -98,16 +98,18 @@ def test_a_factors_levels_keep_their_separate_relations():
     z = random.normal(size=3000)
     g = (np.outer(z, [0, 2, 0]) + random.gumbel(size=(3000, 3))).argmax(axis=1)
     full = pd.DataFrame({"g": np.array(list("abc"))[g], "z": z, "y": (g == 2) + random.normal(size=3000)})
-    found = shifts(full, {"g": random.random(3000) < 0.4}, predictors={"g": "categorical", "z": "linear"})
-    assert max(map(abs, found.values())) < 2
+    result = shifts(full, {"g": random.random(3000) < 0.4}, predictors={"g": "categorical", "z": "linear"})
+    assert max(map(abs, result.values())) < 2
 
 
 def test_an_auxiliary_column_restores_information():
     full, random = simulate(500), np.random.default_rng(5)
     full["proxy"] = (full.b + 0.1 * random.normal(size=500)).mask(random.random(500) < 0.05)
-    holed = full.assign(b=full.b.mask(random.random(500) < 0.5))
+    incomplete = full.assign(b=full.b.mask(random.random(500) < 0.5))
     alone, helped = (
-        model(holed, "continuous", missing={"method": "impute", "imputations": 20, "auxiliary": names})["coefficients"]
+        model(incomplete, "continuous", missing={"method": "impute", "imputations": 20, "auxiliary": names})[
+            "coefficients"
+        ]
         for names in ([], ["proxy"])
     )
     assert helped["b"]["fmi"] < alone["b"]["fmi"] / 2
@@ -125,7 +127,7 @@ def test_donors_are_near_and_vary_between_imputations():
         assert ranks.max() < 20
 
 
-def test_tied_donors_all_give_and_only_to_their_like():
+def test_tied_donors_are_all_used_and_only_for_exact_matches():
     donors, wanted = np.repeat([[0.0], [1.0]], 50, axis=0), np.zeros((1000, 1))
     chosen = match(donors, wanted, wanted + 0.8, np.ones(100), np.random.default_rng(7))
     assert chosen.max() < 50
@@ -151,7 +153,7 @@ def study():
     return done.values["predictors"].frame, done.values["fit:full"].only.imputer
 
 
-def test_new_rows_get_the_regression_on_what_they_have(study):
+def test_new_rows_get_the_regression_on_their_observed_predictors(study):
     frame, imputer = study
     new = frame.head(50).assign(b=np.nan, dose=np.nan, g=pd.Categorical([None] * 50))
     line = np.polyfit(*frame.dropna()[["a", "b"]].to_numpy().T, 1)

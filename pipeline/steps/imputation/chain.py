@@ -16,7 +16,7 @@ MAX_MODIFIERS = 3
 MAX_INPUTS = 200
 _ROUGH_SWEEPS = 3
 _ROWS_PER_INPUT = 3
-_FEW_HOLES = 0.01
+_RARELY_MISSING = 0.01
 
 RESPONSE = -1
 Product = tuple[int, ...]
@@ -25,7 +25,7 @@ Product = tuple[int, ...]
 
 @dataclass(frozen=True)
 class _Target:
-    """A variable with holes."""
+    """A variable with missing values. Recipients are the rows that lack it, and donors those that have it."""
 
     number: int
     span: slice
@@ -35,10 +35,10 @@ class _Target:
     whitening: Floats
     """(df, d): from its columns to uncorrelated ones of unit variance among the donors."""
     products: dict[Product, slice]
-    changing: Ints
+    dependent: Ints
     """The columns that depend on it: its own, then those of its products."""
     modifiers: Ints
-    """The columns that it interacts with. Its residual spread varies with them, so donors are matched on them too."""
+    """The columns that it interacts with. Its residual variance varies with them, so donors are matched on them too."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Draw:
     """One imputation."""
 
     donors: dict[str, Ints]
-    """For each variable with holes, the row that gives each hole its value."""
+    """For each incomplete variable, the donor row of each missing value."""
     moments: Floats
     """The cross-products of the variables' completed columns and a constant."""
 
@@ -54,7 +54,7 @@ class Draw:
 class Chain:
     """Holds only the given rows, so no other can be a donor or shape a regression.
 
-    Each is held once, with its count as a weight: the copies of a row share its holes and their imputations.
+    Each is held once, with its count as a weight: the copies of a row share their imputed values.
     """
 
     def __init__(
@@ -72,28 +72,30 @@ class Chain:
         start = np.hstack([table.matrix[rows], np.ones((len(rows), 1)), response])
         blocks = [self._multiply(start, product) for product in products]
         self.start = np.hstack([start, *blocks]) if blocks else start
-        self.roots = np.sqrt(counts)[:, None]
-        scaled = self.start * self.roots
+        self.root_counts = np.sqrt(counts)[:, None]
+        scaled = self.start * self.root_counts
         self.gram = scaled.T @ scaled
         edges = np.cumsum([start.shape[1], *(block.shape[1] for block in blocks)])
         places = {product: slice(edges[i], edges[i + 1]) for i, product in enumerate(products)}
-        holes = table.holes[:, rows]
-        by_holes = np.argsort(holes.sum(axis=1), kind="stable").tolist()
-        self.targets = [self._target(number, holes[number], places) for number in by_holes if holes[number].any()]
+        missing = table.missing[:, rows]
+        fewest_missing_first = np.argsort(missing.sum(axis=1), kind="stable").tolist()
+        self.targets = [
+            self._target(number, missing[number], places) for number in fewest_missing_first if missing[number].any()
+        ]
 
     def _multiply(self, matrix: Floats, product: Product) -> Floats:
         factors = (matrix[:, self.response if part == RESPONSE else self.table.spans[part]] for part in product)
         return reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(matrix), -1), factors)
 
-    def _target(self, number: int, holes: Bools, places: dict[Product, slice]) -> _Target:
-        span, total = self.table.spans[number], self.counts @ ~holes
-        # Holes are still zeros, so these sums are the donors' alone.
+    def _target(self, number: int, missing: Bools, places: dict[Product, slice]) -> _Target:
+        span, total = self.table.spans[number], self.counts @ ~missing
+        # Missing values are still zeros, so these sums are the donors' alone.
         mean = self.gram[self.constant, span] / total
         variances, axes = np.linalg.eigh(self.gram[span, span] / total - np.outer(mean, mean))
         varying = variances > 1e-9
         whitening = axes[:, varying] / np.sqrt(variances[varying]) if varying.any() else np.zeros((len(mean), 1))
         products = {product: place for product, place in places.items() if number in product}
-        changing = np.r_[span, *products.values()]
+        dependent = np.r_[span, *products.values()]
         partners = dict.fromkeys(
             part for term in self.interactions if number in term for part in term if part != number
         )
@@ -104,41 +106,41 @@ class Chain:
         return _Target(
             number,
             span,
-            np.flatnonzero(holes),
-            np.flatnonzero(~holes),
-            self.counts[~holes],
+            np.flatnonzero(missing),
+            np.flatnonzero(~missing),
+            self.counts[~missing],
             whitening,
             products,
-            changing,
+            dependent,
             np.array(modifiers[:MAX_MODIFIERS], np.intp),
         )
 
     def draw(self, random: np.random.Generator) -> Draw:
         matrix, gram = self.start.copy(), self.gram.copy()
-        # The first sweep uses only what is filled by then, which starts the chain near where it settles.
-        waiting = np.zeros(len(gram), int)
+        # The first sweep uses only the columns imputed by then, which starts the chain near its equilibrium.
+        unfilled = np.zeros(len(gram), int)
         for target in self.targets:
-            waiting[target.changing] += 1
+            unfilled[target.dependent] += 1
         donors = {}
         sweeps = SWEEPS if len(self.targets) > 1 else 1
         for sweep in range(sweeps):
             last = sweep == sweeps - 1
             for target in self.targets:
-                if sweep and not last and len(target.recipients) < _FEW_HOLES * len(self.rows):
+                if sweep and not last and len(target.recipients) < _RARELY_MISSING * len(self.rows):
                     continue
-                usable = waiting == 0
-                usable[target.changing] = False
-                waiting[target.changing] -= not sweep
-                found = self._redraw(matrix, gram, target, usable, last or sweep >= _ROUGH_SWEEPS, random)
-                donors[self.table.variables[target.number].name] = self.rows[found]
+                usable = unfilled == 0
+                usable[target.dependent] = False
+                unfilled[target.dependent] -= not sweep
+                matched = self._redraw(matrix, gram, target, usable, last or sweep >= _ROUGH_SWEEPS, random)
+                donors[self.table.variables[target.number].name] = self.rows[matched]
         return Draw(donors, gram[: self.constant + 1, : self.constant + 1])
 
     def _redraw(
         self, matrix: Floats, gram: Floats, target: _Target, usable: Bools, closely: bool, random: np.random.Generator
     ) -> Ints:
         """Impute one variable anew, in place. Early sweeps only move the chain, and need not match `closely`."""
-        block, roots = matrix.take(target.recipients, 0), self.roots.take(target.recipients, 0)
-        scaled = block * roots
+        block, root_counts = matrix.take(target.recipients, 0), self.root_counts.take(target.recipients, 0)
+        scaled = block * root_counts
         estimated, error = self._regress(gram, scaled, target, usable, MAX_DIMENSIONS if closely else 1, random)
         means, error = matrix @ estimated, block @ error
         if closely and len(target.modifiers):
@@ -155,7 +157,7 @@ class Chain:
             block[:, span] = self._multiply(block, product)
         for span in (target.span, *target.products.values()):
             matrix[target.recipients, span] = block[:, span]
-            change = block[:, span] * roots - scaled[:, span]
+            change = block[:, span] * root_counts - scaled[:, span]
             gram[span] += change.T @ scaled
             scaled[:, span] += change
             gram[:, span] += scaled.T @ change
@@ -173,33 +175,37 @@ class Chain:
         total = sums[self.constant]
         cross -= sums[:, None] * (cross[self.constant] / total)
         inputs = usable.nonzero()[0]
-        room = min(MAX_INPUTS, max(len(target.donors) // _ROWS_PER_INPUT, self.response.stop - self.constant + 1))
-        if len(inputs) > room:
-            inputs = self._strongest(gram, cross, inputs, room)
-            seen = gram[np.ix_(inputs, inputs)] - scaled[:, inputs].T @ scaled[:, inputs]
+        most_inputs = min(
+            MAX_INPUTS, max(len(target.donors) // _ROWS_PER_INPUT, self.response.stop - self.constant + 1)
+        )
+        if len(inputs) > most_inputs:
+            inputs = self._most_correlated(gram, cross, inputs, most_inputs)
+            donor_gram = gram[np.ix_(inputs, inputs)] - scaled[:, inputs].T @ scaled[:, inputs]
         else:
-            seen = (gram - scaled.T @ scaled).take(inputs, 0).take(inputs, 1)
-        # A prior worth one row settles collinear columns, and levels that no donor has.
-        seen.flat[:: len(inputs) + 1] += inputs != self.constant
+            donor_gram = (gram - scaled.T @ scaled).take(inputs, 0).take(inputs, 1)
+        # A ridge prior worth one row identifies collinear columns, and levels that no donor has.
+        donor_gram.flat[:: len(inputs) + 1] += inputs != self.constant
         cross, width = cross[inputs], cross.shape[1]
         kept = min(dimensions, width)
-        noise = np.linalg.cholesky(seen) @ random.standard_normal((len(inputs), kept))
-        solved = np.linalg.solve(seen, np.concatenate([cross, noise], axis=1))
+        noise = np.linalg.cholesky(donor_gram) @ random.standard_normal((len(inputs), kept))
+        solved = np.linalg.solve(donor_gram, np.concatenate([cross, noise], axis=1))
         estimated, explained = solved[:, :width], cross.T @ solved[:, :width]
         if width > 1:
             sizes, axes = np.linalg.eigh(explained)
             estimated, explained = estimated @ axes[:, ::-1][:, :kept], sizes[::-1][:kept]
-            # An eigenvector's sign turns on rounding, and the draws must not.
+            # An eigenvector's sign depends on rounding, and the draws must not.
             estimated *= np.sign(estimated[np.abs(estimated).argmax(axis=0), np.arange(kept)])
         residual = np.maximum(total - explained.ravel(), 0)
-        found = np.zeros((2, len(gram), kept))
-        found[0, inputs] = estimated
-        found[1, inputs] = solved[:, width:] * np.sqrt(residual / random.chisquare(max(total - len(inputs), 1), kept))
-        return found
+        coefficients = np.zeros((2, len(gram), kept))
+        coefficients[0, inputs] = estimated
+        coefficients[1, inputs] = solved[:, width:] * np.sqrt(
+            residual / random.chisquare(max(total - len(inputs), 1), kept)
+        )
+        return coefficients
 
-    def _strongest(self, gram: Floats, cross: Floats, inputs: Ints, room: int) -> Ints:
+    def _most_correlated(self, gram: Floats, cross: Floats, inputs: Ints, most_inputs: int) -> Ints:
         """The constant, the response, and the inputs most correlated with the target."""
         squares = np.diag(gram) - gram[self.constant] ** 2 / gram[self.constant, self.constant]
         strength = np.vecdot(cross, cross) / (squares + 1)
         strength[self.constant : self.response.stop] = np.inf
-        return inputs[np.argsort(-strength[inputs], kind="stable")[:room]]
+        return inputs[np.argsort(-strength[inputs], kind="stable")[:most_inputs]]

@@ -15,7 +15,7 @@ _RIDGE = 1e-8
 
 
 class Imputer(Frozen):
-    """Fills each hole with its best linear prediction from the other predictors that its own row has.
+    """Imputes each missing value by its best linear prediction from the observed predictors of its row.
 
     It reads no auxiliary column: one may be measured after the time of prediction, and so stand in for the response.
     """
@@ -23,15 +23,15 @@ class Imputer(Frozen):
     variables: tuple[Variable, ...]
     means: tuple[float, ...]
     precision: tuple[tuple[float, ...], ...]
-    """The inverse covariance of the variables' columns, which holds the regression for every pattern of holes."""
+    """The inverse covariance of the variables' columns, which holds the regression for every missingness pattern."""
 
     @classmethod
-    def learn(cls, table: Encoded, moments: Floats) -> "Imputer":
+    def fit(cls, table: Encoded, moments: Floats) -> "Imputer":
         """`moments` are the cross-products of completed columns: the table's first, and a constant last."""
         rows, width = moments[-1, -1], table.spans[-1].stop
         means = moments[-1, :width] / rows
         covariance = moments[:width, :width] / rows - np.outer(means, means)
-        # Covariances between variables shrink as columns grow many, which keeps a wide table's regressions sane.
+        # Covariances between variables shrink as columns grow many, which keeps a wide table's regressions stable.
         shrunk = covariance * rows / (rows + width)
         for span in table.spans:
             shrunk[span, span] = covariance[span, span]
@@ -44,40 +44,40 @@ class Imputer(Frozen):
         return {variable.name: variable.encoding.levels for variable in self.variables}
 
     def complete(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The frame without holes in `columns`."""
+        """The frame with no missing value in `columns`."""
         read = {}
         for name, levels in self.columns.items():
             read[name] = _factor(frame[name], levels) if levels else np.asarray(frame[name], float)
         filled = self.fill(Encoded(frame_of(read, len(frame)), self.variables))
-        others = {name: frame[name].array for name in frame.columns}
-        kept = {name: filled[name].array for name in read}
-        return frame_of(others | kept, len(frame)).set_axis(frame.index)
+        original = {name: frame[name].array for name in frame.columns}
+        imputed = {name: filled[name].array for name in read}
+        return frame_of(original | imputed, len(frame)).set_axis(frame.index)
 
     def fill(self, table: Encoded) -> pd.DataFrame:
         """As `complete`, for a table that is already encoded by these variables."""
         expected, columns = self._expected(table), {}
-        for variable, span, holes in zip(self.variables, table.spans, table.holes, strict=True):
+        for variable, span, missing in zip(self.variables, table.spans, table.missing, strict=True):
             column = table.frame[variable.name].array
-            if holes.any():
+            if missing.any():
                 cells = np.array(column.codes if variable.encoding.levels else column)
-                cells[holes] = variable.values(expected[holes, span])
+                cells[missing] = variable.values(expected[missing, span])
                 column = pd.Categorical.from_codes(cells, dtype=column.dtype) if variable.encoding.levels else cells
             columns[variable.name] = column
         return frame_of(columns, len(table.frame))
 
     def _expected(self, table: Encoded) -> Floats:
-        """(n, q), of which only the cells in holes are meant."""
+        """(n, q): the conditional mean of each missing cell. The other cells mean nothing."""
         means, precision = np.array(self.means), np.array(self.precision)
         centred = table.matrix - means
-        centred *= ~table.lacking
+        centred *= ~table.missing_cells
         expected = centred @ precision
-        for gaps in table.gaps:
-            step = max(_CHUNK_CELLS // gaps.patterns.shape[1] ** 2, 1)
-            for start in range(0, len(gaps.rows), step):
-                used, which = np.unique(gaps.pattern_of[start : start + step], return_inverse=True)
-                lacking = gaps.patterns[used]
-                inverses = np.linalg.inv(precision[lacking[:, :, None], lacking[:, None]])
-                cells = gaps.rows[start : start + step, None], lacking[which]
+        for group in table.pattern_groups:
+            step = max(_CHUNK_CELLS // group.patterns.shape[1] ** 2, 1)
+            for start in range(0, len(group.rows), step):
+                used, which = np.unique(group.pattern_of[start : start + step], return_inverse=True)
+                absent = group.patterns[used]
+                inverses = np.linalg.inv(precision[absent[:, :, None], absent[:, None]])
+                cells = group.rows[start : start + step, None], absent[which]
                 expected[cells] = means[cells[1]] - np.vecdot(inverses[which], expected[cells][:, None])
         return expected
 

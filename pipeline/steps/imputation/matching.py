@@ -21,21 +21,21 @@ def match(
     the recipients' from a posterior draw, and `counts` say how many rows each donor stands for.
     """
     order = donors[:, 0].argsort()
-    line = donors[:, 0].take(order)
+    sorted_means = donors[:, 0].take(order)
     # Where donors are sparse, the same few would serve in every imputation, and the errors would be too small.
-    offered = order.take(np.sort(random.integers(len(line), size=len(line)))) if resample else order
+    offered = order.take(np.sort(random.integers(len(sorted_means), size=len(sorted_means)))) if resample else order
     chosen = offered[_among_nearest(donors.take(offered, 0), drawn, random)]
-    if not (line[1:] - line[:-1] < _TIED).any():
+    if not (sorted_means[1:] - sorted_means[:-1] < _TIED).any():
         return chosen
 
-    # Tied donors share their turns. The weights are a Bayesian bootstrap, as no coefficient can tell them apart.
-    runs = np.empty(len(line), np.intp)
-    runs[order] = np.cumsum(np.diff(line, prepend=line[0]) >= _TIED)
+    # Tied donors are drawn at random. The weights are a Bayesian bootstrap, as no coefficient can tell them apart.
+    runs = np.empty(len(sorted_means), np.intp)
+    runs[order] = np.cumsum(np.diff(sorted_means, prepend=sorted_means[0]) >= _TIED)
     order = np.argsort(runs, kind="stable")
     edges = np.append(0, np.cumsum(np.bincount(runs)))
-    first, last = np.searchsorted(line, [fitted[:, 0] - _TIED, fitted[:, 0] + _TIED])
-    # A recipient with enough exact matches needs no model to find its like.
-    run = runs[np.where(last - first >= _EXACT_MATCHES, order[np.minimum(first, len(line) - 1)], chosen)]
+    first, last = np.searchsorted(sorted_means, [fitted[:, 0] - _TIED, fitted[:, 0] + _TIED])
+    # A recipient with enough exact matches needs no regression to find a donor.
+    run = runs[np.where(last - first >= _EXACT_MATCHES, order[np.minimum(first, len(sorted_means) - 1)], chosen)]
     start, stop = edges[run], edges[run + 1]
     totals = np.append(0, np.cumsum(random.standard_gamma(counts[order])))
     places = np.searchsorted(totals, random.uniform(totals[start], totals[stop]), side="right") - 1
@@ -47,7 +47,7 @@ def _among_nearest(donors: Floats, recipients: Floats, random: np.random.Generat
     pool = min(DONORS, len(donors))
     pick = random.integers(pool, size=len(recipients))
     if donors.shape[1] == 1:
-        # The nearest few are a window on the line, which moves on at the midpoints of its ends.
+        # The nearest few are a window of the sorted donors, which moves on at the midpoints of its ends.
         return (donors[:-pool, 0] + donors[pool:, 0]).searchsorted(2 * recipients[:, 0]) + pick
     from scipy.spatial import KDTree
 

@@ -30,7 +30,7 @@ ResponseCovariates = Callable[[Ints, Floats], list[Floats]]
 
 @dataclass(frozen=True)
 class Scheme:
-    """It is made without the response. Only `chain` is handed one."""
+    """The variables and products in the imputation models. It is made without the response, which only `chain` gets."""
 
     table: Encoded
     """The predictors, then the auxiliary columns."""
@@ -41,8 +41,8 @@ class Scheme:
     @classmethod
     def of(cls, predictors: Predictors, auxiliary: pd.DataFrame) -> "Scheme":
         _require_usable(predictors.frame, auxiliary)
-        table = Encoded.learn(pd.concat([predictors.frame, auxiliary], axis=1), predictors.forms)
-        return cls(table, tuple(predictors.frame.columns), predictors.forms)._sized()
+        table = Encoded.fit(pd.concat([predictors.frame, auxiliary], axis=1), predictors.forms)
+        return cls(table, tuple(predictors.frame.columns), predictors.forms)._within_limit()
 
     def for_models(self, designs: Iterable[Design]) -> "Scheme":
         """With the models' interactions, and each predictor's most flexible form."""
@@ -54,22 +54,22 @@ class Scheme:
                 if name in forms and not used.levels and used.df > widths[name]:
                     shape = {"knots": used.knots} if used.knots else {"degree": used.degree}
                     forms[name], widths[name] = Form.model_validate(shape | {"transform": used.transform}), used.df
-        table = self.table if forms == self.forms else Encoded.learn(self.table.frame, forms)
-        return Scheme(table, self.predictors, forms, tuple(terms))._sized()
+        table = self.table if forms == self.forms else Encoded.fit(self.table.frame, forms)
+        return Scheme(table, self.predictors, forms, tuple(terms))._within_limit()
 
     def fitted_on(self, rows: Ints) -> "Scheme":
         """With its knots, scales and ranges from these rows alone."""
-        return replace(self, table=Encoded.learn(self.table.frame, self.forms, rows))
+        return replace(self, table=Encoded.fit(self.table.frame, self.forms, rows))
 
     @cached_property
     def incomplete(self) -> tuple[str, ...]:
-        """The predictors that have holes."""
-        return tuple(name for name, holes in zip(self.predictors, self.table.holes, strict=False) if holes.any())
+        """The predictors that have missing values."""
+        return tuple(name for name, missing in zip(self.predictors, self.table.missing, strict=False) if missing.any())
 
     def unobserved(self, counts: Floats) -> list[str]:
         """The columns of which these rows hold no value."""
-        seen = ~self.table.holes @ counts
-        return [variable.name for variable, one in zip(self.table.variables, seen, strict=True) if not one]
+        observed = ~self.table.missing @ counts
+        return [variable.name for variable, count in zip(self.table.variables, observed, strict=True) if not count]
 
     def chain(self, counts: Floats, covariates: ResponseCovariates | None) -> Chain:
         """On the rows that have a count. No other row's response is read."""
@@ -80,7 +80,7 @@ class Scheme:
         return Chain(self.table, rows, counts[rows], response, self._products, self._interacting)
 
     def imputer(self, draws: Sequence[Draw]) -> Imputer:
-        return Imputer.learn(self.predictor_table, np.mean([draw.moments for draw in draws], axis=0))
+        return Imputer.fit(self.predictor_table, np.mean([draw.moments for draw in draws], axis=0))
 
     @property
     def auxiliary(self) -> list[str]:
@@ -93,16 +93,16 @@ class Scheme:
         return Encoded(self.table.frame[list(self.predictors)], self.table.variables[: len(self.predictors)])
 
     def completed(self, donors: Mapping[str, Ints], rows: Ints | None = None) -> pd.DataFrame:
-        """The predictors with the donors' values in the holes of the given rows, or of all.
+        """The predictors with the donors' values imputed in the given rows, or in all.
 
-        Any other row gets a stand-in, since a fit needs a number even where its count is zero.
+        Any other row gets a placeholder, since a fit needs a number even where its count is zero.
         """
         frame, columns = self.table.frame, {}
-        for name, holes in zip(self.predictors, self.table.holes, strict=False):
+        for name, missing in zip(self.predictors, self.table.missing, strict=False):
             columns[name] = frame[name].array
-            if holes.any():
-                source = np.where(holes, holes.argmin(), np.arange(len(frame)))
-                source[holes if rows is None else rows[holes[rows]]] = donors.get(name, ())
+            if missing.any():
+                source = np.where(missing, missing.argmin(), np.arange(len(frame)))
+                source[missing if rows is None else rows[missing[rows]]] = donors.get(name, ())
                 columns[name] = columns[name].take(source)
         return frame_of(columns, len(frame))
 
@@ -124,26 +124,26 @@ class Scheme:
         as the rows allow, its other slopes and the curve along which they vary.
         """
         numbers = {name: number for number, name in enumerate(self.predictors)}
-        needed, wanted = list(self._interacting), []
+        required, optional = list(self._interacting), []
         for term in self.interactions:
             for part in term:
                 rest = [numbers[name] for name in term if name != part and name in numbers]
                 if rest and (part in self.incomplete or part not in numbers):
-                    needed.append((RESPONSE, *rest))
+                    required.append((RESPONSE, *rest))
                     if len(rest) == 1 and not self.table.variables[rest[0]].encoding.levels:
-                        wanted += [(*first, *rest * power) for first in ((), (RESPONSE,)) for power in (2, 3)]
-                    wanted += [(number, *rest) for number in numbers.values() if number not in rest]
-        products = dict.fromkeys(tuple(sorted(product)) for product in needed)
-        room = min(len(self.table.frame) // _ROWS_PER_EXTRA_COLUMN, _MAX_EXTRA_COLUMNS)
-        for product in sorted((tuple(sorted(product)) for product in wanted), key=self._width):
-            if product not in products and self._width(product) <= room:
-                products[product], room = None, room - self._width(product)
+                        optional += [(*first, *rest * power) for first in ((), (RESPONSE,)) for power in (2, 3)]
+                    optional += [(number, *rest) for number in numbers.values() if number not in rest]
+        products = dict.fromkeys(tuple(sorted(product)) for product in required)
+        spare_columns = min(len(self.table.frame) // _ROWS_PER_EXTRA_COLUMN, _MAX_EXTRA_COLUMNS)
+        for product in sorted((tuple(sorted(product)) for product in optional), key=self._width):
+            if product not in products and self._width(product) <= spare_columns:
+                products[product], spare_columns = None, spare_columns - self._width(product)
         return list(products)
 
     def _width(self, product: Product) -> int:
         return prod(self.table.variables[part].encoding.df for part in product if part != RESPONSE)
 
-    def _sized(self) -> "Scheme":
+    def _within_limit(self) -> "Scheme":
         width = self.table.spans[-1].stop + sum(map(self._width, self._products))
         if width > MAX_COLUMNS:
             cause = f"The imputation models would have {width:,} columns, past the limit of {MAX_COLUMNS:,}."

@@ -43,13 +43,13 @@ class Variable(Frozen):
         return np.clip(x, *self.range)
 
 
-def learn_variable(name: str, form: Form, values: pd.Series) -> Variable:
+def fit_variable(name: str, form: Form, values: pd.Series) -> Variable:
     """From the observed values, of which there must be one."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return Variable(encoding=Encoding(name=name, levels=tuple(values.cat.categories)))
     x = values.dropna().to_numpy(float)
     encoding = Encoding(name=name, centre=x.mean(), scale=x.std() if np.ptp(x) else 1)
-    # A form that the values cannot bear is for the design to refuse, if a model uses it.
+    # If the form does not suit the values, the design of any model that uses it says so.
     with suppress(InputError):
         encoding = fit_encoding(name, form, values, ())
     mixing = []
@@ -63,7 +63,7 @@ def learn_variable(name: str, form: Form, values: pd.Series) -> Variable:
 
 
 @dataclass(frozen=True)
-class Gaps:
+class PatternGroup:
     """The rows that lack the same number of columns, so that their equations can be solved together."""
 
     rows: Ints
@@ -74,16 +74,16 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Encoded:
-    """A table with holes, and what every imputation of it shares."""
+    """An incomplete table as a matrix, which every imputation of it starts from."""
 
     frame: pd.DataFrame
     variables: tuple[Variable, ...]
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame, forms: Mapping[str, Form], rows: Ints | None = None) -> "Encoded":
+    def fit(cls, frame: pd.DataFrame, forms: Mapping[str, Form], rows: Ints | None = None) -> "Encoded":
         """With knots, scales and ranges from the given rows."""
-        seen = frame if rows is None else frame.take(rows)
-        return cls(frame, tuple(learn_variable(name, forms.get(name, Form()), seen[name]) for name in frame.columns))
+        training = frame if rows is None else frame.take(rows)
+        return cls(frame, tuple(fit_variable(name, forms.get(name, Form()), training[name]) for name in frame.columns))
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -92,30 +92,34 @@ class Encoded:
         return [slice(start, stop) for start, stop in pairwise(edges)]
 
     @cached_property
-    def holes(self) -> Bools:
+    def missing(self) -> Bools:
         """(variables, n)"""
         return np.array([self.frame[variable.name].isna().to_numpy() for variable in self.variables])
 
+    @property
+    def holes(self) -> Bools:
+        return self.missing
+
     @cached_property
     def matrix(self) -> Floats:
-        """(n, q), with zeros in the holes."""
+        """(n, q), with zeros for the missing values."""
         matrix = np.empty((len(self.frame), self.spans[-1].stop))
-        for variable, span, holes in zip(self.variables, self.spans, self.holes, strict=True):
+        for variable, span, missing in zip(self.variables, self.spans, self.missing, strict=True):
             matrix[:, span] = variable.columns(self.frame[variable.name])
-            matrix[holes, span] = 0
+            matrix[missing, span] = 0
         return matrix
 
     @cached_property
-    def lacking(self) -> Bools:
-        """(n, q): the holes in `matrix`."""
-        return np.repeat(self.holes.T, [variable.encoding.df for variable in self.variables], axis=1)
+    def missing_cells(self) -> Bools:
+        """(n, q): a mask of the missing values in `matrix`."""
+        return np.repeat(self.missing.T, [variable.encoding.df for variable in self.variables], axis=1)
 
     @cached_property
-    def gaps(self) -> list[Gaps]:
-        sizes, found = self.lacking.sum(axis=1), []
+    def pattern_groups(self) -> list[PatternGroup]:
+        sizes, groups = self.missing_cells.sum(axis=1), []
         for size in np.unique(sizes[sizes > 0]):
             rows = np.flatnonzero(sizes == size)
-            columns = np.nonzero(self.lacking[rows])[1].reshape(len(rows), size)
+            columns = np.nonzero(self.missing_cells[rows])[1].reshape(len(rows), size)
             patterns, pattern_of = np.unique(columns, axis=0, return_inverse=True)
-            found.append(Gaps(rows, patterns, pattern_of.ravel()))
-        return found
+            groups.append(PatternGroup(rows, patterns, pattern_of.ravel()))
+        return groups
