@@ -64,7 +64,7 @@ class Encoding(Frozen):
 
 
 def fit_encoding(name: str, form: Form, values: Any, place: SpecPath, *, raw: bool = False) -> Encoding:
-    """From an array of floats or a series, ignoring missing values. With `raw`, the columns stay in the data's units."""
+    """From the observed values of an array or a series. With `raw`, the columns stay in the data's units."""
     if form.categorical != isinstance(values.dtype, pd.CategoricalDtype):
         fix = "Derive a copy of the column, and give each its own form."
         raise InputError.at(place, f"{name!r} cannot be a factor in one model and a number in another.", fix)

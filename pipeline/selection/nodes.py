@@ -123,7 +123,7 @@ def drop_costs(nodes: Nodes, layout: Layout) -> tuple[Floats, Floats]:
 
 
 def swept(nodes: Nodes, which: Ints, children: Tried, offset: int, width: int) -> Nodes:
-    """Least squares children that drop the slopes at `offset` and close those before, by one Gaussian elimination step."""
+    """Least squares children that drop the slopes at `offset` and close those before, by one sweep."""
     leaving, rest = slice(offset, offset + width), slice(offset + width, None)
     block, cross = nodes.covariance[which, :, leaving, leaving], nodes.covariance[which, :, leaving, rest]
     regression = (cross / block if width == 1 else np.linalg.solve(block, cross)).mT
