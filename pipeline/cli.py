@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -24,12 +25,14 @@ app = typer.Typer(
 
 Spec = Annotated[Path, typer.Argument(help="The study's YAML file.", metavar="SPEC")]
 Out = Annotated[Path | None, typer.Option(help="The report's folder; reports/<spec's stem> by default.", metavar="DIR")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files edited by hand, or another spec's report.")]
 
 
 @app.command()
 def run(
     spec: Spec,
     out: Out = None,
+    overwrite: Overwrite = False,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Processes for long work; by default one a core.", metavar="N")
     ] = None,
@@ -39,10 +42,9 @@ def run(
     timings: Annotated[Path | None, typer.Option(help="Write each step's seconds here.", metavar="FILE")] = None,
 ) -> None:
     """Run a study and write its report."""
-    from pipeline.api.study import default_folder, output_files
+    from pipeline.api.study import default_folder, output_files, write_report
     from pipeline.engine.serialise import json_bytes
     from pipeline.parallel.pools import working
-    from pipeline.provenance.outputs import write_outputs
     from pipeline.report.overrides import overrides
     from pipeline.report.terminal import progress, run_summary, say
     from pipeline.spec.load import load_file
@@ -61,18 +63,18 @@ def run(
                 _collect_promptly()
                 show(step)
 
-        done = execute(source, Settings(cache=not no_cache, on_step=on_step))
+        study = execute(source, Settings(cache=not no_cache, on_step=on_step))
         reporting = True
         show("report")
         _collect_seldom()
-        started, in_steps = time.perf_counter(), sum(done.timings.values())
-        write_outputs(folder, output_files(done))
+        started, in_steps = time.perf_counter(), sum(study.timings.values())
+        write_report(study, folder, output_files(study), overwrite=overwrite)
         # Steps that only figures need are timed under their own names.
-        rendering = time.perf_counter() - started - (sum(done.timings.values()) - in_steps)
-    say(run_summary(done, folder, explain=explain))
+        rendering = time.perf_counter() - started - (sum(study.timings.values()) - in_steps)
+    say(run_summary(study, folder, explain=explain))
     if timings:
         try:
-            timings.write_bytes(json_bytes(done.timings | {"report": rendering}))
+            timings.write_bytes(json_bytes(study.timings | {"report": rendering}))
         except OSError as error:
             raise InputError.at(str(timings), f"This cannot be written: {error.strerror}.", "Check the path.") from None
 
@@ -222,6 +224,8 @@ def main() -> None:
     _collect_seldom()
     # Nor is it worth searching for garbage on the way out.
     atexit.register(gc.freeze)
+    # An exception, unlike the default, lets a run end its workers and remove its drafts.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
         app()
     except PrespecError as error:

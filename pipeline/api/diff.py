@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline.api.saved import RESULTS, parse_json, read_folder, read_revision, well_formed
+from pipeline.api.saved import RESULTS, read_folder, read_revision, well_formed
 from pipeline.errors import InputError
+from pipeline.provenance.manifest import parse_json
 from pipeline.report.changes import by_topic, input_changes, result_changes
 
 

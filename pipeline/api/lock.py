@@ -4,13 +4,14 @@ import datetime
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.api.study import earlier_report
 from pipeline.engine.keys import file_read_by
 from pipeline.engine.serialise import plain
 from pipeline.engine.values import Values
 from pipeline.errors import listing
+from pipeline.provenance.atomic import exclusive, uninterrupted, write_durably
 from pipeline.provenance.entries import Entry, FittedPlan, appended, lock_path, read_lock, sealed
 from pipeline.provenance.lock import Standing, as_entry, standing, unrecorded
-from pipeline.provenance.outputs import exclusive, write_durably
 from pipeline.provenance.sources import identify_sources
 from pipeline.report.numbers import count
 from pipeline.spec.load import load_file
@@ -30,11 +31,17 @@ def lock_plan(spec: Path) -> str:
         entry, plan = _checked_entry(run, entries, absent)
         if entries and not entry.amendments and not unrecorded(entries, entry):
             return f"{path} already holds this plan."
-        entry = sealed(replace(entry, date=datetime.date.today().isoformat()), entries)
+        report = earlier_report(source)
+        entry = sealed(
+            replace(entry, date=datetime.date.today().isoformat(), after_report=bool(report) or None), entries
+        )
         draft = path.with_name(f".{path.name}.draft")
-        write_durably(draft, appended(path.read_bytes() if entries else b"", entry))
-        draft.replace(path)
+        with uninterrupted():
+            write_durably(draft, appended(path.read_bytes() if entries else b"", entry))
+            draft.replace(path)
     lines = [*_account(path, entry, plan), f"SHA-256: {entry.sha256}"]
+    if report and not entries:
+        lines.append(f"Caution: A report of this study has already been written ({report}). The lock records that.")
     if absent:
         names = listing(dict.fromkeys(file.name for file in absent.values()))
         lines.append(f"Not there yet: {names}. Lock again when the data arrive, to record their hash.")

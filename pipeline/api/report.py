@@ -9,13 +9,12 @@ from typing import Any
 import pandas as pd
 
 from pipeline.api.predict import Model
-from pipeline.api.study import check_study, output_files
+from pipeline.api.study import check_study, output_files, write_report
 from pipeline.data.read import frame_table
 from pipeline.engine.dag import Graph
 from pipeline.engine.serialise import plain
 from pipeline.errors import InputError, did_you_mean
 from pipeline.parallel.pools import working
-from pipeline.provenance.outputs import write_outputs
 from pipeline.spec.load import Source, load_file, load_mapping
 from pipeline.study.execute import Run, Settings, execute
 from pipeline.study.nodes.tables import TableSteps
@@ -26,8 +25,8 @@ SpecLike = str | Path | Mapping[str, Any]
 class Report:
     """A study that has been run. Each table is of the primary model unless another is named."""
 
-    def __init__(self, done: Run) -> None:
-        self._run = done
+    def __init__(self, run: Run) -> None:
+        self._run = run
 
     @property
     def results(self) -> dict[str, Any]:
@@ -44,7 +43,7 @@ class Report:
 
     def models(self) -> pd.DataFrame:
         """Each candidate's apparent fit."""
-        return _table({name: found["fit"] for name, found in self.results["models"].items()}, "model")
+        return _table({name: model["fit"] for name, model in self.results["models"].items()}, "model")
 
     def coefficients(self, model: str | None = None) -> pd.DataFrame:
         return _table(self._part(model, "coefficients"), "column")
@@ -61,8 +60,8 @@ class Report:
         """Each metric by the bootstrap, by cross-validation and in each external table."""
         sources = {key: self._part(model, key) for key in ("bootstrap", "cross_validation")}
         metrics: dict[str, dict[str, Any]] = {}
-        for source, found in (sources | self._part(model, "external")).items():
-            for metric, values in found.get("metrics", {}).items():
+        for source, validation in (sources | self._part(model, "external")).items():
+            for metric, values in validation.get("metrics", {}).items():
                 metrics.setdefault(metric, {})[source] = values
         return _table(metrics, "metric")
 
@@ -74,8 +73,9 @@ class Report:
         """What `write` writes, by path in the folder."""
         return output_files(self._run)
 
-    def write(self, folder: str | Path) -> None:
-        write_outputs(Path(folder), self.files)
+    def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """`overwrite` lets it replace files that were edited by hand, or another spec's report."""
+        write_report(self._run, Path(folder), self.files, overwrite=overwrite)
 
     def _repr_html_(self) -> str:
         if "report.html" not in self.files:

@@ -1,32 +1,35 @@
 """A report as it was saved: in a folder, or in git."""
 
-import json
+import os
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pipeline.engine.formats import RESULTS_VERSION, refuse_newer, with_newlines
 from pipeline.errors import InputError
-from pipeline.provenance.outputs import MANIFEST, exclusive, parse_manifest, read_file
+from pipeline.provenance.atomic import exclusive
+from pipeline.provenance.manifest import MANIFEST, SavedManifest, parse_json, parse_manifest
+from pipeline.provenance.outputs import read_file
 
 RESULTS = "results.json"
 Reader = Callable[[str], bytes | None]
 
 
-def read_folder(folder: Path) -> tuple[dict[str, Any] | None, dict[str, bytes | None]]:
+def read_folder(folder: Path) -> tuple[SavedManifest | None, dict[str, bytes | None]]:
     """A report's manifest, if it can be read, and the files that it lists."""
     with exclusive(folder):
         return _read(lambda name: read_file(folder / name), str(folder), everything=True)
 
 
-def read_revision(revision: str, folder: Path) -> tuple[dict[str, Any] | None, dict[str, bytes | None]]:
+def read_revision(revision: str, folder: Path) -> tuple[SavedManifest | None, dict[str, bytes | None]]:
     """The manifest and the results that a git revision has in the place of the folder."""
 
     def git(*words: str) -> bytes | None:
         try:
-            done = subprocess.run(["git", "-C", str(folder), *words], capture_output=True, check=False)
+            done = subprocess.run(
+                ["git", "-C", str(folder), *words], env=_git_environment(), capture_output=True, check=False
+            )
         except OSError:
             raise InputError.at(revision, "This is no folder, and git cannot be run.", "Check the path.") from None
         return None if done.returncode else with_newlines(done.stdout)
@@ -37,20 +40,22 @@ def read_revision(revision: str, folder: Path) -> tuple[dict[str, Any] | None, d
     return _read(lambda name: git("cat-file", "blob", f"{tree.decode().strip()}:./{name}"), revision, everything=False)
 
 
-def _read(read: Reader, place: str, *, everything: bool) -> tuple[dict[str, Any] | None, dict[str, bytes | None]]:
+def _git_environment() -> dict[str, str]:
+    """A hook gets GIT_DIR and no work tree, so git would take the report's folder for the top of the checkout."""
+    environment = dict(os.environ)
+    if "GIT_WORK_TREE" not in environment:
+        environment.pop("GIT_DIR", None)
+    relative = environment.keys() & {"GIT_DIR", "GIT_WORK_TREE"}
+    return environment | {name: str(Path(environment[name]).absolute()) for name in relative}
+
+
+def _read(read: Reader, place: str, *, everything: bool) -> tuple[SavedManifest | None, dict[str, bytes | None]]:
     files = {name: read(name) for name in (MANIFEST, RESULTS)}
     if not any(files.values()):
         raise InputError.at(place, "There is no report here.", "Name a folder that `prespec run` wrote.")
     manifest = parse_manifest(files[MANIFEST], f"{place}: {MANIFEST}")
     refuse_newer(parse_json(files[RESULTS]), RESULTS_VERSION, f"{place}: {RESULTS}")
     return manifest, files | {name: read(name) for name in (manifest["outputs"] if manifest and everything else ())}
-
-
-def parse_json(content: bytes | None) -> Any:
-    try:
-        return json.loads(content or b"")
-    except (ValueError, RecursionError):
-        return None
 
 
 @contextmanager

@@ -1,16 +1,22 @@
 """Run or check a study."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pipeline.engine.cache import Cache, MissingEntryError
+from pipeline.engine.codec import fingerprint
+from pipeline.engine.serialise import json_bytes
+from pipeline.engine.software import templates_version
+from pipeline.provenance.manifest import MANIFEST, PLAN_MANIFEST, manifest_bytes, plan_manifest_bytes
+from pipeline.provenance.outputs import write_outputs
+from pipeline.provenance.ownership import find_report, is_report_of
+from pipeline.spec.load import Source
 from pipeline.study.execute import Run
 
 if TYPE_CHECKING:
     from pipeline.study.results import CheckResults
-from pipeline.engine.serialise import json_bytes
-from pipeline.engine.software import templates_version
-from pipeline.provenance.manifest import manifest
-from pipeline.provenance.outputs import MANIFEST
 
 
 def default_folder(spec: Path) -> Path:
@@ -19,8 +25,8 @@ def default_folder(spec: Path) -> Path:
 
 def output_files(run: Run) -> dict[str, bytes]:
     """Every file of a report folder, by its path there."""
-    own = run.spec.report.templates
-    templates = templates_version(run.source.home / own if own else None)
+    overrides = run.spec.report.templates
+    templates = templates_version(run.source.home / overrides if overrides else None)
     with run.source.locating():
         return run.remembered(f"files from templates {templates}", lambda: _files(run))
 
@@ -32,11 +38,35 @@ def _files(run: Run) -> dict[str, bytes]:
         from pipeline.report.render import render
 
         files |= render(run, run.record)
-    return files | {
-        MANIFEST: manifest(
-            run.source, run.value(run.steps.plan.data.tables.study), run.value(run.steps.plan.lock.sources), files
-        )
-    }
+    sources = run.value(run.steps.plan.lock.sources)
+    return files | {MANIFEST: manifest_bytes(run.source, run.provenance(run.steps.results), sources, files)}
+
+
+def write_report(run: Run, folder: Path, files: Mapping[str, bytes], *, overwrite: bool = False) -> None:
+    write_outputs(folder, files, spec=run.source.path, overwrite=overwrite)
+    if run.cache:
+        # So that `lock` knows of the report, wherever it was written.
+        run.cache.save(_last_manifest_key(run.source), files[MANIFEST])
+
+
+def write_plan_report(source: Source, folder: Path, files: Mapping[str, bytes], *, overwrite: bool = False) -> None:
+    files = {**files, PLAN_MANIFEST: plan_manifest_bytes(source, files)}
+    write_outputs(folder, files, kind="plan", spec=source.path, overwrite=overwrite)
+
+
+def earlier_report(source: Source) -> str | None:
+    """How it is known that a report of this spec file has been written, if it is."""
+    assert source.path
+    if folder := find_report(source, default_folder(source.path)):
+        return f"it is in {folder}"
+    with suppress(MissingEntryError):
+        if is_report_of(Cache(source.home).load(_last_manifest_key(source)), source, source.home):
+            return "the cache beside the spec records one"
+    return None
+
+
+def _last_manifest_key(source: Source) -> str:
+    return fingerprint(["last manifest", source.document.name])
 
 
 def check_study(run: Run) -> "CheckResults":

@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pipeline.api.saved import RESULTS, parse_json, read_folder, well_formed
+from pipeline.api.saved import RESULTS, read_folder, well_formed
 from pipeline.api.study import default_folder, output_files
 from pipeline.engine.formats import digest, with_newlines
 from pipeline.errors import InputError
-from pipeline.provenance.outputs import MANIFEST
+from pipeline.provenance.manifest import MANIFEST, parse_json
 from pipeline.report.changes import arrow, beyond_rounding, by_topic, input_changes, result_changes
 from pipeline.report.likeness import Leeway, first_unlike_line, same_figure
 from pipeline.report.numbers import count
@@ -34,12 +34,15 @@ def verify_report(spec: Path, out: Path | None) -> tuple[bool, str]:
     # A manifest that was edited out of shape is named below, as a file that differs.
     with suppress(InputError), well_formed(MANIFEST):
         changes = input_changes(before, now)
-    releases = {name: str(before["versions"].get(name)) for name in now["versions"]} if changes else now["versions"]
-    moved = {old: now["versions"][name] for name, old in releases.items() if old != now["versions"][name]}
+    shared = now["versions"].keys() & before["versions"].keys() if changes else ()
+    upgraded = {
+        name: str(before["versions"][name]) for name in shared if before["versions"][name] != now["versions"][name]
+    }
+    moved = {old: now["versions"][name] for name, old in sorted(upgraded.items())}
     inexact = [name for name in fresh if name.endswith(".json") and name != MANIFEST and saved.get(name) != fresh[name]]
-    leeway = Leeway(moved, RESULTS in inexact, bool(inexact) or releases["matplotlib"] != now["versions"]["matplotlib"])
+    leeway = Leeway(moved, RESULTS in inexact, bool(inexact) or "matplotlib" in upgraded)
 
-    edited = [name for name, mark in before["outputs"].items() if digest(saved[name] or b"") != mark]
+    edited = [name for name, sha256 in before["outputs"].items() if digest(saved[name] or b"") != sha256]
     faults = {}
     for name in dict.fromkeys([*fresh, *saved]):
         fault = _fault(name, saved, fresh, leeway)
@@ -79,11 +82,13 @@ def _json_fault(name: str, old: Any, new: Any, moved: Mapping[str, str]) -> str 
     if not isinstance(old, dict):
         return "not valid JSON"
     if name == MANIFEST:
-        known = isinstance(old.get("versions"), dict) and old["versions"].keys() == new["versions"].keys()
+        known = isinstance(old.get("versions"), dict) and "prespec" in old["versions"]
         old = old | {"outputs": new["outputs"]} | ({"versions": new["versions"]} if known else {})
-    found = [(path, a, b) for path, a, b in beyond_rounding(old, new) if not (isinstance(a, str) and moved.get(a) == b)]
-    named = [f"{'.'.join(path)} {arrow(a, b)}" for path, a, b in found[:_MOST_VALUES]]
-    more = [f"and {count(len(found) - _MOST_VALUES, 'more value')}"] if found[_MOST_VALUES:] else []
+    unlike = [
+        (path, a, b) for path, a, b in beyond_rounding(old, new) if not (isinstance(a, str) and moved.get(a) == b)
+    ]
+    named = [f"{'.'.join(path)} {arrow(a, b)}" for path, a, b in unlike[:_MOST_VALUES]]
+    more = [f"and {count(len(unlike) - _MOST_VALUES, 'more value')}"] if unlike[_MOST_VALUES:] else []
     return ", ".join(named + more) or None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from pipeline.errors import listing
 from pipeline.provenance.plan import Plan
+from pipeline.spec.globs import has_wildcard
 
 KeyOrder = dict[str, list[str]]
 """The names in each mapping whose order can matter, by the mapping's path in the spec."""
@@ -16,7 +17,7 @@ def key_order(plan: Plan) -> KeyOrder:
     for prefix, block in blocks.items():
         mappings[f"{prefix}predictors"] = block.get("predictors")
         # A glob takes derived columns in the order of their definitions.
-        if any(map(_is_glob, plan["predictors"])):
+        if any(map(has_wildcard, plan["predictors"])):
             mappings[f"{prefix}data.derive"] = _block(block, "data").get("derive")
     return {path: list(names) for path, names in mappings.items() if isinstance(names, Mapping) and len(names) > 1}
 
@@ -64,11 +65,7 @@ def _reasons(path: str, plan: Plan, aliased: bool) -> Iterator[str]:
 
 def _follows_predictors(step: Mapping[str, Any]) -> bool:
     """A reduction step that lists its columns by name takes them in the order of that list."""
-    return step["method"] != "drop" and any(map(_is_glob, step.get("columns", ["*"])))
-
-
-def _is_glob(name: str) -> bool:
-    return "*" in name or "?" in name
+    return step["method"] != "drop" and any(map(has_wildcard, step.get("columns", ["*"])))
 
 
 def _block(parent: Mapping[str, Any], key: str) -> Mapping[str, Any]:

@@ -1,44 +1,29 @@
 """Put a run's files in their folder, all at once, touching nothing that Prespec did not write."""
 
-import json
 import os
 import shutil
-import signal
-import tempfile
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal
+from typing import Literal
 
-from pipeline.engine.formats import digest, refuse_newer, with_newlines
+from pipeline.engine.formats import digest, with_newlines
 from pipeline.engine.serialise import json_bytes
 from pipeline.errors import InputError, listing
-from pipeline.provenance.atomic import replace_atomically
+from pipeline.provenance.atomic import exclusive, replace_atomically, uninterrupted, write_durably
+from pipeline.provenance.manifest import (
+    MANIFEST,
+    MANIFEST_VERSION,
+    PLAN_MANIFEST,
+    SavedManifest,
+    hashes,
+    parse_json,
+    parse_manifest,
+)
+from pipeline.provenance.ownership import Traits, other_owner
 
-MANIFEST_VERSION = 1
-MANIFEST = "manifest.json"
-_MANIFESTS = {"report": MANIFEST, "plan": "plan-manifest.json"}
-
-
-def hashes(files: Mapping[str, bytes]) -> dict[str, str]:
-    return {name: digest(files[name]) for name in sorted(files)}
-
-
-def parse_manifest(content: bytes | None, place: str) -> dict[str, Any] | None:
-    """None if this is no manifest of Prespec's."""
-    try:
-        manifest = json.loads(content or b"")
-    except (ValueError, RecursionError):
-        return None
-    refuse_newer(manifest, MANIFEST_VERSION, place)
-    outputs = manifest.get("outputs") if isinstance(manifest, dict) and "format" in manifest else None
-    return manifest if isinstance(outputs, dict) and all(map(_stays_inside, outputs)) else None
-
-
-def _stays_inside(name: str) -> bool:
-    path = PurePosixPath(name)
-    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts and not set(name) & set("\\:\0")
+_MANIFESTS = {"report": MANIFEST, "plan": PLAN_MANIFEST}
+_WAYS_OUT = "choose another folder with --out, or replace it with --overwrite (in Python, `overwrite=True`)."
 
 
 def read_file(path: Path) -> bytes | None:
@@ -46,41 +31,45 @@ def read_file(path: Path) -> bytes | None:
     return with_newlines(path.read_bytes()) if path.is_file() else None
 
 
-@contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """Wait for any other Prespec on this machine that is using the path, and make errors of the system's."""
-    from filelock import FileLock
+def write_outputs(
+    folder: Path,
+    files: Mapping[str, bytes],
+    *,
+    kind: Literal["report", "plan"] = "report",
+    spec: Path | None = None,
+    overwrite: bool = False,
+) -> None:
+    """A report and a plan can share a folder. Each has a manifest that lists its files.
 
-    try:
-        name = digest(os.fsencode(os.path.normcase(path.resolve()) + os.path.expanduser("~")))[:32]  # noqa: PTH111
-        with FileLock(Path(tempfile.gettempdir()) / f"prespec-{name}.lock"):
-            yield
-    except OSError as error:
-        cause = f"This cannot be read or written: {error.strerror}."
-        raise InputError.at(str(path), cause, "Check the path, its permissions and the space on its disk.") from None
-
-
-def write_outputs(folder: Path, files: Mapping[str, bytes], *, kind: Literal["report", "plan"] = "report") -> None:
-    """A report and a plan can share a folder. Each has a manifest that says which files are its own."""
-    listed = _MANIFESTS[kind]
-    others = {name: content for name, content in files.items() if name != listed}
-    files = others | {listed: files.get(listed) or json_bytes({"format": MANIFEST_VERSION, "outputs": hashes(others)})}
+    `overwrite` lets it replace edited files, and another spec's. A file that no manifest lists is never replaced.
+    """
+    manifest, drafts = _MANIFESTS[kind], f".prespec-{kind}-drafts"
+    others = {name: content for name, content in files.items() if name != manifest}
+    # Without a manifest among the files, one is made that only lists them.
+    files = others | {
+        manifest: files.get(manifest) or json_bytes({"format": MANIFEST_VERSION, "outputs": hashes(others)})
+    }
+    # Writers wait for each other at the folder above, so that must exist first.
+    with suppress(OSError):
+        folder.resolve().parent.mkdir(parents=True, exist_ok=True)
     with exclusive(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        drafts = f".prespec-{kind}-drafts"
-        last = parse_manifest(read_file(folder / listed), str(folder / listed))
-        recorded = last["outputs"] if last else {}
-        # A run that was killed while it replaced files has left their names.
-        unfinished = parse_manifest(read_file(folder / drafts / listed), str(folder / drafts))
-        ours = {*recorded, *([listed] if last else ()), *(unfinished["outputs"] if unfinished else ())}
+        last = parse_manifest(read_file(folder / manifest), str(folder / manifest))
+        # A run that was killed while it replaced files has left their hashes.
+        unfinished = parse_manifest(read_file(folder / drafts / manifest), str(folder / drafts))
+        records = [saved["outputs"] for saved in (last, unfinished) if saved]
         changed = {name: content for name, content in files.items() if not _holds(folder / name, content)}
-        _refuse_to_overwrite(folder, [name for name in changed if _in_the_way(folder, name, name in ours)])
-        stale = [
-            name
-            for name, mark in recorded.items()
-            if name not in files and (content := read_file(folder / name)) is not None and digest(content) == mark
-        ]
-        with _uninterrupted(), replace_atomically(folder.resolve()) as place:
+        listed = {*([manifest] if last else ()), *(name for outputs in records for name in outputs)}
+        _refuse_unlisted(folder, [name for name in changed if _in_the_way(folder, name, name in listed)])
+        if not overwrite:
+            _refuse_other_study(folder, kind, last, files[manifest], spec)
+            replaced = (
+                name for name in changed if name != manifest and read_file(folder / name) not in (None, files[name])
+            )
+            _refuse_edited(folder, [name for name in replaced if not _is_as_written(folder, name, records)])
+        obsolete = {name for outputs in records for name in outputs} - files.keys()
+        stale = [name for name in sorted(obsolete) if _is_as_written(folder, name, records)]
+        with uninterrupted(), replace_atomically(folder.resolve()) as place:
             _replace(place, place / drafts, changed, stale)
 
 
@@ -88,18 +77,40 @@ def _holds(path: Path, content: bytes) -> bool:
     return path.is_file() and path.read_bytes() == content
 
 
-def _in_the_way(folder: Path, name: str, ours: bool) -> bool:
+def _is_as_written(folder: Path, name: str, records: list[dict[str, str]]) -> bool:
+    content = read_file(folder / name)
+    return content is not None and digest(content) in [outputs.get(name) for outputs in records]
+
+
+def _in_the_way(folder: Path, name: str, listed: bool) -> bool:
     path = folder / name
     blocked = any((folder / parent).is_file() for parent in PurePosixPath(name).parents)
-    return blocked or path.is_dir() or (os.path.lexists(path) and not ours)
+    return blocked or path.is_dir() or (os.path.lexists(path) and not listed)
 
 
-def _refuse_to_overwrite(folder: Path, names: list[str]) -> None:
+def _refuse_unlisted(folder: Path, names: list[str]) -> None:
     if names:
         raise InputError.at(
             str(folder),
             f"Writing here would replace what Prespec has no record of writing: {listing(names)}.",
             "Move or delete that, or choose another folder with --out.",
+        )
+
+
+def _refuse_other_study(
+    folder: Path, kind: str, last: SavedManifest | None, manifest: bytes, spec: Path | None
+) -> None:
+    saved, study = Traits.recorded(last), Traits.recorded(parse_json(manifest))
+    if saved and study and (owner := other_owner(saved, study, spec, folder)):
+        raise InputError.at(str(folder), f"This holds the {kind} of {owner}.", f"Rename one spec, {_WAYS_OUT}")
+
+
+def _refuse_edited(folder: Path, names: list[str]) -> None:
+    if names:
+        raise InputError.at(
+            str(folder),
+            f"Writing here would lose edits made since Prespec wrote {listing(names)}.",
+            f"Rename or move what you edited, {_WAYS_OUT}",
         )
 
 
@@ -122,26 +133,3 @@ def _replace(folder: Path, drafts: Path, files: Mapping[str, bytes], stale: list
         with suppress(OSError):
             parent.rmdir()
     shutil.rmtree(drafts, ignore_errors=True)
-
-
-def write_durably(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C and a request to end until the block is done."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    arrived: list[int] = []
-    handlers = {number: signal.signal(number, lambda caught, _frame: arrived.append(caught)) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for caught in arrived:
-            signal.raise_signal(caught)

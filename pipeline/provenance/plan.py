@@ -1,6 +1,5 @@
 """A spec, split into the plan and the wording around it. Only the plan can deviate from a lock."""
 
-import re
 from collections.abc import Mapping
 from itertools import combinations
 from pathlib import PureWindowsPath
@@ -9,7 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from pipeline.engine.serialise import plain
-from pipeline.spec.base import Part, name_key
+from pipeline.spec.base import Part
+from pipeline.spec.globs import has_wildcard, may_overlap
 from pipeline.spec.study import StudySpec
 from pipeline.spec.wording import settled, wording_keys
 from pipeline.steps.reduction.chain import step_names
@@ -76,12 +76,5 @@ def _applies(part: Part, name: str) -> bool:
 
 def _contested_globs(predictors: Mapping[str, Any]) -> list[str]:
     """The first glob to match a column gives it its form, so here the order of keys is part of the plan."""
-    pieces = {key: re.split(r"[*?]", name_key(key)) for key in predictors if re.search(r"[*?]", key)}
-
-    def overlap(a: list[str], b: list[str]) -> bool:
-        return (a[0].startswith(b[0]) or b[0].startswith(a[0])) and (a[-1].endswith(b[-1]) or b[-1].endswith(a[-1]))
-
-    pairs = combinations(pieces, 2)
-    return sorted(
-        f"{a} before {b}" for a, b in pairs if predictors[a] != predictors[b] and overlap(pieces[a], pieces[b])
-    )
+    pairs = combinations(filter(has_wildcard, predictors), 2)
+    return sorted(f"{a} before {b}" for a, b in pairs if predictors[a] != predictors[b] and may_overlap(a, b))

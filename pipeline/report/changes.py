@@ -13,7 +13,7 @@ from pipeline.report.numbers import count, num
 
 RELATIVE_TOLERANCE = 1e-6
 ABSOLUTE_TOLERANCE = 1e-10
-_MOST_LINES = 12
+_MAX_COEFFICIENTS = 12
 _METRICS = {"c": "C", "r2": "R²", "mse": "MSE", "brier": "Brier score", "slope": "slope", "intercept": "intercept"}
 _FACTS: dict[Path, str] = {
     ("data", "rows_read"): "rows read",
@@ -27,9 +27,9 @@ _FACTS: dict[Path, str] = {
 def input_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, list[str]]:
     """From two manifests, by topic."""
 
-    def plainly(key: str) -> list[str]:
-        found = unequal(before[key], after[key])
-        return [f"{'.'.join(path)}: {shown(old):.80} → {shown(new):.80}" for path, old, new in found]
+    def listed(key: str) -> list[str]:
+        changes = unequal(before[key], after[key])
+        return [f"{'.'.join(path)}: {shown(old):.80} → {shown(new):.80}" for path, old, new in changes]
 
     old_plan, new_plan = before["plan"], after["plan"]
     sources = ({role: DataFile(**file) for role, file in manifest["sources"].items()} for manifest in (before, after))
@@ -37,8 +37,8 @@ def input_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[s
     return {
         "Plan": [*plan_differences(old_plan, new_plan), *reordered],
         "Data": data_differences(*sources),
-        "Wording": plainly("wording"),
-        "Software": plainly("versions"),
+        "Wording": listed("wording"),
+        "Software": listed("versions"),
     }
 
 
@@ -64,7 +64,7 @@ def arrow(old: Any, new: Any) -> str:
 
 
 def result_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
-    """From two results.json: the figures that a reader looks at first, and a count of the rest."""
+    """From two results.json: the numbers that a reader looks at first, and a count of the rest."""
     lines: list[str] = []
     performance: dict[str, list[str]] = {}
     coefficients: dict[str, list[str]] = {}
@@ -74,6 +74,8 @@ def result_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[
         match path:
             case _ if path in _FACTS:
                 lines.append(f"{_FACTS[path]}: {arrow(old, new)}")
+            case ("not_estimated", *_):
+                lines.append(f"not estimated: {_not_estimated(before)} → {_not_estimated(after)}")
             case ("models", model):
                 lines.append(f"{model}: {'added' if old is None else 'removed'}{_headline(new or old)}")
             case ("models", model, "terms", *_):
@@ -83,15 +85,15 @@ def result_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[
                 coefficients.setdefault(model, []).append(f"{column} {'added' if old is None else 'removed'}")
             case ("models", model, "coefficients", column, "estimate"):
                 coefficients.setdefault(model, []).append(f"{column} {arrow(old, new)}")
-            case ("models", model, *rest) if figure := _figure(tuple(rest)):
-                performance.setdefault(model, []).append(f"{figure} {arrow(old, new)}")
+            case ("models", model, *rest) if metric := _performance_name(tuple(rest)):
+                performance.setdefault(model, []).append(f"{metric} {arrow(old, new)}")
             case _:
                 others[".".join(path[:3] if path[0] == "models" else path[:1])] += 1
-    lines += [f"{model}: {figure}" for model, figures in performance.items() for figure in figures]
+    lines += [f"{model}: {change}" for model, changes in performance.items() for change in changes]
     for model, changed in coefficients.items():
-        lines += [f"{model}: coefficient {change}" for change in changed[:_MOST_LINES]]
-        if changed[_MOST_LINES:]:
-            lines.append(f"{model}: and {count(len(changed) - _MOST_LINES, 'more coefficient')}")
+        lines += [f"{model}: coefficient {change}" for change in changed[:_MAX_COEFFICIENTS]]
+        if changed[_MAX_COEFFICIENTS:]:
+            lines.append(f"{model}: and {count(len(changed) - _MAX_COEFFICIENTS, 'more coefficient')}")
     lines += [f"new caution: {text}" for text in texts[1] if text not in texts[0]]
     lines += [f"caution gone: {text}" for text in texts[0] if text not in texts[1]]
     if others:
@@ -99,8 +101,12 @@ def result_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[
     return list(dict.fromkeys(lines))
 
 
-def _figure(path: Path) -> str | None:
-    """The name of a figure of performance, from its path under a model."""
+def _not_estimated(results: Mapping[str, Any]) -> str:
+    return listing(f"{gap['part']} {gap['name']}" for gap in results.get("not_estimated", ())) or "nothing"
+
+
+def _performance_name(path: Path) -> str | None:
+    """The name of an estimate of performance, from its path under a model."""
     match path:
         case ("fit", "c" | "r2" as metric):
             kind = "apparent"
@@ -116,11 +122,18 @@ def _figure(path: Path) -> str | None:
 
 
 def _headline(model: Mapping[str, Any]) -> str:
-    metric = "c" if "c" in model.get("fit", {}) else "r2"
-    corrected = model.get("bootstrap", {}).get("metrics", {}).get(metric, {}).get("corrected")
-    kind, value = ("apparent", model.get("fit", {}).get(metric)) if corrected is None else ("corrected", corrected)
-    return "" if value is None else f" ({kind} {_METRICS[metric]} {num(value)})"
+    """The C and the R² of a model that only one report has, as far as it has them."""
+    corrected = model.get("bootstrap", {}).get("metrics", {})
+    estimates = []
+    for metric in ("c", "r2"):
+        if (value := corrected.get(metric, {}).get("corrected")) is not None:
+            estimates.append(f"corrected {_METRICS[metric]} {num(value)}")
+        elif (value := model.get("fit", {}).get(metric)) is not None:
+            estimates.append(f"apparent {_METRICS[metric]} {num(value)}")
+    return f" ({', '.join(estimates)})" if estimates else ""
 
 
 def by_topic(topics: Mapping[str, list[str]]) -> list[str]:
-    return [line for topic, lines in topics.items() if lines for line in (f"{topic}:", *(f"  {one}" for one in lines))]
+    return [
+        line for topic, lines in topics.items() if lines for line in (f"{topic}:", *(f"  {text}" for text in lines))
+    ]

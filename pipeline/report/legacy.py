@@ -5,7 +5,6 @@ from importlib import import_module
 from typing import Any
 
 from pipeline.engine.serialise import plain
-from pipeline.provenance.manifest import provenance
 from pipeline.report import findings, wording
 from pipeline.report.gallery import Gallery, Plot
 from pipeline.report.labels import Labels
@@ -59,12 +58,11 @@ def section_context(run: Run, labels: Labels, gallery: Gallery) -> dict[str, Any
         "labels": labels,
         "figure": _bound(_figure, run, labels, gallery),
         "detail": _bound(_detail, run),
-        "provenance": provenance(run.source, run.values["table"]),
-        "spec_listing": _late("listing", "spec_listing", run.spec),
     }
     if "models" not in run.results:
         return context
     return context | {
+        "provenance": plain(run.provenance(run.steps.results)),
         "max_drawn": MAX_DRAWN,
         "is_finding": _bound(findings.is_finding, run),
         "leading_validation": findings.leading_validation(run),

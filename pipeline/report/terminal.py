@@ -1,20 +1,23 @@
 """What the commands print."""
 
+import math
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from pipeline.engine.serialise import plain
 from pipeline.errors import listing
 from pipeline.report.numbers import count, num
 
 if TYPE_CHECKING:
+    from pipeline.report.labels import Labels
     from pipeline.study.execute import Run
-    from pipeline.study.results import PlanResults
+    from pipeline.study.nodes.model import ModelResult
+    from pipeline.study.results import CheckResults, PlanResults
 
+_PARTS = {"model": "the model", "sensitivity": "the sensitivity analysis", "external": "the external validation"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -50,58 +53,69 @@ def progress() -> Iterator[Callable[[str], None]]:
             on_progress.reset(token)
 
 
-def _plan_lines(results: Mapping[str, Any]) -> list[str]:
-    data, budget = results["data"], results["budget"]
-    standing = (
-        "" if budget["within"] else ", so it is over budget" + (", with a justification" * ("justification" in budget))
-    )
-    lines = [
-        *([f"Plan:    {results['plan']['status']}"] if "plan" in results else []),
-        f"Rows:    {data['rows_used']:,} used of {data['rows_read']:,} read",
-        f"Budget:  {count(budget['parameters'], 'parameter')} of {budget['allowed']} allowed{standing}",
+def _plan_lines(results: "PlanResults") -> list[str]:
+    data, budget = results.data, results.budget
+    over = ", so it is over budget" + (", with a justification" if budget.justification else "")
+    return [
+        f"Rows:    {data.rows_used:,} used of {data.rows_read:,} read",
+        f"Budget:  {count(budget.parameters, 'parameter')} of {budget.allowed} allowed{'' if budget.within else over}",
+        *([f"Riley:   at least {budget.riley.n:,} rows advised"] if budget.riley else []),
     ]
-    return [*lines, f"Riley:   at least {budget['riley']['n']:,} rows advised"] if "riley" in budget else lines
 
 
-def _caution_lines(results: Mapping[str, Any]) -> list[str]:
-    return [f"Caution: {caution['text']}" for caution in results["cautions"]]
+def _caution_lines(results: "PlanResults") -> list[str]:
+    return [f"Caution: {caution.text}" for caution in results.cautions]
 
 
 def plan_summary(planned: "PlanResults") -> list[str]:
-    results = plain(planned)
-    return [*_plan_lines(results), *_caution_lines(results)]
+    return [*_plan_lines(planned), *_caution_lines(planned)]
 
 
-def check_summary(checked: "PlanResults") -> str:
-    return "\n".join([*plan_summary(checked), "No errors found."])
+def check_summary(checked: "CheckResults") -> str:
+    return "\n".join([f"Plan:    {checked.plan.status}", *plan_summary(checked), "No errors found."])
 
 
-def _model_line(name: str, model: Mapping[str, Any]) -> str:
-    metric = "c" if "c" in model["fit"] else "r2"
-    figures = {
-        "apparent": model["fit"].get(metric),
-        "corrected": model.get("bootstrap", {}).get("metrics", {}).get(metric, {}).get("corrected"),
-        "cross-validated": model.get("cross_validation", {}).get("metrics", {}).get(metric, {}).get("estimate"),
+def _model_line(name: str, model: "ModelResult", labels: "Labels") -> str:
+    metric = model.performance.leading_metric
+    corrected = model.performance.estimates("bootstrap").get(metric)
+    cross_validated = model.performance.estimates("cross_validation").get(metric)
+    estimates = {
+        "apparent": model.summary.fit.get(metric),
+        "corrected": corrected.estimate if corrected else None,
+        "cross-validated": cross_validated.estimate if cross_validated else None,
     }
-    shown = ", ".join(f"{num(value)} {kind}" for kind, value in figures.items() if value is not None)
-    return f"Model:   {name}: {'C' if metric == 'c' else 'R²'} {shown}"
+    shown = [f"{num(value)} {how}" for how, value in estimates.items() if value is not None and math.isfinite(value)]
+    return f"Model:   {name}: {labels.metric(metric)} {', '.join(shown) or 'is undefined'}"
 
 
-def _cache_lines(run: "Run", most: int | None) -> list[str]:
+def _result_lines(run: "Run") -> list[str]:
+    from pipeline.report.labels import Labels
+
+    results, labels = run.record, Labels(run)
+    return [
+        f"Plan:    {results.plan.status}",
+        *_plan_lines(results),
+        *(_model_line(name, model, labels) for name, model in results.models.items()),
+        *(f"Not estimated: {_PARTS[gap.part]} {gap.name}: {gap.cause}" for gap in results.not_estimated or ()),
+        *_caution_lines(results),
+    ]
+
+
+def _cache_lines(run: "Run", limit: int | None) -> list[str]:
     from pipeline.engine.keys import FIRST_RUN
 
-    if run.cache is None or (most and set(run.reruns.values()) == {FIRST_RUN}):
+    if run.cache is None or (limit and set(run.reruns.values()) == {FIRST_RUN}):
         return []
     steps: dict[str, list[str]] = {}
     for step, reason in run.reruns.items():
         steps.setdefault(reason, []).append(step)
-    lines = [f"Ran:     {listing(names, most or len(names))}: {reason}" for reason, names in steps.items()]
-    if most and len(lines) > most:
-        lines[most:] = ["Ran:     others that follow from these; --explain lists all"]
+    lines = [f"Ran:     {listing(names, limit or len(names))}: {reason}" for reason, names in steps.items()]
+    if limit and len(lines) > limit:
+        lines[limit:] = ["Ran:     others that follow from these; --explain lists all"]
     return lines or ["Ran:     nothing; every step came from the cache"]
 
 
 def run_summary(run: "Run", folder: Path, *, explain: bool) -> str:
-    models = [_model_line(name, model) for name, model in run.results["models"].items()]
-    lines = [*_plan_lines(run.results), *models, *_caution_lines(run.results)]
+    # Remembered as text, since reading the typed results would import every step.
+    lines = run.remembered("summary", lambda: _result_lines(run))
     return "\n".join([*lines, *_cache_lines(run, None if explain else 3), f"Wrote {folder}"])

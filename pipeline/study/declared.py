@@ -1,13 +1,13 @@
 """Check the predictors that a spec's models and steps name, as far as the spec shows without its data."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from pipeline.design.terms import expand_terms, resolve
 from pipeline.errors import Mistakes, SpecPath
 from pipeline.spec.base import name_key
+from pipeline.spec.globs import has_wildcard, matching
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.spec.study import StudySpec
 from pipeline.steps.reduction.chain import step_names
@@ -25,9 +25,9 @@ class _Declared:
     """Patterns of names that only the data can settle."""
     removed: frozenset[str] = frozenset()
 
-    def possible(self, mentioned: Iterable[str]) -> list[str]:
+    def possible(self, mentioned: Sequence[str]) -> list[str]:
         """The known names, and those of the mentioned ones that a glob may stand for."""
-        matched = [name for name in mentioned if any(_matches(name, glob) for glob in self.globs)]
+        matched = [name for glob in self.globs for name in matching(glob, mentioned)]
         spellings = {name_key(name): name for name in (*matched, *self.names)}
         return [name for key, name in spellings.items() if key not in self.removed]
 
@@ -35,8 +35,8 @@ class _Declared:
         names, globs, removed = self.names, self.globs, self.removed
         if step.method in _REMOVE_ALL_INPUTS:
             inputs = step.columns or (() if step.weights else ("*",))
-            unprotected = (known for known in names if name_key(known) not in protected)
-            removed |= {name_key(known) for known in unprotected if any(_matches(known, glob) for glob in inputs)}
+            unprotected = [known for known in names if name_key(known) not in protected]
+            removed |= {name_key(known) for glob in inputs for known in matching(glob, unprotected)}
             removed |= set(map(name_key, inputs))
         if step.method == "score":
             names += (name,)
@@ -52,7 +52,7 @@ class _Declared:
 def check_declared_names(spec: StudySpec) -> None:
     mistakes = Mistakes()
     declared = _Declared(
-        tuple(name for name in spec.predictors if not _is_glob(name)), tuple(filter(_is_glob, spec.predictors))
+        tuple(name for name in spec.predictors if not has_wildcard(name)), tuple(filter(has_wildcard, spec.predictors))
     )
     for name, variant in spec.sensitivity.items():
         _check_names(variant.drop, declared, ("sensitivity", name, "drop"), mistakes)
@@ -74,7 +74,7 @@ def check_declared_names(spec: StudySpec) -> None:
 
 def _check_names(names: Iterable[str], declared: _Declared, place: SpecPath, mistakes: Mistakes) -> None:
     for name in names:
-        if not _is_glob(name):
+        if not has_wildcard(name):
             with mistakes.gathering():
                 resolve(name, declared.possible([name]), place)
 
@@ -83,11 +83,11 @@ def _check_terms(terms: tuple[str, ...], declared: _Declared, place: SpecPath) -
     patterns = [term for term in terms if _is_pattern(term)]
     # A column's own name can hold a colon, so a whole term may be a name too.
     mentioned = [
-        name for term in terms if term not in patterns for name in (term, *_factors(term)) if not _is_glob(name)
+        name for term in terms if term not in patterns for name in (term, *_factors(term)) if not has_wildcard(name)
     ]
     predictors = declared.possible(mentioned)
     # Where the data decide some names, a pattern may match one of those, for which it then stands.
-    unmatched = [pattern for pattern in patterns if not any(_matches(name, pattern) for name in predictors)]
+    unmatched = [pattern for pattern in patterns if not matching(pattern, predictors)]
     expand_terms(terms, [*predictors, *(unmatched if declared.globs else ())], place)
 
 
@@ -97,11 +97,3 @@ def _factors(term: str) -> list[str]:
 
 def _is_pattern(term: str) -> bool:
     return term.strip().startswith("*") or term.strip().endswith("*")
-
-
-def _is_glob(name: str) -> bool:
-    return "*" in name or "?" in name
-
-
-def _matches(name: str, glob: str) -> bool:
-    return fnmatchcase(name_key(name), name_key(glob).replace("[", "[[]"))

@@ -13,6 +13,8 @@ from pipeline.engine.keys import file_hashes, file_read_by, file_stamps
 from pipeline.engine.serialise import plain
 from pipeline.engine.software import code_version
 from pipeline.engine.values import Values
+from pipeline.provenance.manifest import Provenance
+from pipeline.provenance.software import software_used
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
 
@@ -73,6 +75,14 @@ class Run:
     def results(self) -> dict[str, Any]:
         """What results.json holds. It is for users: code reads `record`."""
         return self.remembered("results", lambda: plain(self.record))
+
+    def provenance(self, results: Node[Any]) -> Provenance:
+        """Of the report whose numbers this step gathers."""
+        tables = self.steps.plan.data.tables
+        steps = self.steps.graph.order([results])
+        read = [self.value(table) for table in tables.by_role.values() if table in steps]
+        software = software_used(steps, read, renders=bool(self.spec.report.formats))
+        return Provenance.of(self.source, self.value(tables.study), software)
 
     @property
     def timings(self) -> dict[str, float]:

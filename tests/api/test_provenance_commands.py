@@ -111,7 +111,8 @@ def test_a_killed_run_leaves_the_last_report_and_resumes(tmp_path, status):
 def test_two_runs_at_once_do_not_mix(tmp_path):
     specs = [write_study(tmp_path / name, FRAME, models={name: {}}) for name in ("one", "two")]
     runs = [
-        subprocess.Popen(command("run", spec, "--out", tmp_path / "out"), stdout=subprocess.DEVNULL) for spec in specs
+        subprocess.Popen(command("run", spec, "--out", tmp_path / "out", "--overwrite"), stdout=subprocess.DEVNULL)
+        for spec in specs
     ]
     assert [run.wait(120) for run in runs] == [0, 0]
     (winner,) = json.loads((tmp_path / "out/results.json").read_text("utf-8"))["models"]
