@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline.design.matrix import Design
 from pipeline.design.terms import contains
+from pipeline.errors import EstimationError, Place
 from pipeline.inference.infer import Inference
 from pipeline.models.arrays import Bools, Floats
 from pipeline.models.sample import blocks
@@ -16,10 +17,12 @@ from pipeline.procedure.regression import Regression
 from pipeline.procedure.term_tests import wald_test
 from pipeline.procedure.uncertainty import submodel_sampling
 
+_SAME_DEVIANCE = 1e-4
+
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """That, in the model on the (p,) columns `within`, the `tested` ones add nothing."""
+    """The null hypothesis that, in the model on the (p,) columns `within`, the `tested` ones have no effect."""
 
     within: Bools
     tested: Bools
@@ -29,41 +32,50 @@ class Hypothesis:
 class Tests:
     test_kind: str
     tests: dict[str, Test]
+    """Type II tests, by term."""
     chunks: dict[str, dict[str, Test]]
-    several_maxima: bool | None = None
-    """True if the refits show that Firth's penalised likelihood has a higher maximum than the one found."""
+    """By predictor: the `overall` test of every column that involves it, and that of its `nonlinear` ones."""
 
 
 def hypotheses(design: Design) -> dict[tuple[str, str], Hypothesis]:
-    found = {}
+    """By the kind of test, and its term or predictor."""
+    by_test = {}
     for number, term in enumerate(design.terms):
-        above = np.array([contains(other, term) for other in design.terms])[design.column_terms]
-        found["term", design.term_names[number]] = Hypothesis(~above, design.column_terms == number)
+        containing = np.array([contains(other, term) for other in design.terms])[design.column_terms]
+        by_test["term", design.term_names[number]] = Hypothesis(~containing, design.column_terms == number)
     everything = np.ones(len(design.columns), bool)
     for name in design.encodings:
-        found["overall", name] = Hypothesis(everything, design.involving(name))
-        if (curved := design.involving(name, nonlinear=True)).any():
-            found["nonlinear", name] = Hypothesis(everything, curved)
-    return found
+        by_test["overall", name] = Hypothesis(everything, design.involving(name))
+        if (nonlinear := design.involving(name, nonlinear=True)).any():
+            by_test["nonlinear", name] = Hypothesis(everything, nonlinear)
+    return by_test
 
 
-def run_tests(regression: Regression, fit: Fit, inference: Inference) -> Tests | None:
+def run_tests(regression: Regression, fit: Fit, inference: Inference, place: Place) -> Tests | None:
+    """None without classical errors. `place` is the model's, for an error."""
     if inference.sampling is None:
         return None
-    asked, better = hypotheses(fit.design), False
+    by_test = hypotheses(fit.design)
+    nulls = list(by_test.values())
     if regression.needs_wald_tests:
-        kind, answers = "Wald", _wald(regression, fit, inference.sampling, list(asked.values()))
+        kind, results = "Wald", _wald(regression, fit, inference.sampling, nulls)
     else:
         kind = regression.family.test_name
-        answers, better = _by_refitting(regression, fit, inference.sampling, list(asked.values()))
+        results, least_deviance = _by_refitting(regression, fit, inference.sampling, nulls)
+        if inference.profile and least_deviance < fit.deviance - _SAME_DEVIANCE:
+            cause = (
+                "Its penalised likelihood has several maxima: a submodel fits better than the estimates that were "
+                "found, so their intervals and tests would be wrong."
+            )
+            raise EstimationError.at(place, cause, "Use fewer parameters, or `penalty: {method: ridge}`.")
     if inference.profile:
         kind = "penalised likelihood ratio"
         # A single column's test is read off the profile that gave its interval, so that the two always agree.
-        for index, one in enumerate(asked.values()):
-            if one.within.all() and one.tested.sum() == 1 and not fit.aliased.any():
-                answers[index] = inference.profile.test(np.append(0.0, one.tested))
-    tests = Tests(kind, {}, {}, True if better and inference.profile else None)
-    for (part, name), test in zip(asked, answers, strict=True):
+        for index, null in enumerate(nulls):
+            if null.within.all() and null.tested.sum() == 1 and not fit.aliased.any():
+                results[index] = inference.profile.test(np.append(0.0, null.tested))
+    tests = Tests(kind, {}, {})
+    for (part, name), test in zip(by_test, results, strict=True):
         if test and part == "term":
             tests.tests[name] = test
         elif test:
@@ -72,32 +84,29 @@ def run_tests(regression: Regression, fit: Fit, inference: Inference) -> Tests |
 
 
 def _by_refitting(
-    regression: Regression, fit: Fit, sampling: Sampling, asked: list[Hypothesis]
-) -> tuple[list[Test | None], bool]:
-    """The tests, and whether some submodel beat the model, which shows that its maximum is only a local one."""
-    everything = np.ones(len(fit.design.columns), bool)
-    pairs = [everything, *(mask for one in asked for mask in (one.within, one.within & ~one.tested))]
-    masks, places = np.unique(pairs, axis=0, return_inverse=True)
+    regression: Regression, fit: Fit, sampling: Sampling, nulls: list[Hypothesis]
+) -> tuple[list[Test | None], float]:
+    """The tests, and the least deviance of the model and its submodels."""
     family, counts = regression.family, regression.family.outcome.all_rows_once
+    everything, estimated = np.ones(len(fit.design.columns), bool), int(fit.estimated.sum())
+    pairs = [everything, *(mask for null in nulls for mask in (null.within, null.within & ~null.tested))]
+    masks, indices = np.unique(pairs, axis=0, return_inverse=True)
     # The masks are sorted, so the last is the model itself.
-    deviances, ranks = np.full(len(masks), fit.deviance), np.full(len(masks), fit.estimated.sum())
+    deviances, ranks = np.full(len(masks), fit.deviance), np.full(len(masks), estimated)
     ancillary, slopes, distances = _projected(regression, fit, sampling, masks[:-1])
-    # Submodels that lie as far from the model take as many steps, so they go together, in small blocks.
+    # Submodels equally far from the model need about as many iterations, so they share a block.
     order = np.argsort(distances, kind="stable")
     for part in blocks(len(order), max(6 * counts.size, fit.estimated.size**2 // 8)):
         block = order[part]
         ((_, solution),) = solve(regression, counts, masks[block], (ancillary[block], slopes[block]))
         deviances[block] = np.where(solution.converged, solution.deviance, np.nan)
         ranks[block] = solution.free.sum(axis=1)
-    answers = [
-        family.deviance_test(
-            float(deviances[small] - deviances[big]), int(ranks[big] - ranks[small]), fit.deviance, ranks[-1]
-        )
-        if ranks[big] > ranks[small]
-        else None
-        for big, small in places.ravel()[1:].reshape(-1, 2)
-    ]
-    return answers, bool((deviances < fit.deviance - 1e-4).any())
+    larger, smaller = indices.ravel()[1:].reshape(-1, 2).T
+    changes = zip(
+        (deviances[smaller] - deviances[larger]).tolist(), (ranks[larger] - ranks[smaller]).tolist(), strict=True
+    )
+    results = [family.deviance_test(fall, df, fit.deviance, estimated) if df > 0 else None for fall, df in changes]
+    return results, float(np.nanmin(deviances))
 
 
 def _projected(regression: Regression, fit: Fit, sampling: Sampling, masks: Bools) -> tuple[Floats, Floats, Floats]:
@@ -106,9 +115,9 @@ def _projected(regression: Regression, fit: Fit, sampling: Sampling, masks: Bool
     estimates, distances = np.repeat(sampling.estimates, len(masks), axis=0), np.zeros(len(masks))
     for index, (row, mask) in enumerate(zip(estimates, masks, strict=True)):
         dropped = ancillary_count + np.flatnonzero(regression.slope_mask(~mask))
-        pull = np.linalg.lstsq(covariance[np.ix_(dropped, dropped)], row[dropped])[0]
-        distances[index] = pull @ row[dropped]
-        row -= covariance[:, dropped] @ pull
+        multipliers = np.linalg.lstsq(covariance[np.ix_(dropped, dropped)], row[dropped])[0]
+        distances[index] = multipliers @ row[dropped]
+        row -= covariance[:, dropped] @ multipliers
     # Moving an ordinal model's intercepts could put them out of order.
     ancillary = (
         estimates[:, :ancillary_count]
@@ -118,14 +127,14 @@ def _projected(regression: Regression, fit: Fit, sampling: Sampling, masks: Bool
     return ancillary, estimates[:, ancillary_count:].reshape(len(masks), *fit.slopes.shape), distances
 
 
-def _wald(regression: Regression, fit: Fit, full: Sampling, asked: list[Hypothesis]) -> list[Test | None]:
-    answers = []
+def _wald(regression: Regression, fit: Fit, full: Sampling, nulls: list[Hypothesis]) -> list[Test | None]:
+    results = []
     samplings = {np.ones_like(fit.kept_columns).tobytes(): full}
-    for one in asked:
-        if (key := one.within.tobytes()) not in samplings:
-            samplings[key] = submodel_sampling(regression, one.within, (fit.ancillary[None], fit.slopes[None]))
+    for null in nulls:
+        if (key := null.within.tobytes()) not in samplings:
+            samplings[key] = submodel_sampling(regression, null.within, (fit.ancillary[None], fit.slopes[None]))
         sampling, ancillary_count = samplings[key], len(regression.family.tracked)
         estimated = np.diag(sampling.within)[ancillary_count:] > 0
-        which = ancillary_count + np.flatnonzero(regression.slope_mask(one.tested) & estimated)
-        answers.append(wald_test(sampling, which) if len(which) else None)
-    return answers
+        which = ancillary_count + np.flatnonzero(regression.slope_mask(null.tested) & estimated)
+        results.append(wald_test(sampling, which) if len(which) else None)
+    return results

@@ -88,5 +88,8 @@ class Binary(ResponseKind):
     def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
         return f"Probability of {response}"
 
+    def prediction_caveat(self, spec: ResponseSpec) -> str | None:
+        return None
+
     def prediction_formula(self, spec: ResponseSpec) -> str:
         return "The probability of the event is 1 / (1 + exp(−lp))."

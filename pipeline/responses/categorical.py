@@ -85,5 +85,8 @@ class Categorical(ResponseKind):
     def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
         return f"Probability of {key.removeprefix('p_')}"
 
+    def prediction_caveat(self, spec: ResponseSpec) -> str | None:
+        return None
+
     def prediction_formula(self, spec: ResponseSpec) -> str:
         return "The reference level's lp is 0. A level's probability is its exp(lp) over the sum for all levels."

@@ -86,6 +86,9 @@ class Continuous(ResponseKind):
             return with_unit(f"Mean {response}", spec)
         return with_unit(f"Median {response}", spec) if key == "predicted" else f"{spec.transform}({response})"
 
+    def prediction_caveat(self, spec: ResponseSpec) -> str | None:
+        return None
+
     def prediction_formula(self, spec: ResponseSpec) -> str:
         if spec.transform:
             return f"The predicted median is {'exp(lp)' if spec.transform == 'log' else 'max(lp, 0)^2'}."

@@ -92,5 +92,8 @@ class Count(ResponseKind):
             return f"Rate of {response} per unit of {spec.person_time}"
         return with_unit(f"Mean {response}", spec)
 
+    def prediction_caveat(self, spec: ResponseSpec) -> str | None:
+        return None
+
     def prediction_formula(self, spec: ResponseSpec) -> str:
         return f"The expected count is exp(lp){' times the time at risk' if spec.person_time else ''}."

@@ -125,3 +125,7 @@ class ResponseKind(ABC):
     @abstractmethod
     def prediction_formula(self, spec: ResponseSpec) -> str:
         """A sentence that gives the prediction from the linear predictor, lp."""
+
+    @abstractmethod
+    def prediction_caveat(self, spec: ResponseSpec) -> str | None:
+        """An assumption of the predictions that this spec puts in doubt, and that the data cannot check."""

@@ -98,6 +98,9 @@ class Ordinal(ResponseKind):
             return f"Probability of {key[2:]} or above"
         return f"Probability of {key[2:]}" if key.startswith("p_") else with_unit(f"Mean {response}", spec)
 
+    def prediction_caveat(self, spec: ResponseSpec) -> str | None:
+        return None
+
     def prediction_formula(self, spec: ResponseSpec) -> str:
         return (
             "The probability of a level or any above it is 1 / (1 + exp(−lp − a)), where a is that level's intercept."

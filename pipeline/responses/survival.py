@@ -10,7 +10,7 @@ from pipeline.data.predictors import frame_of
 from pipeline.data.response import read_events, require_events, setting_columns
 from pipeline.data.rounding import tied_times
 from pipeline.data.table import Table
-from pipeline.errors import InputError
+from pipeline.errors import InputError, listing
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.concordance import Ranking
 from pipeline.models.family import Family
@@ -107,7 +107,17 @@ class Survival(ResponseKind):
         return f"Risk by {time_label(key.removeprefix('risk_'), spec)}"
 
     def prediction_formula(self, spec: ResponseSpec) -> str:
-        return "The risk by a horizon is 1 − S^exp(lp − c), where S is the baseline survival and c its centre."
+        return (
+            "The risk by a horizon is 1 − S^exp(lp − c), where S is the baseline survival at a linear predictor of c."
+        )
+
+    def prediction_caveat(self, spec: ResponseSpec) -> str | None:
+        if len(spec.censored) < 2:
+            return None
+        return (
+            f"The codes {listing(spec.censored)} of {spec.column} all count as censoring. If one marks a competing "
+            "event, the risks are those that would hold without it, and are higher than the observed incidence."
+        )
 
 
 def _require_followed(response: pd.DataFrame, horizons: tuple[float, ...]) -> None:

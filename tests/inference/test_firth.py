@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
+from pipeline import EstimationError
 from pipeline.models.sample import Sample
 from tests.support import model, run, simulate
 
@@ -70,8 +71,8 @@ def test_an_aliased_column_changes_nothing():
         assert found["coefficients"][name] == pytest.approx(row, rel=1e-5)
 
 
-def test_a_penalised_likelihood_with_a_higher_maximum_elsewhere_is_a_caution():
+def test_estimates_at_a_lower_maximum_of_the_penalised_likelihood_are_refused():
     frame = pd.DataFrame(np.random.default_rng(22).standard_t(2, size=(16, 3))).add_prefix("x")
     frame["yb"] = (frame["x0"] > 0).astype(int)
-    assert len(run(frame, predictors={"x*": "linear"}, **FIRTH).values["cautions:maxima:m"]) == 1
-    assert run(SEPARATED, **LINEAR, **FIRTH).values["cautions:maxima:m"] == []
+    with pytest.raises(EstimationError, match="several maxima"):
+        run(frame, predictors={"x*": "linear"}, **FIRTH)

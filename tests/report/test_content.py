@@ -74,15 +74,15 @@ def test_the_printed_equation_reproduces_predict(study):
     terms = {name: float(coefficient) * table.numbers(f"term {name}") for name, coefficient, _ in rows}
 
     def lp(prefix=""):
-        return sum(term for name, term in terms.items() if name.startswith(prefix) and not name.startswith(">="))
+        return sum(term for name, term in terms.items() if name.startswith(prefix))
 
     predicted = report.model().predict(new)
     if family == "categorical":
         wanted = {"p_walk": softmax([0 * lp(), lp("car|"), lp("walk|")], axis=0)[2]}
     elif family == "ordinal":
-        wanted = {"linear_predictor": lp(), "p_3": expit(lp() + terms[">=3"])}
+        wanted = {"linear_predictor": lp(), "p_3": expit(lp() + float(dict(page.table("Level", "Intercept"))[">=3"]))}
     elif family == "survival":
-        centre = float(re.search(r"where c is (\S+) and", page.text)[1])
+        centre = float(re.search(r"Here c is (\S+) and", page.text)[1])
         survival = {stratum: float(s) for stratum, horizon, s in page.table("Stratum") if "50" in horizon}
         wanted = {"linear_predictor": lp(), "risk_50": 1 - new.s.map(survival) ** np.exp(lp() - centre)}
     else:

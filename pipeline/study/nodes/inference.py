@@ -1,10 +1,11 @@
 """What is reported of each final fit: coefficients, goodness of fit and tests."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pipeline.design.matrix import Design
-from pipeline.engine.dag import outputs
+from pipeline.engine.dag import Node, outputs
 from pipeline.errors import Caution
 from pipeline.inference.coefficients import coefficient_table
 from pipeline.inference.goodness import GoodnessOfFit, goodness_of_fit
@@ -16,7 +17,8 @@ from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.procedure.regression import Regression
 from pipeline.records import published_as
-from pipeline.responses import kind_of
+from pipeline.responses import kind_for, kind_of
+from pipeline.spec.response import ResponseSpec
 from pipeline.study.budget import spent_columns
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.validation.metrics import metric_values
@@ -59,8 +61,11 @@ class InferenceSteps:
         self.summary = graph.add(f"summary:{name}", summary, timed_as=fit.final.name, store=True)(
             *self.inferred, outputs(fit.designs), searched=fit.kind.data_driven
         )
-        self.tests = graph.add(f"tests:{name}", tests, store=True)(*self.inferred)
-        self.cautions = [graph.add(f"cautions:maxima:{name}", maxima)(self.tests.output, name=name)]
+        self.tests = graph.add(f"tests:{name}", tests, store=True)(*self.inferred, name=name)
+        self.cautions: list[Node[Sequence[Caution]]] = []
+        spec = fit.plan.spec
+        if name == spec.primary_model and spec.purpose == "prediction":
+            self.cautions.append(graph.add("cautions:predictions", prediction_cautions)(response=spec.response))
 
 
 def inference(procedure: Procedure, final: Fits, *, classical: bool) -> Inference:
@@ -107,13 +112,10 @@ def _kind_of_errors(regression: Regression, inference: Inference) -> StandardErr
     return "profile" if inference.profile else "Wald" if regression.clusters is None else "sandwich"
 
 
-def tests(procedure: Procedure, final: Fits, inference: Inference) -> Tests | None:
-    return run_tests(procedure.regression_of(final.only), final.only, inference)
+def tests(procedure: Procedure, final: Fits, inference: Inference, *, name: str) -> Tests | None:
+    return run_tests(procedure.regression_of(final.only), final.only, inference, ("models", name))
 
 
-def maxima(tests: Tests | None, *, name: str) -> list[Caution]:
-    text = (
-        f"Firth's penalised likelihood has several maxima in the model {name}, and a higher one exists than that "
-        "reported. Its estimates and intervals depend on which is found. Use fewer parameters, or a ridge penalty."
-    )
-    return [Caution("several maxima", text)] if tests and tests.several_maxima else []
+def prediction_cautions(*, response: ResponseSpec) -> list[Caution]:
+    caveat = kind_for(response).prediction_caveat(response)
+    return [Caution("predictions", caveat)] if caveat else []

@@ -1,0 +1,103 @@
+"""The primary model written out in full, so that others can use it."""
+
+from dataclasses import dataclass
+
+from pipeline.design.formulas import design_formulas
+from pipeline.inference.coefficients import centring_offset
+from pipeline.models.families import family_of
+from pipeline.models.family import Family
+from pipeline.prediction.model_file import SavedModel
+from pipeline.report.context import ReportContext
+from pipeline.report.document import Table
+from pipeline.report.labels import Labels
+from pipeline.report.numbers import interval, num, p_value
+from pipeline.study.nodes.inference import ModelSummary
+from pipeline.study.results import Results
+
+_MAX_ROWS = 300
+_DIGITS = 12
+# A polynomial's terms cancel, so its coefficients need every digit.
+_POLYNOMIAL_DIGITS = 17
+
+
+@dataclass(frozen=True)
+class Baseline:
+    centre: str
+    """The linear predictor at which the survival is given."""
+    survival: Table
+
+
+@dataclass(frozen=True)
+class EquationSection:
+    formula: str
+    caveat: str | None
+    file: str
+    several_equations: bool
+    definitions: Table
+    terms: Table
+    zero_coefficients: int
+    """Those that `terms` leaves out."""
+    has_comparisons: bool
+    intercepts: Table
+    """Those that are not part of the linear predictor."""
+    unlisted_intercepts: int
+    baseline: Baseline | None
+    estimates: Table
+    has_splines: bool
+
+
+def build(report: ReportContext[Results]) -> EquationSection:
+    model = report.value(report.steps.models[report.primary].file.model)
+    family, encodings = family_of(model.response.outcome(0)), model.design.encodings.values()
+    digits = _POLYNOMIAL_DIGITS if any(encoding.degree > 1 for encoding in encodings) else _DIGITS
+    printed = {name: f"{value:.{digits}g}" for name, value in model.coefficients.items()}
+    intercepts = {name: "1" for name in family.ancillary_names if name in printed}
+    slopes = {
+        prefix + column: formula
+        for prefix in family.equation_names
+        for column, formula in design_formulas(model.design).items()
+        if prefix + column in printed
+    }
+    nonzero = {name: formula for name, formula in slopes.items() if model.coefficients[name]}
+    summed, separate = (intercepts | nonzero, {}) if family.has_intercept else (nonzero, intercepts)
+    definitions = model.derive | model.reduction.definitions(model.fit.predictors)
+    summary = report.results.models[report.primary].summary
+    return EquationSection(
+        formula=report.kind.prediction_formula(report.spec.response),
+        caveat=report.kind.prediction_caveat(report.spec.response),
+        file=f"models/{report.primary}.json",
+        several_equations=family.equations > 1,
+        definitions=Table.of(["Name", "Computed as"], definitions.items()),
+        terms=Table.of(
+            ["Column", "Coefficient", "Expression"],
+            ([name, printed[name], formula] for name, formula in summed.items()),
+            _MAX_ROWS,
+        ),
+        zero_coefficients=len(slopes) - len(nonzero),
+        has_comparisons=any(encoding.levels for encoding in encodings),
+        intercepts=Table.of(["Level", "Intercept"], ([name, printed[name]] for name in separate), _MAX_ROWS),
+        unlisted_intercepts=int((family.intercept_of >= 0).sum()) - len(intercepts),
+        baseline=_baseline(family, model, report.labels),
+        estimates=_estimates(summary, last=separate, shown=report.spec.purpose != "effect"),
+        has_splines=any(encoding.knots for encoding in encodings),
+    )
+
+
+def _baseline(family: Family, model: SavedModel, labels: Labels) -> Baseline | None:
+    if (baseline := family.baseline_survival(model.baseline)) is None:
+        return None
+    rows = (
+        [stratum, labels.prediction(risk), f"{survival[index]:.{_DIGITS}g}"]
+        for index, stratum in enumerate(model.response.strata_names or ["All rows"])
+        for risk, survival in baseline.survival.items()
+    )
+    centre = baseline.eta + centring_offset(model.fit, model.slopes)[0]
+    return Baseline(f"{centre:.{_DIGITS}g}", Table.of(["Stratum", "For", "S"], rows, _MAX_ROWS))
+
+
+def _estimates(summary: ModelSummary, last: dict[str, str], *, shown: bool) -> Table:
+    """Empty without classical errors. The `last` coefficients follow the rest, so that a cut takes them first."""
+    coefficients = summary.coefficients if shown and summary.errors else {}
+    ordered = sorted(coefficients.items(), key=lambda item: item[0] in last)
+    rows = ([name, interval(row), num(row.se), p_value(row.p)] for name, row in ordered)
+    return Table.of(["Column", "Estimate", "Standard error", "p"], rows, _MAX_ROWS)
