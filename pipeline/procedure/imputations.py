@@ -32,7 +32,7 @@ class Imputations:
 
 def impute(scheme: Scheme, outcome: Outcome, count: int, *, seed: int) -> Imputations:
     """Of the whole table. Each imputation has a random stream of its own, so that workers can share them."""
-    chain = _chain(scheme, outcome, Sample.whole(len(outcome)).counts[0])
+    chain = _chain(scheme, outcome, outcome.all_rows_once[0])
     return Imputations.of(scheme, chain, parallel_map(_draw, (chain, seed), range(count)))
 
 

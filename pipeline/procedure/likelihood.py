@@ -6,6 +6,7 @@ from pipeline.errors import listing
 from pipeline.models.arrays import Bools, Floats
 from pipeline.models.basis import Basis
 from pipeline.models.columns import SharedColumns
+from pipeline.models.families import family_of
 from pipeline.models.family import Family
 from pipeline.models.solver import Solution, Start, Status, maximise
 from pipeline.procedure.fits import Estimates, Failure
@@ -41,7 +42,7 @@ def _pilot(family: Family, columns: SharedColumns, counts: Floats) -> Start | No
     if step < 5 or 100 * (len(family.ancillary_names) + family.equations * columns.width) > _PILOT_ROWS:
         return None
     rows = np.arange(0, counts.shape[1], step)
-    pilot = maximise(type(family)(family.outcome.take(rows)), SharedColumns(columns.matrix[rows]), counts[:, rows])
+    pilot = maximise(family_of(family.outcome.take(rows)), SharedColumns(columns.matrix[rows]), counts[:, rows])
     return (pilot.ancillary, pilot.slopes) if pilot.converged.all() else None
 
 

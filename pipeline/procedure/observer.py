@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pipeline.models.arrays import Bools, Floats
+from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.penalised.path import Problem
 from pipeline.models.penalised.tuning import Curve
 from pipeline.selection.criteria import Criterion
@@ -28,6 +28,8 @@ class PenaltyTrace:
     """(B,): each member's λ."""
     grid: Floats
     """(B, L): the values of λ that tuning tried or, for a fixed λ, that led down to it."""
+    folds: Ints
+    """Each row's tuning fold, for each member that was tuned."""
     curves: dict[int, Curve | None]
     """By member; empty for a fixed λ."""
     path: Floats | None

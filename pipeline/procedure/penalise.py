@@ -7,7 +7,6 @@ import numpy as np
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.basis import Basis
 from pipeline.models.columns import SharedColumns
-from pipeline.models.families import family_of
 from pipeline.models.folds import draw_folds
 from pipeline.models.penalised.coordinates import Scheme
 from pipeline.models.penalised.path import FINAL_TOLERANCE, Problem
@@ -49,6 +48,7 @@ def penalise(
         largest[members] = np.where(walk.largest > 0, walk.largest, 1)
 
     curves: dict[int, Curve | None] = {}
+    folds: Ints = np.empty((0, counts.shape[1]), np.intp)
     strengths, traced = grid(problem, largest, sample.counts.sum(axis=1), sample.counts.shape[1]), None
     chosen = largest.copy() if isinstance(penalty.strength, str) else np.full(len(sample), penalty.strength)
     if isinstance(penalty.strength, str) and walks:
@@ -74,7 +74,7 @@ def penalise(
             failures[member] = failures[member] or _NOT_CONVERGED
         if traces_descent:
             strengths, traced = steps, path.slopes[0]
-    observer.penalised(PenaltyTrace(problem, chosen, strengths, curves, traced))
+    observer.penalised(PenaltyTrace(problem, chosen, strengths, folds, curves, traced))
 
     estimated = (slopes != 0).reshape(len(sample), -1)
     in_use = slopes.any(axis=1) | problem.scheme.exempt
@@ -88,14 +88,7 @@ def _stacked_problem(penalty: PenaltySpec, regression: Regression) -> Problem:
     exempt = design.protected_terms
     scheme = Scheme(penalty.lasso_share, design.column_terms if penalty.grouped else None, exempt[design.column_terms])
     if (copies := len(regression.frames)) > 1:
-        copy, row = np.divmod(np.arange(copies * len(family.outcome)), len(family.outcome))
-        outcome = family.outcome.take(row)
-        if outcome.time is not None:
-            # A row must not be at risk beside its own copies, nor tie with them.
-            names = outcome.strata_names or ("",)
-            strata = copy * len(names) + (0 if outcome.strata is None else outcome.strata)
-            outcome = replace(outcome, strata=strata, strata_names=names * copies)
-        family = family_of(outcome)
+        family = family.stacked(copies)
         columns = SharedColumns(np.hstack([imputed.matrix.T for imputed in regression.columns]).T)
     return Problem(family, columns, scheme)
 

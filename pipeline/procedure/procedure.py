@@ -1,7 +1,7 @@
 """The procedure: all that sees the response. The final fit, each resample and each fold call the same object."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -60,7 +60,7 @@ class ModelProcedure(Procedure):
 
     @cached_property
     def family(self) -> Family:
-        return family_of(replace(self.rows.outcome, family="firth") if self.model.firth else self.rows.outcome)
+        return family_of(self.rows.outcome, firth=self.model.firth)
 
     @cached_property
     def _preparation(self) -> Preparation:
@@ -118,7 +118,6 @@ class ModelProcedure(Procedure):
                 kept=estimates.kept[index],
                 deviance=float(estimates.deviance[index]),
                 maximum_likelihood=estimates.maximum_likelihood,
-                record={"penalty": None} if self.model.penalised else {},
                 penalised=self.model.penalised,
                 imputer=prepared.imputer,
             )

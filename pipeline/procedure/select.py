@@ -90,7 +90,7 @@ class _Search:
             case "p" if self.regression.needs_wald_tests:
                 return WaldTests(self.regression, self.counts, spec.alpha)
             case "p":
-                return Significance(rows, spec.alpha, self.family.estimates_dispersion)
+                return Significance(spec.alpha, self._residual_df(rows))
             case "cp":
                 full = self.submodels.fit_all_members(np.ones(len(self.terms), bool))
                 self._flag_saturated(full.rank)
@@ -101,8 +101,11 @@ class _Search:
         return Information.of(spec.criterion, self.family, self.counts, spec.threshold)
 
     def _flag_saturated(self, ranks: Floats) -> None:
-        if self.family.estimates_dispersion:
-            self.saturated |= ranks + 1 >= np.count_nonzero(self.counts, axis=1)
+        self.saturated |= ranks >= self._residual_df(np.count_nonzero(self.counts, axis=1))
+
+    def _residual_df(self, rows: Floats) -> Floats:
+        """(B,): of a model without slopes on this many rows. Infinite where no dispersion is estimated."""
+        return self.family.residual_df(0) + rows - len(self.family.outcome)
 
     def _best_subsets(self, score: Score, observer: Observer) -> list[Visit]:
         full = self.submodels.fit_all_members(np.ones(len(self.terms), bool))

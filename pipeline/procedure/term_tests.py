@@ -30,7 +30,7 @@ class WaldTests:
         terms, ancillary_count = regression.design.column_terms, len(regression.family.tracked)
         entering = movable & ~kept
         models = np.vstack([kept, kept | np.eye(len(kept), dtype=bool)[entering]])
-        fits = maximum_likelihood(regression, np.ones((1, len(regression.family.outcome))), models)
+        fits = maximum_likelihood(regression, regression.family.outcome.all_rows_once, models)
         if failure := next(filter(None, fits.failures), None):
             self.failures[member] = failure
             return np.full(len(kept), np.nan)

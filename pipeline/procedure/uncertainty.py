@@ -1,4 +1,4 @@
-"""From a maximum-likelihood fit to its sampling distribution."""
+"""A submodel's sampling distribution, which a search by Wald tests needs in every resample."""
 
 from collections.abc import Sequence
 
@@ -7,24 +7,9 @@ import numpy as np
 from pipeline.models.arrays import Bools
 from pipeline.models.covariance import Covariance
 from pipeline.models.sampling import Sampling
-from pipeline.models.solver import Solution, Start
-from pipeline.procedure.fits import Fit
+from pipeline.models.solver import Start
 from pipeline.procedure.likelihood import solve
 from pipeline.procedure.regression import Regression
-
-
-def covariances_of(regression: Regression, fit: Fit) -> list[Covariance]:
-    """For each imputation."""
-    if len(regression.frames) > 1 or not fit.kept.all():
-        return refitted_covariances(regression, fit.kept_columns, (fit.ancillary[None], fit.slopes[None]))
-    basis, free = regression.full_bases[0], fit.estimated[None]
-    slopes = basis.from_design(fit.slopes[None])
-    solution = Solution(fit.ancillary[None], slopes, free, np.array([fit.deviance]), np.ones(1, np.intp), 0.0 * free)
-    return [Covariance(regression.family, basis, solution, regression.clusters)]
-
-
-def sampling_of(regression: Regression, fit: Fit) -> Sampling:
-    return pooled_sampling(covariances_of(regression, fit))
 
 
 def submodel_sampling(regression: Regression, columns: Bools, start: Start | None = None) -> Sampling:
@@ -33,7 +18,7 @@ def submodel_sampling(regression: Regression, columns: Bools, start: Start | Non
 
 
 def refitted_covariances(regression: Regression, columns: Bools, start: Start | None) -> list[Covariance]:
-    solved = solve(regression, np.ones((1, len(regression.family.outcome))), columns[None], start)
+    solved = solve(regression, regression.family.outcome.all_rows_once, columns[None], start)
     return [Covariance(regression.family, basis, solution, regression.clusters) for basis, solution in solved]
 
 

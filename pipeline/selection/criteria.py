@@ -56,6 +56,7 @@ class Information(Score):
     constant: Floats
     cost: Floats
     logged: bool
+    """Whether a dispersion is profiled out, which makes −2 log-likelihood n log(deviance) plus a constant."""
 
     @classmethod
     def of(cls, by: str, family: Family, counts: Floats, threshold: float = 0) -> "Information":
@@ -104,17 +105,17 @@ class AdjustedR2(Score):
 
 @dataclass(frozen=True)
 class Significance(Criterion):
-    """log(alpha / p), for the F test in least squares and otherwise the likelihood ratio test."""
+    """log(alpha / p), for the F test or, with infinite residual degrees of freedom, the likelihood ratio test."""
 
-    rows: Floats
     alpha: float
-    least_squares: bool
+    null_df: Floats
+    """The residual degrees of freedom of each member's model without slopes."""
 
     def _merit(self, members: Ints, without_term: Floats, rank: Floats, with_term: Floats, df: Floats) -> Floats:
         gain = np.maximum(without_term - with_term, 0)
-        if not self.least_squares:
+        if np.isinf(self.null_df[0]):
             return np.log(self.alpha) - log_p(special.chdtrc(df, gain), gain, df)
-        residual_df = self.rows[members] - rank - df - 1
+        residual_df = self.null_df[members] - rank - df
         p = np.where(residual_df > 0, special.fdtrc(df, residual_df, gain / df / with_term * residual_df), 1)
         return np.log(self.alpha) - log_p(p, residual_df * np.log1p(gain / with_term), df)
 

@@ -200,4 +200,5 @@ class Quadratic(Fitter):
 
 
 def fitter_for(family: Family, columns: SharedColumns, counts: Floats) -> Fitter:
+    family.outcome.require_unweighted("a search")
     return (Quadratic if family.quadratic else Iterated)(family, columns, counts)

@@ -23,6 +23,10 @@ def matching(glob: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if fnmatchcase(name_key(name), pattern)]
 
 
+def matches(glob: str, name: str) -> bool:
+    return bool(matching(glob, [name]))
+
+
 def may_overlap(first: str, second: str) -> bool:
     """Whether one name could match both globs, judged by how they begin and end.
 

@@ -87,6 +87,8 @@ class TuningPoint:
 class Tuning:
     rule: Literal["cv_min", "cv_1se"]
     folds: int
+    """Those on whose training rows the unpenalised terms could be fitted."""
+    failed_folds: int
     cv_min: TuningPoint
     cv_1se: TuningPoint
     best_at_smallest: bool

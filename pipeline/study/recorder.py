@@ -146,12 +146,12 @@ def _penalty(spec: PenaltySpec, trace: PenaltyTrace, fit: Fit) -> Penalty | None
         unpenalised=tuple(fit.design.term_names[term] for term in np.flatnonzero(fit.design.protected_terms)),
         columns=int((~scheme.exempt).sum()),
         nonzero=int((fit.slopes.any(axis=0) & ~scheme.exempt).sum()),
-        tuning=_tuning(spec, trace.grid[0], curve) if curve else None,
+        tuning=_tuning(spec, trace.grid[0], curve, len(np.unique(trace.folds[0]))) if curve else None,
         path=_penalty_path(trace, trace.path, fit),
     )
 
 
-def _tuning(spec: PenaltySpec, strengths: Floats, curve: Curve) -> Tuning:
+def _tuning(spec: PenaltySpec, strengths: Floats, curve: Curve, folds: int) -> Tuning:
     def point(place: int) -> TuningPoint:
         return TuningPoint(float(strengths[place]), float(curve.deviance[place]), float(curve.se[place]))
 
@@ -159,6 +159,7 @@ def _tuning(spec: PenaltySpec, strengths: Floats, curve: Curve) -> Tuning:
     return Tuning(
         rule="cv_1se" if spec.strength == "cv_1se" else "cv_min",
         folds=curve.folds,
+        failed_folds=folds - curve.folds,
         cv_min=point(least),
         cv_1se=point(curve.choice("cv_1se")),
         best_at_smallest=bool(np.isnan(curve.deviance[least + 1 :]).all()),

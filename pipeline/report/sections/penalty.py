@@ -53,6 +53,7 @@ def build(report: ReportContext[Results]) -> PenaltySection | None:
 def _model(report: ReportContext[Results], name: str, penalty: Penalty, exposures_only: bool) -> PenalisedModel:
     steps = report.steps.models[name].fit
     fit = report.value(steps.final).only
+    regression = report.value(steps.procedure).regression_of(fit)
     design, paths = fit.design, penalty.path.largest
     if exposures_only:
         exposures = {predictor for predictor, form in report.results.design.items() if form.role == "exposure"}
@@ -67,7 +68,7 @@ def _model(report: ReportContext[Results], name: str, penalty: Penalty, exposure
         penalty=penalty,
         method=PENALTY_NAMES[penalty.method],
         unpenalised=term_list(report.labels, penalty.unpenalised),
-        stacked=len(report.value(steps.procedure).regression_of(fit).frames) > 1,
+        stacked=len(regression.frames) > 1,
         selects=steps.kind.selects_terms,
         dropped_any=len(fit.terms) < len(design.terms),
         curve=Plot(f"penalty-tuning-{name}", "Held-out deviance against λ", curve) if curve else None,

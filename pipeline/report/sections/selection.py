@@ -101,7 +101,6 @@ def _model(report: ReportContext[Results], name: str, model: ModelResult, headed
     if (record := estimation.search) and (spec := steps.model.select):
         by = "aic" if record.criterion == "p" else record.criterion
         title, subsets = capitalize_first(CRITERION_NAMES[by]), record.subsets
-        misfit = "Residual sum of squares" if regression.family.quadratic else "Deviance"
         search = SearchPart(
             spec=spec,
             method=SEARCH_NAMES[record.method],
@@ -112,7 +111,7 @@ def _model(report: ReportContext[Results], name: str, model: ModelResult, headed
             dropped_any=len(fit.terms) < len(record.offered),
             forced=term_list(labels, record.forced),
             wald_tests=regression.needs_wald_tests,
-            steps=_steps(labels, record.path, by, misfit) if record.path else None,
+            steps=_steps(labels, record.path, by, regression.family.deviance_name) if record.path else None,
             moved=bool(record.path and record.path.steps),
             near_best=_near_best(labels, subsets) if subsets else None,
             near_best_is_full=bool(subsets and len(subsets.near_best) == MAX_NEAR_BEST),
@@ -137,7 +136,7 @@ def _choice(choice: Choice) -> ChoicePart:
     return ChoicePart(criterion, choice.chosen, Table.of(["Candidate", criterion, f"Δ{criterion}"], rows))
 
 
-def _steps(labels: Labels, path: StepwisePath, by: str, misfit: str) -> Table:
+def _steps(labels: Labels, path: StepwisePath, by: str, deviance_name: str) -> Table:
     def cells(criteria: Criteria) -> list[Cell]:
         return [criteria.size, num(criteria.deviance, 6), fixed(criteria.value(by), 4 if by == "adj_r2" else 1)]
 
@@ -145,7 +144,7 @@ def _steps(labels: Labels, path: StepwisePath, by: str, misfit: str) -> Table:
         [f"{number}. {step.action.capitalize()}", labels.name(step.term), *cells(step.criteria)]
         for number, step in enumerate(path.steps, 1)
     ]
-    header = ["Step", "Term", "Terms", misfit, capitalize_first(CRITERION_NAMES[by])]
+    header = ["Step", "Term", "Terms", deviance_name, capitalize_first(CRITERION_NAMES[by])]
     return Table.of(header, [["Start", "", *cells(path.start)], *rows], _MAX_STEPS + 1)
 
 

@@ -95,7 +95,7 @@ def fit(procedure: Procedure, *, name: str, model: ModelSpec, seed: int) -> Fina
     (final,) = fits.members
     if isinstance(final, Failure):
         raise EstimationError.at(("models", name), f"The model {name!r} cannot be estimated. {final.cause}", final.fix)
-    if final.maximum_likelihood and procedure.family.estimates_dispersion and final.estimated.sum() + 1 >= size:
+    if final.maximum_likelihood and procedure.family.residual_df(int(final.estimated.sum())) <= 0:
         cause = f"The model {name!r} has as many coefficients as there are rows ({size}), so it fits any response."
         raise EstimationError.at(("models", name), cause, "Use fewer parameters, or a penalty.")
     return FinalFit(fits.members, fits.eta, fits.training_eta, estimation=recorder.estimation(final))
@@ -113,6 +113,12 @@ def cautions(estimation: Estimation, *, name: str, clustered: bool) -> list[Caut
             "independent and so tends to keep too many terms. A search with `criterion: p` allows for the clusters."
         )
         raised.append(Caution("selection", text))
+    if clustered and estimation.shrink and estimation.shrink.method == "heuristic":
+        text = (
+            f"The heuristic shrinkage of the model {name} treats clustered rows as independent, and so tends to "
+            "shrink too little. `shrink: bootstrap` resamples whole clusters."
+        )
+        raised.append(Caution("shrinkage", text))
     if estimation.penalty and estimation.penalty.tuning and estimation.penalty.tuning.best_at_smallest:
         text = (
             f"The held-out deviance of the model {name} was still falling at the smallest λ tried, "
