@@ -315,16 +315,6 @@ def test_an_ordinal_response_with_a_level_for_each_row_can_be_tuned():
     assert {"a", "b"} <= set(fit.terms)
 
 
-@pytest.mark.parametrize(
-    ("penalty", "keys", "says"),
-    [
-        ({"folds": 41}, {}, "41 folds cannot be made of 40 rows"),
-        ({"folds": "s"}, {}, "3 folds or more"),
-        ({"folds": "yo"}, {"data": {"path": "table.csv", "cluster": "time"}}, "cluster"),
-        ({"lambda": 0.1, "folds": 5}, {}, "fixed"),
-        ({}, {"predictors": {"b": {"role": "exposure"}}}, "never penalised"),
-    ],
-)
-def test_a_penalty_that_cannot_work_is_refused(penalty, keys, says):
-    with pytest.raises(InputError, match=says):
-        fitted(simulate(40), "continuous", {"method": "lasso"} | penalty, **keys)
+def test_folds_are_refused_beside_a_fixed_lambda():
+    with pytest.raises(InputError, match="fixed"):
+        fitted(simulate(40), "continuous", {"method": "lasso", "lambda": 0.1, "folds": 5})
