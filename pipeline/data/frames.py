@@ -13,6 +13,7 @@ import pandas as pd
 from pipeline.data.column import Cells
 from pipeline.data.layout import Piece, Request
 from pipeline.data.notation import Notation, notation_of
+from pipeline.data.rounding import from_single_precision
 from pipeline.errors import PrespecError
 from pipeline.spec.data import DataSpec
 
@@ -36,11 +37,6 @@ def _texts(cells: pd.Series) -> Any:
     return np.array([*map(cell_text, cells.to_numpy() if cells.dtype.kind == "f" else cells.tolist())], object)
 
 
-def as_decimals(values: Any) -> Any:
-    """39.1 in single precision is meant as 39.1, not as 39.099998."""
-    return values.astype(str).astype(float)
-
-
 def _raw(cells: pd.Series, decimal: str | None) -> Any:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         if cells.cat.categories.inferred_type == "string":
@@ -51,7 +47,7 @@ def _raw(cells: pd.Series, decimal: str | None) -> Any:
     if cells.dtype.kind in "iuf":
         values = cells.to_numpy(float, na_value=np.nan)
         if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
-            return as_decimals(values.astype(f"f{cells.dtype.itemsize}"))
+            return from_single_precision(values.astype(f"f{cells.dtype.itemsize}"))
         if cells.dtype.kind == "f" or not (np.abs(values) >= _EXACT_DIGITS).any():
             return values
     if decimal == "," and cells.dtype == object:

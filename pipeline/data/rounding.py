@@ -19,6 +19,8 @@ _TIED_TIMES = np.sqrt(np.finfo(float).eps)
 """As a share of the mean time. R's survival package ties times that are this close."""
 _SHORTEST_RUN = 5
 """This many 0s or 9s after a short decimal seldom come by chance."""
+_MAX_SINGLE_ERROR = 3e-4
+"""That of a difference of numbers in the low thousands, such as years."""
 _MAX_EXACT_POWER = 22
 """10 to a higher power has no exact float."""
 
@@ -62,6 +64,30 @@ def decimal_sum(first: Floats, second: Floats) -> Floats:
     places = _TYPED_DIGITS - _exponent(size)
     decimal = _rounded(total, places)
     return np.where((places > 0) & (np.abs(total - decimal) <= 2 * np.spacing(size)), decimal, total)
+
+
+def from_single_precision(values: NDArray[np.floating]) -> Floats:
+    """The decimals that were meant: 39.1, not 39.099998.
+
+    Stata also stores what it computes in single precision, where 84.1 − 83.9 is 0.199997. Such a difference is a
+    multiple of its operands' last bit. If that bit explains every value's distance from a short decimal, the decimals
+    are taken.
+    """
+    decimals = values.astype(str).astype(float)
+    stored = values[np.isfinite(values) & (values != 0)].astype(float)
+    if values.itemsize != 4 or not len(stored) or np.abs(stored).max() > 1e5:
+        return decimals
+    mantissa, exponent = np.frexp(stored)
+    bits = (mantissa * 2**24).astype(np.int64)
+    lowest_bit = np.ldexp(bits & -bits, exponent - 24)
+    for places in range(4):
+        short = stored.round(places)
+        if (
+            short.any()
+            and (np.abs(stored - short) <= np.minimum(2 * lowest_bit, min(_MAX_SINGLE_ERROR, 5e-3 / 10**places))).all()
+        ):
+            return values.astype(float).round(places) + 0.0
+    return decimals
 
 
 def tidied(values: Floats) -> Floats:

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.display_formats import Converter, converter
-from pipeline.data.frames import as_decimals, cell_text, frame_piece, import_extra, readable
+from pipeline.data.frames import cell_text, frame_piece, import_extra, readable
 from pipeline.data.layout import Piece, Request
 from pipeline.data.levels import comparison_key, genotype_keys
 from pipeline.data.notation import Notation
+from pipeline.data.rounding import from_single_precision
 
 READERS = {
     ".dta": ("stata", "read_dta"),
@@ -51,7 +52,7 @@ def pieces(request: Request) -> Iterator[Piece]:
             for name in frame.columns:
                 stored = metadata.readstat_variable_types[name]
                 if stored == "float":
-                    frame[name] = as_decimals(frame[name].to_numpy(np.float32, na_value=np.nan))
+                    frame[name] = from_single_precision(frame[name].to_numpy(np.float32, na_value=np.nan))
                 convert = None if stored == "string" else converter(package, metadata.original_variable_types[name])
                 if convert or name in value_labels:
                     frame[name] = _decoded(frame[name], value_labels.get(name, {}), convert, notation)

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Self
 
 from pipeline.data.expressions import columns_of, parse
 from pipeline.errors import InputError
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
+from pipeline.spec.globs import has_wildcard, matches
 from pipeline.spec.study import StudySpec
 
 
@@ -31,15 +31,16 @@ class Wanted:
     def count_in(self, header: Iterable[str]) -> int:
         """How many of the wanted columns a table with this header has, or can derive."""
         keys = set(map(name_key, header)) - {""}
+        count = -1
+        # An external table's own expressions may feed the study's, so one pass in order is not always enough.
+        while count < len(keys):
+            count = len(keys)
+            for name, sources in self.sources.items():
+                if keys.issuperset(sources):
+                    keys.add(name)
         unnamed = keys.difference(self.names)
-        waiting = dict(self.sources)
-        while ready := [name for name, sources in waiting.items() if keys.issuperset(sources)]:
-            keys.update(ready)
-            unnamed.update(set(ready).difference(self.names))
-            waiting = {name: sources for name, sources in waiting.items() if name not in keys}
         return sum(
-            name in keys or (has_wildcard(name) and any(glob_matches(name, key) for key in unnamed))
-            for name in self.names
+            name in keys or (has_wildcard(name) and any(matches(name, key) for key in unnamed)) for name in self.names
         )
 
     def all_in(self, header: Iterable[str]) -> bool:
@@ -53,15 +54,6 @@ def wanted_by(spec: StudySpec, block: DataSpec) -> Wanted:
     """The columns that a study needs of its table, or of the other table that `block` describes."""
     columns = [*spec.response.columns, *spec.predictors, block.cluster]
     return Wanted.of(columns, spec.data.derive | block.derive, block.where)
-
-
-def has_wildcard(name: str) -> bool:
-    return "*" in name or "?" in name
-
-
-def glob_matches(glob: str, name: str) -> bool:
-    """Both are `name_key`s. Square brackets stand for themselves."""
-    return fnmatchcase(name, glob.replace("[", "[[]"))
 
 
 def _columns_read(expression: str) -> tuple[str, ...]:

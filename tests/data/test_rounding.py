@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.data.levels import factor
 from pipeline.data.read import frame_table, read_table
-from pipeline.data.rounding import merged, nearly_equal, outside, tied_times
+from pipeline.data.rounding import from_single_precision, merged, nearly_equal, outside, tied_times
 from pipeline.data.rows import derive
 from pipeline.responses import kind_for
 from pipeline.spec.data import DataSpec
@@ -21,7 +21,7 @@ def measurements(seed, size, step):
     return before, [Decimal(step) * int(number) for number in rng.integers(-5, 6, 300)]
 
 
-@pytest.mark.parametrize("source", ["derive", "frame", "%.17g", "%.15g"])
+@pytest.mark.parametrize("source", ["derive", "frame", "single", "%.17g", "%.15g"])
 @pytest.mark.parametrize(("size", "step"), [(1, "0.1"), (90, "0.1"), (90, "0.5"), (2_000, "0.25"), (300, "0.01")])
 def test_a_difference_behaves_as_in_decimal_arithmetic(tmp_path, source, size, step):
     before, change = measurements(size, size, step)
@@ -33,6 +33,9 @@ def test_a_difference_behaves_as_in_decimal_arithmetic(tmp_path, source, size, s
     frame, block = pd.DataFrame({"before": [*map(float, before)], "after": after}), DataSpec(path="t.csv")
     if source == "derive":
         table = derive(frame_table(frame, block), {"d": "after - before"}, ())
+    elif source == "single":
+        frame = frame.astype(np.float32)
+        table = frame_table(frame.assign(d=frame["after"] - frame["before"]), block)
     elif source == "frame":
         table = frame_table(frame.eval("d = after - before"), block)
     else:
@@ -77,6 +80,13 @@ def test_values_that_truly_differ_stay_apart(values):
     assert len(factor(table, "x").categories) == len(values)
     assert derive(table, {"z": f"x > {float(values[0])!r}"}, ()).numbers("z").sum() == len(values) - 1
     assert derive(table, {"z": f"x // {float(values[-1])!r}"}, ()).numbers("z").sum() == 1
+
+
+@pytest.mark.parametrize(
+    "texts", [["1", "1.000001", "1.000002"], ["0.00001", "0.00002"], ["2", "0.001953125"], ["24.9"]]
+)
+def test_single_precision_measurements_keep_their_digits(texts):
+    assert from_single_precision(np.array(texts, np.float32)).tolist() == [*map(float, texts)]
 
 
 def test_sums_of_measured_numbers_move_by_no_more_than_their_last_bits():
