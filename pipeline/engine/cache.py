@@ -5,6 +5,7 @@ import json
 import os
 import re
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +19,8 @@ T = TypeVar("T")
 CACHE_VERSION = 1
 FOLDER = ".prespec-cache"
 DEFAULT_MEGABYTES = 500
-_OURS = re.compile(r"[0-9a-f]{64}\.entry(\.[0-9a-f]{16})?")
+_ABANDONED_SECONDS = 60
+_ENTRY_OR_DRAFT = re.compile(r"[0-9a-f]{64}\.entry(\.[0-9a-f]{16})?")
 
 
 class MissingEntryError(Exception):
@@ -45,8 +47,8 @@ class Cache:
             content = path.read_bytes()
         except OSError:
             raise MissingEntryError from None
-        seal, body = content[:32], content[32:]
-        if seal != _seal(key, body):
+        checksum, body = content[:32], content[32:]
+        if checksum != _checksum(key, body):
             raise DamagedEntryError
         try:
             value = decode(body)
@@ -68,26 +70,31 @@ class Cache:
                 (self.folder / "format.json").write_text(json.dumps({"format": CACHE_VERSION}), "utf-8")
                 self._written = True
             draft = self.folder / f"{key}.entry.{secrets.token_hex(8)}"
-            draft.write_bytes(_seal(key, body) + body)
-            draft.replace(self.folder / f"{key}.entry")
+            try:
+                draft.write_bytes(_checksum(key, body) + body)
+                draft.replace(self.folder / f"{key}.entry")
+            finally:
+                draft.unlink(missing_ok=True)
 
-    def fetch(self, key: str, make: Callable[[], T], still_holds: Callable[[], bool] = lambda: True) -> T:
-        """What is under the key, or else what `make` gives, which is kept if the key still describes it."""
+    def fetch(self, key: str, make: Callable[[], T], is_current: Callable[[], bool] = lambda: True) -> T:
+        """The cached value, or else `make()`, which is stored unless its inputs changed meanwhile."""
         with suppress(MissingEntryError):
             return self.load(key)
-        made = make()
-        if still_holds():
-            self.save(key, made)
-        return made
+        value = make()
+        if is_current():
+            self.save(key, value)
+        return value
 
     def prune(self) -> None:
-        """Drop the entries that have gone longest without use, until the rest are within the limit."""
+        """Drop the drafts of killed runs, and the least recently used entries until the rest are within the limit."""
         entries = []
         for path in self.folder.glob("*") if self._written else ():
             with suppress(OSError):
-                if _OURS.fullmatch(path.name):
+                if match := _ENTRY_OR_DRAFT.fullmatch(path.name):
                     status = path.stat()
                     entries.append((status.st_mtime_ns, status.st_size, path))
+                    if match[1] and time.time() - status.st_mtime > _ABANDONED_SECONDS:
+                        path.unlink()
         total = 0
         for _, size, path in sorted(entries, reverse=True):
             total += size
@@ -96,7 +103,7 @@ class Cache:
                     path.unlink()
 
 
-def _seal(key: str, body: bytes) -> bytes:
+def _checksum(key: str, body: bytes) -> bytes:
     total = hashlib.sha256(key.encode())
     total.update(body)
     return total.digest()

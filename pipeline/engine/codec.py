@@ -18,12 +18,12 @@ from pipeline.data.column import Cells
 from pipeline.spec.base import Part
 from pipeline.spec.wording import settled, wording_keys
 
-_OWN_CLASS = re.compile(r"(pipeline(?:\.[a-z]\w*)+):(\w+)")
+_CLASS_NAME = re.compile(r"(pipeline(?:\.[a-z]\w*)+):(\w+)")
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 class _Writer:
-    """Turns a value into a tree of JSON scalars and `[tag, ...]` lists, setting its arrays' bytes aside."""
+    """Turns a value into a tree of JSON scalars and `[tag, ...]` lists, with its arrays' bytes in separate buffers."""
 
     def __init__(self) -> None:
         self.buffers: list[Any] = []
@@ -55,13 +55,13 @@ class _Writer:
         return self.other(value)
 
     def model(self, value: BaseModel) -> Any:
-        held = {name: getattr(value, name) for name in type(value).model_fields}
-        return ["model", _name(type(value)), self.tree(held), sorted(value.model_fields_set)]
+        members = {name: getattr(value, name) for name in type(value).model_fields}
+        return ["model", _name(type(value)), self.tree(members), sorted(value.model_fields_set)]
 
     def other(self, value: Any) -> Any:
         match value:
             case bytes():
-                return ["bytes", self._set_aside(value)]
+                return ["bytes", self._add_buffer(value)]
             case range():
                 return ["range", value.start, value.stop, value.step]
             case pd.Categorical():
@@ -87,19 +87,25 @@ class _Writer:
             return ["objects", array.shape, self.tree(array.ravel().tolist())]
         # The order in memory is kept, since it decides the order of a later sum and so its last digit.
         axes = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]) if array.shape[axis] > 1 else 0)
-        laid = array.transpose(axes)
-        return ["array", array.dtype.str, laid.shape, axes, self._set_aside(laid.ravel().view(np.uint8).data)]
+        contiguous = array.transpose(axes)
+        return [
+            "array",
+            array.dtype.str,
+            contiguous.shape,
+            axes,
+            self._add_buffer(contiguous.ravel().view(np.uint8).data),
+        ]
 
-    def _set_aside(self, buffer: Any) -> int:
+    def _add_buffer(self, buffer: Any) -> int:
         self.buffers.append(buffer)
         return len(self.buffers) - 1
 
 
 class _Hasher(_Writer):
-    """As `_Writer`, but blind to wording, and able to name what no entry holds."""
+    """As `_Writer`, but it ignores a spec's wording, and also takes dates and functions, which are never stored."""
 
     def tree(self, value: Any) -> Any:
-        # How parsed cells were spelt is fetched from their file, whose hash is in the table.
+        # The text of parsed cells is read from their file on demand, and the table holds that file's hash.
         if isinstance(value, Cells):
             value = value.raw, value.notation, value.rows, value.levels
         return super().tree(value)
@@ -107,8 +113,8 @@ class _Hasher(_Writer):
     def model(self, value: BaseModel) -> Any:
         if not isinstance(value, Part):
             return super().model(value)
-        held = {name: item for name, item in settled(value).items() if name not in wording_keys(value)}
-        return ["part", type(value).__name__, self.tree(held)]
+        members = {name: item for name, item in settled(value).items() if name not in wording_keys(value)}
+        return ["part", type(value).__name__, self.tree(members)]
 
     def other(self, value: Any) -> Any:
         if isinstance(value, datetime.date):
@@ -123,7 +129,7 @@ def _name(definition: Any) -> str:
 
 
 def fingerprint(value: Any) -> str:
-    """The same text for values that are the same but for the wording and paths in their parts of the spec."""
+    """A hash of a value, ignoring the wording and paths in any parts of the spec that it holds."""
     hasher = _Hasher()
     total = hashlib.sha256(json.dumps([hasher.tree(value), [*map(len, hasher.buffers)]]).encode())
     for buffer in hasher.buffers:
@@ -172,24 +178,24 @@ def decode(content: bytes) -> Any:
                 return pd.Series(read(cells), read(index), name=read(name))
             case ["frame", columns, index]:
                 return pd.DataFrame(read(columns), read(index))
-            case ["record", name, held]:
-                record = object.__new__(_own_class(name, is_dataclass))
-                for key, item in read(held).items():
+            case ["record", name, members]:
+                record = object.__new__(_prespec_class(name, is_dataclass))
+                for key, item in read(members).items():
                     object.__setattr__(record, key, item)
                 return record
-            case ["model", name, held, written]:
-                model = _own_class(name, lambda kind: issubclass(kind, BaseModel))
-                return model.model_construct(set(written), **read(held))
+            case ["model", name, members, written]:
+                model = _prespec_class(name, lambda kind: issubclass(kind, BaseModel))
+                return model.model_construct(set(written), **read(members))
             case ["named", name, *items]:
-                return tuple.__new__(_own_class(name, lambda kind: issubclass(kind, tuple)), map(read, items))
-        raise ValueError("This is no value of a step.")
+                return tuple.__new__(_prespec_class(name, lambda kind: issubclass(kind, tuple)), map(read, items))
+        raise ValueError("This is not an encoded value.")
 
     return read(tree)
 
 
-def _own_class(name: str, suits: Callable[[Any], bool]) -> Any:
-    match = _OWN_CLASS.fullmatch(name)
-    found = getattr(import_module(match[1]), match[2]) if match else None
-    if not (isinstance(found, type) and _name(found) == name and suits(found)):
+def _prespec_class(name: str, accepts: Callable[[Any], bool]) -> Any:
+    match = _CLASS_NAME.fullmatch(name)
+    definition = getattr(import_module(match[1]), match[2]) if match else None
+    if not (isinstance(definition, type) and _name(definition) == name and accepts(definition)):
         raise ValueError(f"{name} is not one of Prespec's records.")
-    return found
+    return definition

@@ -18,6 +18,8 @@ def with_newlines(content: bytes) -> bytes:
 
 
 def refuse_newer(content: Any, known: int, place: str, fix: str = "Upgrade Prespec.") -> None:
-    found = content.get("format") if isinstance(content, dict) else None
-    if isinstance(found, int) and found > known:
-        raise InputError.at(place, f"A newer Prespec wrote this in format {found}; this one reads format {known}.", fix)
+    written = content.get("format") if isinstance(content, dict) else None
+    if isinstance(written, int) and written > known:
+        raise InputError.at(
+            place, f"A newer Prespec wrote this in format {written}; this one reads format {known}.", fix
+        )

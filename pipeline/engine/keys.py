@@ -1,4 +1,4 @@
-"""What each step's value rests on: its key in the cache, and why that key is new."""
+"""Each step's key in the cache, and why that key has changed."""
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -32,7 +32,7 @@ def file_read_by(node: Node[Any]) -> Path | None:
 
 
 def file_stamps(files: Iterable[Path]) -> dict[Path, tuple[int, int] | None]:
-    """Enough to tell that a file changed during a run, whose results then belong to neither version."""
+    """Each file's time and size. If they change during a run, its results belong to neither version."""
     stamps: dict[Path, tuple[int, int] | None] = dict.fromkeys(files)
     for file in stamps:
         with suppress(OSError, ValueError):
@@ -54,11 +54,11 @@ def file_hashes(files: Iterable[Path]) -> list[str | None]:
 class Keys:
     def __init__(self, graph: Graph, value_of: Callable[[str], Any], given: Collection[str]) -> None:
         self._graph, self._value_of, self._given = graph, value_of, given
-        self._grounds: dict[str, dict[str, str]] = {}
+        self._dependencies: dict[str, dict[str, str]] = {}
         self._keys: dict[str, str] = {}
 
     def by_content(self, name: str) -> bool:
-        """Whether a step is always run, and known by its value.
+        """Whether a step is always run, and keyed by a hash of its value.
 
         A file can change under the same path. And the whole spec, or a `broad` step's value, changes far more often
         than the part that a step takes from it.
@@ -74,14 +74,14 @@ class Keys:
             node = self._graph.nodes[name]
             if self.by_content(name):
                 self._keys[name] = fingerprint(self._content(node))
-                self._grounds[name] = {f"`{name}`": self._keys[name]}
+                self._dependencies[name] = {f"`{name}`": self._keys[name]}
                 return self._keys[name]
             options = {f"`{option}` of `{name}`": fingerprint(value) for option, value in node.options.items()}
             options[_CODE] = code_version()
             inputs = {other: self.key(other) for other in node.input_names}
             self._keys[name] = fingerprint([name, node.run, options, node.wiring, inputs])
-            self._grounds[name] = options | {
-                what: mark for other in inputs for what, mark in self._grounds[other].items()
+            self._dependencies[name] = options | {
+                label: key for other in inputs for label, key in self._dependencies[other].items()
             }
         return self._keys[name]
 
@@ -94,15 +94,15 @@ class Keys:
         return [value.provenance, value.labels, options]
 
     def grounds(self, name: str) -> dict[str, str]:
-        """A short hash of each option and piece of data that a step rests on, however far upstream."""
+        """A short hash of each option and piece of data that a step depends on, however far upstream."""
         self.key(name)
-        return {what: mark[:12] for what, mark in self._grounds[name].items()}
+        return {label: key[:12] for label, key in self._dependencies[name].items()}
 
 
 def why_rerun(last: Mapping[str, str], now: Mapping[str, str]) -> str:
-    changed = [what for what in now if last.get(what, now[what]) != now[what]]
+    changed = [label for label in now if last.get(label, now[label]) != now[label]]
     if _CODE in changed:
         return f"{_CODE} changed"
     if changed:
-        return f"{listing(dict.fromkeys(_IN_WORDS.get(what, what) for what in changed), 3)} changed"
+        return f"{listing(dict.fromkeys(_IN_WORDS.get(label, label) for label in changed), 3)} changed"
     return "its entry had left the cache" if last == now else "the steps before it changed"

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 from pipeline.errors import InputError
-from pipeline.parallel.workers import Done, prepare_worker
+from pipeline.parallel.workers import Output, prepare_worker
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
@@ -24,7 +24,7 @@ class Cluster:
         self.sent: dict[str, Any] = {}
         """Each array that the cluster holds, by its hash, so that the data go once for all models and steps."""
 
-    def map(self, work: Callable[[Any, Any], Done], shared: Any, tasks: Sequence[Any]) -> Iterator[Done]:
+    def map(self, work: Callable[[Any, Any], Output], shared: Any, tasks: Sequence[Any]) -> Iterator[Output]:
         parts = []
 
         def in_band(buffer: pickle.PickleBuffer) -> bool:
@@ -53,7 +53,7 @@ def _load(head: bytes, parts: list[bytes]) -> Any:
     return pickle.loads(head, buffers=list(map(bytearray, parts)))
 
 
-def _run(work: Callable[[Any, Any], Done], shared: Any, task: Any) -> Done:
+def _run(work: Callable[[Any, Any], Output], shared: Any, task: Any) -> Output:
     prepare_worker()
     return work(shared, task)
 
@@ -80,8 +80,8 @@ def _require_workers(client: Any) -> None:
     except TimeoutError:
         raise InputError.at(_PLACE, "The scheduler has no workers.", "Start some with `dask worker`.") from None
     for package in _MUST_MATCH:
-        for worker, theirs in client.run(version, package, on_error="return").items():
-            if theirs != version(package):
-                has = f"{package} {theirs}" if isinstance(theirs, str) else f"no {package}"
-                cause = f"The worker {worker} has {has}, and this machine has {version(package)}."
+        for worker, installed in client.run(version, package, on_error="return").items():
+            if installed != version(package):
+                present = f"{package} {installed}" if isinstance(installed, str) else f"no {package}"
+                cause = f"The worker {worker} has {present}, and this machine has {version(package)}."
                 raise InputError.at(_PLACE, cause, "Install the same versions there, so that the results are the same.")

@@ -9,11 +9,11 @@ from threadpoolctl import threadpool_limits
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
-Done = TypeVar("Done")
+Output = TypeVar("Output")
 
 
 class Pool(Protocol):
-    def map(self, work: Callable[[Any, Any], Done], shared: Any, tasks: Sequence[Any]) -> Iterable[Done]: ...
+    def map(self, work: Callable[[Any, Any], Output], shared: Any, tasks: Sequence[Any]) -> Iterable[Output]: ...
 
 
 on_progress: ContextVar[Callable[[int, int], None] | None] = ContextVar("on_progress", default=None)
@@ -34,17 +34,17 @@ def prepare_worker() -> None:
     threadpool_limits(1)
 
 
-def parallel_map(work: Callable[[Shared, Task], Done], shared: Shared, tasks: Sequence[Task]) -> list[Done]:
+def parallel_map(work: Callable[[Shared, Task], Output], shared: Shared, tasks: Sequence[Task]) -> list[Output]:
     """`work(shared, task)` for each task, in order. `work` is a module-level function, so that it can be sent."""
-    pool, report, done = _pool.get(), on_progress.get(), []
-    # Work that a task spreads in its turn stays where the task runs, and does not move the progress bar.
+    pool, report, outputs = _pool.get(), on_progress.get(), []
+    # A nested parallel_map runs in its task's process, and does not move the progress bar.
     token = on_progress.set(None)
     try:
         with using(None):
-            for one in pool.map(work, shared, tasks) if pool else (work(shared, task) for task in tasks):
-                done.append(one)
+            for output in pool.map(work, shared, tasks) if pool else (work(shared, task) for task in tasks):
+                outputs.append(output)
                 if report:
-                    report(len(done), len(tasks))
+                    report(len(outputs), len(tasks))
     finally:
         on_progress.reset(token)
-    return done
+    return outputs

@@ -38,10 +38,9 @@ class Gallery:
 
 
 def _as_svg(draw: Callable[[], "Figure | None"]) -> bytes | None:
+    from pipeline.report.figures.style import STYLE  # isort: skip (it makes Matplotlib safe to import)
     import matplotlib
     from matplotlib.backends.backend_svg import FigureCanvasSVG
-
-    from pipeline.report.figures.style import STYLE
 
     with matplotlib.rc_context(), warnings.catch_warnings():
         # The user's own matplotlibrc must not change the report.

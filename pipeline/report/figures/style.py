@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import textwrap
+import unicodedata
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -16,6 +17,7 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 BLUE, ORANGE, GREEN = PALETTE[:3]
 GREY = "#8a8f98"
 DASHES = ("-", "--", "-.", ":")
+_PAD = "\0"
 
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -62,7 +64,25 @@ def line_style(index: int) -> dict[str, Any]:
 
 
 def wrap(text: str, width: int = 30, lines: int = 2) -> str:
-    return textwrap.fill(text, width, max_lines=lines, placeholder="…")
+    """To a width in Latin letters. A word too long for a line, such as a Chinese sentence, is broken."""
+    wrapped = textwrap.wrap(_padded(text), width)
+    if len(wrapped) > lines:
+        wrapped[lines - 1 :] = [wrapped[lines - 1][: width - 1].rstrip() + "…"]
+    return "\n".join(filter(None, (line.replace(_PAD, "") for line in wrapped)))
+
+
+def text_width(text: str) -> int:
+    """In Latin letters.
+
+    >>> text_width("年齢 (y)")
+    8
+    """
+    return len(_padded(text))
+
+
+def _padded(text: str) -> str:
+    """With a filler after each East Asian character, which is as wide as two Latin ones."""
+    return "".join(char + _PAD if unicodedata.east_asian_width(char) in "WF" else char for char in text)
 
 
 def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
