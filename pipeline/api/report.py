@@ -11,9 +11,10 @@ import pandas as pd
 from pipeline.api.predict import Model
 from pipeline.api.study import check_study, output_files, write_report
 from pipeline.data.read import frame_table
+from pipeline.effects.rows import given_text
 from pipeline.engine.dag import Graph
 from pipeline.engine.serialise import plain
-from pipeline.errors import InputError, did_you_mean
+from pipeline.errors import EstimationError, InputError, did_you_mean
 from pipeline.parallel.pools import working
 from pipeline.spec.load import Source, load_file, load_mapping
 from pipeline.study.execute import Run, Settings, execute
@@ -36,21 +37,39 @@ class Report:
     def _name(self, model: str | None) -> str:
         if model is not None and model not in self._run.spec.models:
             raise InputError.at("", f"No model is named {model!r}.", did_you_mean(model, self._run.spec.models))
+        for failure in self.results.get("not_estimated", ()):
+            if (failure["part"], failure["name"]) == ("model", model):
+                cause = f"The model {model!r} cannot be estimated, so it has no results. {failure['cause']}"
+                raise EstimationError.at(("models", failure["name"]), cause, failure["fix"])
         return model or self._run.spec.primary_model
 
     def _part(self, model: str | None, key: str) -> dict[str, Any]:
         return self.results["models"][self._name(model)].get(key, {})
 
     def models(self) -> pd.DataFrame:
-        """Each candidate's apparent fit."""
-        return _table({name: model["fit"] for name, model in self.results["models"].items()}, "model")
+        """Each candidate's apparent fit. One that cannot be estimated has only its reason, under `not_estimated`."""
+        failures = (failure for failure in self.results.get("not_estimated", ()) if failure["part"] == "model")
+        rows = {name: model["fit"] for name, model in self.results["models"].items()}
+        rows |= {failure["name"]: {"not_estimated": failure["cause"]} for failure in failures}
+        return _table({name: rows[name] for name in self._run.spec.models}, "model")
 
     def coefficients(self, model: str | None = None) -> pd.DataFrame:
         return _table(self._part(model, "coefficients"), "column")
 
     def effects(self, model: str | None = None) -> pd.DataFrame:
-        """On the linear predictor's scale and, in the `ratio` columns, on the one that readers use."""
-        return _table(self._part(model, "effects"), "effect")
+        """On the linear predictor's scale and, in the `ratio` columns, on the one that readers use.
+
+        A predictor in an interaction has a row for each value of its modifiers, which the column `given` names.
+        """
+        effects = self._run.record.models[self._name(model)].effects
+        # The effect at the modifiers' typical values keeps the plain key, and is not listed twice.
+        plain_keys = {effect.conditional_key: key for key, effect in effects.effects.items()}
+        listed = {plain_keys.get(effect.conditional_key, effect.conditional_key): effect for effect in effects.reported}
+        rows = {
+            key: plain(effect) | ({"given": given_text(effect.given)} if effect.given else {})
+            for key, effect in (listed | effects.effects).items()
+        }
+        return _table(rows, "effect")
 
     def tests(self, model: str | None = None) -> pd.DataFrame:
         """Type II tests. There are none after a search, a penalty or shrinkage."""

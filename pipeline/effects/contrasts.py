@@ -7,9 +7,7 @@ from itertools import compress
 import numpy as np
 
 from pipeline.effects.rows import Contrast, DesignRows
-from pipeline.effects.settings import Settings
-from pipeline.effects.settings import Value as Value
-from pipeline.effects.settings import typical_values as typical_values
+from pipeline.effects.settings import Settings, Value
 from pipeline.inference.infer import Inference
 from pipeline.models.family import Family
 from pipeline.models.sampling import Estimate
@@ -39,17 +37,15 @@ class Effect(Estimate):
     @property
     def key(self) -> str:
         """As in `age`, `sex=male` or, for a categorical response, `car|age`."""
-        name = f"{self.predictor}={self.end}" if isinstance(self.end, str) else self.predictor
-        return name if self.equation is None else f"{self.equation}|{name}"
+        return self._prefix + self.contrast.key
 
     @property
     def conditional_key(self) -> str:
-        """As in `age given sex=male`."""
-        held = ", ".join(
-            f"{name}={value}" if isinstance(value, str) else f"{name}={value:.12g}"
-            for name, value in (self.given or {}).items()
-        )
-        return f"{self.key} given {held}" if held else self.key
+        return self._prefix + self.contrast.conditional_key
+
+    @property
+    def _prefix(self) -> str:
+        return "" if self.equation is None else f"{self.equation}|"
 
     def within(self, low: float, high: float) -> "Effect":
         """With this interval, on both scales."""
@@ -77,7 +73,7 @@ def contrasts_of(predictor: str, settings: Settings, conditions: Sequence[Mappin
         ends = [(levels[0], level) for level in levels[1:]]
     else:
         ends = [settings.ends[predictor]]
-    return [Contrast(predictor, start, end, given) for start, end in ends for given in conditions]
+    return [Contrast(predictor, start, end, dict(given)) for start, end in ends for given in conditions]
 
 
 def typical_contrasts(fit: Fit, settings: Settings) -> list[Contrast]:

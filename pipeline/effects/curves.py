@@ -1,118 +1,121 @@
-"""Each predictor's fitted curve, on the response's own scale."""
+"""Each predictor's fitted curve, on the scale of the response."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import accumulate, compress, pairwise
 
 import numpy as np
 import pandas as pd
 
+from pipeline.design.terms import Term
+from pipeline.effects.contrasts import modifiers_of
 from pipeline.effects.rows import design_rows
-from pipeline.effects.settings import Value
+from pipeline.effects.settings import Settings, Value, few_values
 from pipeline.inference.aliasing import Aliasing
-from pipeline.models.arrays import Floats
-from pipeline.models.families import family_of
-from pipeline.models.families.ordinal import Ordinal
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
-from pipeline.prediction.bands import Line, exceedance, predictions
+from pipeline.prediction.bands import Line, curve_predictions
 from pipeline.prediction.covariance import PredictionCovariance
 from pipeline.procedure.fits import Fit
 
 POINTS = 50
-MAX_CURVES = 24
+# The panels of one figure, and of one interaction in it.
+MAX_PANELS = 18
 MAX_CONDITIONS = 6
-# The most levels of an ordinal response that each get a line.
-MAX_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class Panel:
+    predictor: str
+    given: dict[str, Value]
+    """The values of the predictors that it interacts with."""
+    conditioned_on: str | None = None
+    """In the figure of interactions, the one of those that differs from panel to panel."""
+
+
+@dataclass(frozen=True)
+class CurvePlan:
+    """The panels that the figures have room for, and what they leave out."""
+
+    panels: list[Panel]
+    undrawn_predictors: list[str]
+    undrawn_interactions: list[Term]
+    undrawn_levels: dict[str, list[Value]]
+    """By conditioning predictor."""
 
 
 @dataclass(frozen=True)
 class Curve:
-    predictor: str
+    panel: Panel
     grid: list[Value]
     lines: dict[str, Line]
-    """By the name of what is predicted, as in `Family.predict`; or `rate` or `>=level`."""
-    given: tuple[str, Value] | None = None
-    """For an interaction: the other predictor, and the value that it is held at."""
+    """By the name of what is predicted, as in `Family.curve_gradients`."""
 
 
-def curves(
+def plan_curves(fit: Fit, settings: Settings, predictors: Collection[str]) -> CurvePlan:
+    """A panel for each of `predictors`, then one for each value of the other in their two-way interactions."""
+    modifiers = modifiers_of(fit)
+
+    def typical(name: str) -> dict[str, Value]:
+        return {modifier: settings.typical[modifier] for modifier in modifiers.get(name, ())}
+
+    names = [name for name in fit.predictors if name in predictors]
+    if len(names) > MAX_PANELS:
+        names.sort(key=lambda name: name not in fit.design.protected)
+    conditioned: list[Panel] = []
+    undrawn_interactions, undrawn_levels = [], {}
+    for term in compress(fit.design.terms, fit.kept):
+        if len(term) < 2 or not any(name in predictors for name in term):
+            continue
+        # A number runs along the axis, where there is one.
+        along, other = sorted(term, key=lambda name: name in settings.levels)[:2]
+        values = settings.modifier_values[other]
+        if len(term) > 2 or len(conditioned) + len(values[:MAX_CONDITIONS]) > MAX_PANELS:
+            undrawn_interactions.append(term)
+            continue
+        conditioned += [Panel(along, typical(along) | {other: value}, other) for value in values[:MAX_CONDITIONS]]
+        if rest := values[MAX_CONDITIONS:]:
+            undrawn_levels[other] = list(rest)
+    panels = [Panel(name, typical(name)) for name in names[:MAX_PANELS]]
+    return CurvePlan([*panels, *conditioned], names[MAX_PANELS:], undrawn_interactions, undrawn_levels)
+
+
+def fitted_curves(
     family: Family,
     fit: Fit,
     aliasing: Aliasing,
-    spread: PredictionCovariance | None,
+    covariance: PredictionCovariance | None,
     frame: pd.DataFrame,
     typical: Mapping[str, Value],
+    panels: list[Panel],
 ) -> list[Curve]:
-    """One for each predictor, then one for each value of the other predictor in each two-way interaction."""
-    asked: list[tuple[str, tuple[str, Value] | None]] = [(name, None) for name in _drawn(fit)]
-    for term, kept in zip(fit.design.terms, fit.kept, strict=True):
-        if kept and len(term) == 2 and len(asked) < 3 * MAX_CURVES:
-            along, other = sorted(term, key=lambda name: bool(fit.design.encodings[name].levels))
-            asked += [(along, (other, value)) for value in conditions(fit, frame, other)]
-    grids = [_grid(fit, frame, name) for name, _ in asked]
-    changes = [
-        {name: value} | dict([given] if given else [])
-        for (name, given), grid in zip(asked, grids, strict=True)
-        for value in grid
-    ]
-    if not changes:
+    if not panels:
         return []
-    lines = _lines(family, fit, aliasing, spread, design_rows(fit, typical, changes))
+    grids = [grid_of(fit, frame, panel.predictor) for panel in panels]
+    changes = [panel.given | {panel.predictor: x} for panel, grid in zip(panels, grids, strict=True) for x in grid]
+    rows = design_rows(fit, typical, changes)
+    estimable = aliasing.estimable(rows)
+    lines = {
+        name: np.where(estimable, [part for part in vars(line).values() if part is not None], np.nan)
+        for name, line in curve_predictions(family, fit, covariance, rows, largest_stratum(family.outcome)).items()
+    }
     ends = pairwise(accumulate(map(len, grids), initial=0))
     return [
-        Curve(name, grid, {key: Line(*values[:, start:end]) for key, values in lines.items()}, given)
-        for (name, given), grid, (start, end) in zip(asked, grids, ends, strict=True)
+        Curve(panel, grid, {name: Line(*values[:, start:end]) for name, values in lines.items()})
+        for panel, grid, (start, end) in zip(panels, grids, ends, strict=True)
     ]
 
 
-def usual_stratum(outcome: Outcome) -> int | None:
-    """The largest stratum, which survival curves are drawn for."""
+def largest_stratum(outcome: Outcome) -> int | None:
+    """The one that curves are drawn for; None without strata."""
     return None if outcome.strata is None else int(np.bincount(outcome.strata).argmax())
 
 
-def _drawn(fit: Fit) -> list[str]:
-    """The predictors, exposures and confounders first if there is no room for all."""
-    names = fit.predictors
-    if len(names) > MAX_CURVES:
-        names = tuple(sorted(names, key=lambda name: name not in fit.design.protected))
-    return list(names[:MAX_CURVES])
-
-
-def conditions(fit: Fit, frame: pd.DataFrame, name: str) -> list[Value]:
-    """The values at which a modifier is held: its levels, or its quartiles."""
-    if levels := fit.design.encodings[name].levels:
-        return list(levels[:MAX_CONDITIONS])
-    return _few_values(frame[name], 3) or np.unique(frame[name].quantile([0.25, 0.5, 0.75])).tolist()
-
-
-def _few_values(values: pd.Series, most: int) -> list[Value]:
-    distinct = values.dropna().unique()
-    return sorted(distinct.tolist()) if len(distinct) <= most else []
-
-
-def _grid(fit: Fit, frame: pd.DataFrame, name: str) -> list[Value]:
+def grid_of(fit: Fit, frame: pd.DataFrame, name: str) -> list[Value]:
+    """A factor's levels, or a number's values from its 1st to its 99th percentile."""
     if levels := fit.design.encodings[name].levels:
         return list(levels)
     low, high = frame[name].quantile([0.01, 0.99])
     if low == high:
         low, high = frame[name].min(), frame[name].max()
-    return _few_values(frame[name], 2) or np.linspace(low, high, POINTS).tolist()
-
-
-def _lines(
-    family: Family, fit: Fit, aliasing: Aliasing, spread: PredictionCovariance | None, rows: Floats
-) -> dict[str, Floats]:
-    """For each prediction, its (m,) estimates and any low and high ends."""
-    outcome, stratum = family.outcome, usual_stratum(family.outcome)
-    strata = None if stratum is None else np.full(len(rows), stratum)
-    lines = predictions(family_of(replace(outcome, offset=None, strata=strata)), fit, spread, rows)
-    if outcome.offset is not None:
-        lines = {"rate": lines["predicted"]}
-    elif isinstance(family, Ordinal) and len(lines) > MAX_LEVELS:
-        lines = {"predicted": lines["predicted"]} if "predicted" in lines else exceedance(family, fit, spread, rows)
-    known = aliasing.estimable(rows)
-    return {
-        name: np.where(known, [part for part in vars(line).values() if part is not None], np.nan)
-        for name, line in lines.items()
-    }
+    return few_values(frame[name], 2) or np.linspace(low, high, POINTS).tolist()

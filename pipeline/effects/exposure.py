@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from pipeline.design.terms import Term
 from pipeline.effects.contrasts import Effect, contrasts_of, estimate_effects, modifiers_of
 from pipeline.effects.settings import Settings, Value
 from pipeline.inference.infer import Inference, infer
-from pipeline.models.families import family_of
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.likelihood import maximum_likelihood
 from pipeline.procedure.regression import Regression
@@ -57,9 +54,9 @@ def exposure_effects(
 def _crude_model(regression: Regression, fit: Fit, terms: list[Term]) -> tuple[Fit, Inference] | None:
     """On these terms alone; None if they have no finite estimate."""
     # Strata adjust for what defines them, as a term would.
-    family = family_of(replace(regression.family.outcome, strata=None, strata_names=()))
+    family = type(regression.family)(replace(regression.family.outcome, strata=None, strata_names=()))
     smaller = replace(regression, design=fit.design.with_terms(terms), family=family)
-    all_rows = np.ones((1, len(family.outcome)))
+    all_rows = family.outcome.all_rows_once
     estimates = maximum_likelihood(smaller, all_rows)
     if estimates.failures[0]:
         return None
@@ -74,5 +71,6 @@ def _crude_model(regression: Regression, fit: Fit, terms: list[Term]) -> tuple[F
         kept=estimates.kept[0],
         deviance=float(estimates.deviance[0]),
         maximum_likelihood=True,
+        penalised=False,
     )
     return crude, infer(smaller, crude, classical=True)

@@ -18,8 +18,26 @@ class Contrast:
     predictor: str
     start: Value
     end: Value
-    given: Mapping[str, Value]
+    given: dict[str, Value]
     """The values of the predictors that it interacts with."""
+
+    def __hash__(self) -> int:
+        return hash((self.predictor, self.start, self.end, frozenset(self.given.items())))
+
+    @property
+    def key(self) -> str:
+        """As in `age` or `sex=male`."""
+        return f"{self.predictor}={self.end}" if isinstance(self.end, str) else self.predictor
+
+    @property
+    def conditional_key(self) -> str:
+        """As in `age given sex=male`."""
+        return f"{self.key} given {given_text(self.given)}" if self.given else self.key
+
+
+def given_text(given: Mapping[str, Value]) -> str:
+    """As in "sex=male, age=50"."""
+    return ", ".join(f"{name}={at}" if isinstance(at, str) else f"{name}={at:.12g}" for name, at in given.items())
 
 
 def extrapolated(contrasts: Sequence[Contrast], frame: pd.DataFrame) -> list[str]:

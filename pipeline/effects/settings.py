@@ -34,9 +34,12 @@ class Settings:
         typical = {name: self.typical[name] for name in modifiers}
         return [typical | {name: value} for name in modifiers for value in self.modifier_values[name]]
 
+    def too_many_combinations(self, modifiers: Sequence[str]) -> bool:
+        return len(modifiers) > 1 and prod(len(self.modifier_values[name]) for name in modifiers) > MAX_COMBINATIONS
+
     def combinations(self, modifiers: Sequence[str]) -> list[dict[str, Value]]:
         values = [self.modifier_values[name] for name in modifiers]
-        if prod(map(len, values)) > MAX_COMBINATIONS:
+        if self.too_many_combinations(modifiers):
             return self.one_at_a_time(modifiers)
         return [dict(zip(modifiers, combination, strict=True)) for combination in product(*values)]
 

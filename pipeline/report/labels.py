@@ -6,6 +6,7 @@ from typing import Any
 from pipeline.design.terms import Term, term_name
 from pipeline.effects.contrasts import Effect
 from pipeline.effects.exposure import ExposureEffect
+from pipeline.effects.rows import Contrast
 from pipeline.effects.settings import Value
 from pipeline.report.numbers import capitalize_first, series, value
 from pipeline.responses import kind_for
@@ -69,7 +70,7 @@ class Labels:
         has_unit = self._response.unit and part == ("time" if self._response.time else "y")
         return f"{name} ({self._response.unit})" if has_unit else name
 
-    def contrast(self, effect: Effect) -> str:
+    def contrast(self, effect: Effect | Contrast) -> str:
         """As in "Age: 62 vs 41 years, where Sex is male"."""
         return self._change(effect) + (f", where {self.held(effect.given)}" if effect.given else "")
 
@@ -94,9 +95,9 @@ class Labels:
         unit = None if isinstance(at, str) else self._units.get(predictor)
         return f"{value(at)} {unit}" if unit else value(at)
 
-    def _change(self, effect: Effect) -> str:
+    def _change(self, effect: Effect | Contrast) -> str:
         text = f"{self.name(effect.predictor)}: {value(effect.end)} vs {self.quantity(effect.predictor, effect.start)}"
-        return text if effect.equation is None else f"{text} [{effect.equation}]"
+        return f"{text} [{effect.equation}]" if isinstance(effect, Effect) and effect.equation else text
 
     # LEGACY: `effect`, `_where` and `exposure` serve the sections that have no builder yet.
     def effect(self, effect: Mapping[str, Any], model: Mapping[str, Any] | None = None) -> str:

@@ -16,7 +16,7 @@ Block = TypeVar("Block", bound=BaseModel)
 
 MODEL_KEYS = ("select", "penalty", "shrink", "override")
 _UNSETTABLE = (
-    *(f"data.{key}" for key in DataSpec.model_fields if key not in ("path", "derive", "ignore")),
+    *(f"data.{key}" for key in DataSpec.model_fields if key not in ("path", "derive", "ignore", "confirmed")),
     *(f"response.{key}" for key in ResponseSpec.model_fields if key not in ("column", "type", "time")),
     "reduction",
     *MODEL_KEYS,
@@ -50,7 +50,7 @@ class ResponseOverride(ResponseSpec):
 class SensitivitySpec(Part):
     subset: Texts = Field((), description="Conditions that a row must meet, besides the study's `where`.")
     data: Annotated[DataOverride, BeforeValidator(short_for("path"))] | None = Field(
-        None, description="Keys that replace those of `data`. Derived columns are added to the study's."
+        None, description="Keys that replace those of `data`. `derive` and `confirmed` add to the study's."
     )
     widen: bool | None = Field(
         None, description="With `true`, the variant's `data.where` may admit rows that the study's excludes."
@@ -103,8 +103,12 @@ class SensitivitySpec(Part):
         return bool(self.widen) or ("where" in self.data_keys and not (self.data and self.data.where))
 
     def data_in(self, study: DataSpec) -> DataSpec:
-        changes = self._overridden("data")
-        data = revised(study, self._unset_in("data"), **changes | {"derive": study.derive | changes.get("derive", {})})
+        changes, without = self._overridden("data"), self._unset_in("data")
+        # The study's line numbers do not hold for another file or sheet, where they could skip rows of data.
+        if "sheet" in without or any(changes[key] != getattr(study, key) for key in changes.keys() & {"path", "sheet"}):
+            without |= {"header_row", "first_row"}
+        merged = {key: getattr(study, key) | changes[key] for key in changes.keys() & {"derive", "confirmed"}}
+        data = revised(study, without, **changes | merged)
         return revised(data, where=(*data.where, *self.subset))
 
     def response_in(self, study: ResponseSpec) -> ResponseSpec:

@@ -10,7 +10,7 @@ from pipeline.study.nodes.comparison import comparison_steps
 from pipeline.study.nodes.external import ExternalSteps
 from pipeline.study.nodes.missing_data import missing_data_steps
 from pipeline.study.nodes.preview import PreviewSteps
-from pipeline.study.nodes.sensitivity import VariantSteps
+from pipeline.study.nodes.sensitivity import VariantSteps, failure_cautions
 from pipeline.study.results import CheckResults, PreviewResults, Results, not_estimated
 
 
@@ -33,6 +33,7 @@ class StudySteps(AnalysisSteps):
         plan = self.plan
         cautions = [*plan.lock.cautions, *plan.cautions]
         cautions += [step for steps in self.external.values() for step in steps.cautions]
+        cautions += [steps.checked_cautions for steps in self.variants.values()]
         return self.graph.add("checked", CheckResults)(
             data=plan.data.row_flow.output,
             cautions=concatenated(cautions),
@@ -72,9 +73,10 @@ class StudySteps(AnalysisSteps):
         lacking = graph.add("not_estimated", not_estimated, after=[models[plan.spec.primary_model]])(
             failures(models), failures(variants), failures(tables)
         )
+        failed = graph.add("cautions:not_estimated", failure_cautions)(failures(models), failures(variants))
         return graph.add("results", Results, after=[lacking])(
             data=plan.data.row_flow.output,
-            cautions=concatenated(self.cautions),
+            cautions=concatenated([*self.cautions, failed]),
             reduction=plan.reduction.findings.output,
             design=plan.design.forms.output,
             budget=plan.budget.budget.output,

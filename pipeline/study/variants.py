@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 from pydantic import ValidationError
 
@@ -12,6 +11,7 @@ from pipeline.design.terms import Term, entry_terms, is_pattern, term_name
 from pipeline.errors import InputError, SpecPath, did_you_mean
 from pipeline.spec.base import Part, name_key
 from pipeline.spec.data import DataSpec
+from pipeline.spec.globs import matching
 from pipeline.spec.messages import problems
 from pipeline.spec.model_kinds import model_kind
 from pipeline.spec.models import ModelSpec
@@ -88,22 +88,22 @@ def _require_set(spec: StudySpec, variant: SensitivitySpec) -> None:
         raise InputError.at(("terms",), cause, "Use `drop` or `predictors`, or add a model to the study.")
 
 
-def _matching(pattern: str, names: Collection[str]) -> list[str]:
+def _named_by(pattern: str, names: Collection[str]) -> list[str]:
     """The name that it spells or, failing that, those that it matches as a glob."""
     key = name_key(pattern)
     spelt = [name for name in names if name_key(name) == key]
-    return spelt or [name for name in names if fnmatchcase(name_key(name), key.replace("[", "[[]"))]
+    return spelt or matching(pattern, names)
 
 
 def _dropped(spec: StudySpec, variant: SensitivitySpec, forms: Mapping[str, Form]) -> list[str]:
     dropped = []
     for written in variant.drop:
-        if not (names := _matching(written, forms)):
+        if not (names := _named_by(written, forms)):
             raise InputError.at(("drop",), f"{written!r} is not a predictor.", did_you_mean(written, forms))
         dropped += names
     globbed = [name for name in forms if name not in spec.predictors]
     ignored = variant.data.ignore if variant.data else ()
-    return dropped + [name for pattern in ignored for name in _matching(pattern, globbed)]
+    return dropped + [name for pattern in ignored for name in _named_by(pattern, globbed)]
 
 
 def _predictors(
@@ -114,7 +114,7 @@ def _predictors(
     named = set(map(name_key, variant.predictors))
     predictors, changed = dict(forms), []
     for written, shape in variant.predictors.items():
-        matches = _matching(written, forms)
+        matches = _named_by(written, forms)
         for name in matches:
             # As in the study, a named entry beats a glob.
             if name_key(name) == name_key(written) or name_key(name) not in named:

@@ -50,7 +50,9 @@ def test_both_reports_print_the_numbers_of_results_json(study):
     _, report, (html, markdown) = study
     model = report.results["models"]["full"]
     assert html.tables == markdown.tables
-    for row, effect in zip(html.table("Contrast"), model["effects"].values(), strict=True):
+    effects = [effect for effect in model["effects"].values() if "given" not in effect]
+    effects = sorted([*effects, *model["conditional_effects"].values()], key=lambda effect: effect.get("equation", ""))
+    for row, effect in zip(html.table("Contrast"), effects, strict=True):
         shown = effect.get("ratio", effect)
         assert numbers(row[1]) == [shown["estimate"], shown["low"], shown["high"]]
     for row, (name, metric) in zip(html.table("Metric"), model["bootstrap"]["metrics"].items(), strict=True):

@@ -1,5 +1,7 @@
 """Fitted curves, over the distribution of the data."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -7,51 +9,42 @@ from matplotlib.figure import Figure
 
 from pipeline.effects.curves import Curve
 from pipeline.report.figures.style import GREY, WIDTH, line_style, panels, wrap
-from pipeline.report.findings import is_finding
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import value
-from pipeline.study.execute import Run
 
+MAX_LEVEL_NAMES = 15
 _COLUMNS = 3
-_MAX_PANELS = 18
-_MAX_LEVEL_NAMES = 15
 
 
-def main(run: Run, labels: Labels, model: str) -> Figure | None:
-    found = run.values[f"curves:{model}"]
-    return _panels(run, labels, [curve for curve in found if not curve.given and is_finding(run, curve.predictor)])
-
-
-def interactions(run: Run, labels: Labels, model: str) -> Figure | None:
-    found = [curve for curve in run.values[f"curves:{model}"] if curve.given]
-    return _panels(run, labels, [curve for curve in found if is_finding(run, f"{curve.predictor}:{curve.given[0]}")])
-
-
-def _panels(run: Run, labels: Labels, curves: list[Curve]) -> Figure | None:
-    if not (curves := curves[:_MAX_PANELS]) or not curves[0].lines:
+def curves_plot(curves: Sequence[Curve], frame: pd.DataFrame, labels: Labels) -> Figure | None:
+    if not curves or not curves[0].lines:
         return None
     columns = 2 if len(curves) == 4 else _COLUMNS
-    figure, axes = panels(
-        len(curves), columns, 2.5 if len(curves) <= columns else 1.9, WIDTH if curves[1:] else 4, sharey=True
-    )
-    frame, names = run.values["reduced"].frame, list(curves[0].lines)
+    titles = 0.14 * max(len(curve.panel.given) for curve in curves)
+    height = titles + (2.5 if len(curves) <= columns else 1.9)
+    figure, axes = panels(len(curves), columns, height, WIDTH if curves[1:] else 4, sharey=True)
     for index, (panel, curve) in enumerate(zip(axes, curves, strict=True)):
         _draw(panel, curve, labels, 27 if len(curves) > 2 and columns == _COLUMNS else 44)
-        rows = (
-            frame[curve.given[0]] == curve.given[1] if curve.given and isinstance(curve.given[1], str) else slice(None)
-        )
-        _distribution(panel, curve, frame[curve.predictor][rows])
+        _distribution(panel, curve, _observed(curve, frame))
         panel.tick_params(labelleft=index % columns == 0)
     low, high = axes[0].get_ylim()
     axes[0].set_ylim(low - 0.12 * (high - low), high)
+    names = list(map(labels.prediction, curves[0].lines))
     if len(names) > 1:
         handles = axes[0].get_lines()[: len(names)]
-        figure.legend(
-            handles, [wrap(labels.prediction(name), 32, 1) for name in names], loc="outside upper center", ncols=3
-        )
-    name = labels.prediction(names[0]) if len(names) == 1 else "Risk" if names[0].startswith("risk") else "Probability"
-    figure.supylabel(wrap(name, 34 if len(curves) <= columns else 55), fontsize=9, multialignment="center")
+        figure.legend(handles, [wrap(name, 32) for name in names], loc="outside upper center", ncols=3)
+    # A family gives several lines only where all are probabilities.
+    title = names[0] if len(names) == 1 else "Probability"
+    figure.supylabel(wrap(title, 34 if len(curves) <= columns else 55), fontsize=9, multialignment="center")
     return figure
+
+
+def _observed(curve: Curve, frame: pd.DataFrame) -> pd.Series:
+    """The predictor's values: in a panel for one level of a factor, those of that level's rows."""
+    values, factor = frame[curve.panel.predictor], curve.panel.conditioned_on
+    if factor and isinstance(level := curve.panel.given[factor], str):
+        return values[frame[factor] == level]
+    return values
 
 
 def _discrete(curve: Curve) -> bool:
@@ -71,20 +64,16 @@ def _draw(axes: Axes, curve: Curve, labels: Labels, characters: int) -> None:
             else:
                 axes.fill_between(x, line.low, line.high, color=style["color"], alpha=0.18, linewidth=0)
     if discrete:
-        ticks = range(0, len(curve.grid), -(-len(curve.grid) // _MAX_LEVEL_NAMES))
+        ticks = range(0, len(curve.grid), -(-len(curve.grid) // MAX_LEVEL_NAMES))
         names, room = [value(curve.grid[tick]) for tick in ticks], characters // len(ticks)
         if max(len(word) for name in names for word in name.split()) <= room:
             axes.set_xticks(ticks, [wrap(name, room, 3) for name in names])
         else:
-            axes.set_xticks(ticks, list(map(_short, names)), rotation=35, ha="right")
+            axes.set_xticks(ticks, [wrap(name, 18, 1) for name in names], rotation=35, ha="right")
         axes.set_xlim(-0.6, len(curve.grid) - 0.4)
-    axes.set_xlabel(wrap(labels.with_unit(curve.predictor), 28))
-    if curve.given:
-        axes.set_title(wrap(f"{labels.name(curve.given[0])}: {value(curve.given[1])}", 28))
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= 18 else text[:17] + "…"
+    axes.set_xlabel(wrap(labels.with_unit(curve.panel.predictor), 28))
+    held = (f"{labels.name(name)}: {labels.quantity(name, at)}" for name, at in curve.panel.given.items())
+    axes.set_title("\n".join(wrap(line, 28, 3) for line in held))
 
 
 def _distribution(axes: Axes, curve: Curve, values: pd.Series) -> None:
@@ -95,7 +84,7 @@ def _distribution(axes: Axes, curve: Curve, values: pd.Series) -> None:
         counts, edges = np.histogram(values.dropna(), 36, (float(curve.grid[0]), float(curve.grid[-1])))
         places = (edges[1:] + edges[:-1]) / 2
     heights, width = 0.1 * counts / max(counts.max(), 1), 6 if _discrete(curve) else 2
-    # The bars are in the axes' own height, and must not stretch its scale.
+    # The bars' heights are fractions of the panel's, and must not stretch its axis.
     limits = axes.dataLim.frozen()
     axes.vlines(places, 0, heights, color=GREY, linewidth=width, alpha=0.6, transform=axes.get_xaxis_transform())
     axes.dataLim.set(limits)

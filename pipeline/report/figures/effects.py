@@ -1,83 +1,95 @@
 """Effects as forest plots, and each predictor's share of the model's χ²."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pipeline.effects.contrasts import Effect
+from pipeline.models.arrays import Floats
+from pipeline.report.contrasts import Scale
 from pipeline.report.figures.style import BLUE, GREY, ORANGE, panels, plain_log_ticks, wrap
-from pipeline.report.findings import chi2_shares, is_finding, variant_effects
-from pipeline.report.labels import Labels
-from pipeline.study.execute import Run
 
-MAX_ROWS = 40
-
-Row = tuple[str, Mapping[str, Any] | None, bool]
-"""A name, an effect (None for a heading), and whether it is drawn as secondary."""
+MAX_ROWS = 60
+LINE_HEIGHT = 0.14
+"""Of a line of a row's label, in inches."""
+# A log axis stops here, and a wider interval runs off its end.
+_RATIO_LIMIT = 1e6
 
 
-def forest_plot(rows: Sequence[Row], scale: str) -> Figure | None:
-    """Unless the scale is a difference, effects are drawn as ratios on a log axis."""
-    if not (rows := rows[:MAX_ROWS]):
+class ForestRow(NamedTuple):
+    label: str
+    effect: Effect | None = None
+    """None for a heading."""
+    secondary: bool = False
+
+
+def forest_plot(rows: Sequence[ForestRow], scale: Scale) -> Figure | None:
+    if not rows:
         return None
-    figure, (axes,) = panels(height=0.75 + 0.28 * len(rows))
-    drawn: list[Mapping[str, Any]] = [effect.get("ratio", effect) if effect else {} for _, effect, _ in rows]
-    estimate, low, high = (np.array([one.get(key, np.nan) for one in drawn]) for key in ("estimate", "low", "high"))
-    places, null = np.arange(len(rows)), float(scale != "difference")
-    if null:
-        estimate, low, high = np.clip([estimate, low, high], 1e-6, 1e6)
-        shown = np.concatenate([estimate, low, high, [1]])
-        ends = np.nanmin(shown) / 1.1, np.nanmax(shown) * 1.1
-        axes.set(xscale="log", xlim=ends)
-        plain_log_ticks(axes.xaxis, *ends)
-    axes.axvline(null, color=GREY, linewidth=0.8)
-    secondary = np.array([row[2] for row in rows])
-    for which, colour, marker in (~secondary, BLUE, "s"), (secondary, ORANGE, "o"):
-        axes.hlines(places[which], low[which], high[which], color=colour)
-        axes.plot(estimate[which], places[which], marker, color=colour)
-    axes.set_yticks(places, [wrap(name, 46) for name, _, _ in rows])
-    for label, (_, effect, _) in zip(axes.get_yticklabels(), rows, strict=True):
-        label.set_fontweight("normal" if effect else "bold")
-    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=scale.capitalize())
-    axes.tick_params(axis="y", length=0)
+    labels = [row_label(row.label, 46 if row.effect else 42) for row in rows]
+    places, height = row_places(labels, 0.24)
+    figure, (axes,) = panels(height=0.75 + height)
+    estimate, low, high = points = plotted_values([row.effect for row in rows])
+    effect_axis(axes, scale, points)
+    secondary = np.array([row.secondary for row in rows])
+    for chosen, colour, marker in (~secondary, BLUE, "s"), (secondary, ORANGE, "o"):
+        axes.hlines(places[chosen], low[chosen], high[chosen], color=colour)
+        axes.plot(estimate[chosen], places[chosen], marker, color=colour)
+    label_rows(axes, places, labels, height)
+    for text, row in zip(axes.get_yticklabels(), rows, strict=True):
+        text.set_fontweight("normal" if row.effect else "bold")
     return figure
 
 
-def forest(run: Run, labels: Labels, model: str) -> Figure | None:
-    found = run.results["models"][model]
-    shown = [effect for effect in found["effects"].values() if is_finding(run, effect["predictor"])]
-    return forest_plot([(labels.effect(effect, found), effect, False) for effect in shown], found["effect_scale"])
+def row_label(text: str, width: int = 46) -> str:
+    """A label ends with the values that its effect is conditional on, so it has room to be long."""
+    return wrap(text, width, 8)
 
 
-def exposure(run: Run, labels: Labels) -> Figure | None:
-    rows: list[Row] = []
-    for one in run.results["exposure"]["effects"]:
-        rows += [(labels.exposure(one), None, False), ("Adjusted", one["adjusted"], False)]
-        rows += [("Crude", one["crude"], True)] if "crude" in one else []
-    return forest_plot(rows, run.results["models"][run.spec.primary_model]["effect_scale"])
+def row_places(labels: Sequence[str], least: float) -> tuple[Floats, float]:
+    """The middle of each row and the height of all, in inches. A row is as tall as its label, or `least`."""
+    heights = np.maximum([0.1 + LINE_HEIGHT * (label.count("\n") + 1) for label in labels], least)
+    return np.cumsum(heights) - heights / 2, float(heights.sum())
 
 
-def sensitivity(run: Run, labels: Labels) -> Figure | None:
-    scale = run.results["models"][run.spec.primary_model]["effect_scale"]
-    rows: list[Row] = []
-    for contrast, by_variant in variant_effects(run, labels).items():
-        same_scale = [
-            (name or "Main analysis", one, bool(name)) for name, (one, its) in by_variant.items() if its == scale
-        ]
-        if same_scale and len(rows) + len(same_scale) < MAX_ROWS:
-            rows += [(contrast, None, False), *same_scale]
-    return forest_plot(rows, scale)
+def label_rows(axes: Axes, places: Floats, labels: Sequence[str], height: float) -> None:
+    axes.set_yticks(places, labels)
+    axes.set_ylim(height + 0.03, -0.03)
+    axes.tick_params(axis="y", length=0)
 
 
-def importance(run: Run, labels: Labels, model: str) -> Figure | None:
-    shares = list(chi2_shares(run.results["models"][model]).items())[:MAX_ROWS]
+def plotted_values(effects: Sequence[Effect | None]) -> Floats:
+    """(3, m): the estimates, lower limits and upper limits, as ratios where they are ratios. NaN if absent."""
+    values = np.full((3, len(effects)), np.nan)
+    for place, effect in enumerate(effects):
+        if effect:
+            shown = effect.ratio or effect
+            ends = np.array([shown.estimate, shown.low, shown.high], float)
+            values[:, place] = np.clip(ends, _RATIO_LIMIT**-2, _RATIO_LIMIT**2) if effect.ratio else ends
+    return values
+
+
+def effect_axis(axes: Axes, scale: Scale, values: Floats) -> None:
+    """With a rule at no effect. Ratios go on a log axis."""
+    axes.axvline(float(scale.is_ratio), color=GREY, linewidth=0.8)
+    axes.set_xlabel(wrap(scale.title, 50))
+    if scale.is_ratio:
+        ratios = np.clip(np.append(values, 1), 1 / _RATIO_LIMIT, _RATIO_LIMIT)
+        limits = np.nanmin(ratios) / 1.1, np.nanmax(ratios) * 1.1
+        axes.set(xscale="log", xlim=limits)
+        plain_log_ticks(axes.xaxis, *limits)
+
+
+def importance_plot(shares: Sequence[tuple[str, float]]) -> Figure | None:
     if len(shares) < 2:
         return None
-    figure, (axes,) = panels(height=0.7 + 0.24 * len(shares))
-    places, percents = np.arange(len(shares)), [100 * share for _, share in shares]
-    axes.hlines(places, 0, percents, color=BLUE, linewidth=7)
-    axes.set_yticks(places, [wrap(labels.name(name), 46, 1) for name, _ in shares])
-    axes.set(ylim=(len(shares) - 0.4, -0.6), xlim=(0, None), xlabel="Share of the predictors' χ² (%)")
-    axes.tick_params(axis="y", length=0)
+    labels = [wrap(name, 46) for name, _ in shares]
+    places, height = row_places(labels, 0.24)
+    figure, (axes,) = panels(height=0.7 + height)
+    axes.hlines(places, 0, [100 * share for _, share in shares], color=BLUE, linewidth=7)
+    label_rows(axes, places, labels, height)
+    axes.set(xlim=(0, None), xlabel="Share of the predictors' χ² (%)")
     return figure

@@ -8,12 +8,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pipeline.effects.contrasts import Value
+from pipeline.effects.nomogram import Nomogram
+from pipeline.effects.settings import Value
 from pipeline.models.arrays import Floats
 from pipeline.report.figures.style import BLUE, canvas, wrap
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import value
-from pipeline.study.execute import Run
 
 _RISKS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
 _CHARACTER = 1.45
@@ -28,15 +28,13 @@ class Ruler:
     colour: str = "#333333"
 
 
-def nomogram(run: Run, labels: Labels) -> Figure | None:
-    if run.spec.purpose != "prediction" or (found := run.value(run.steps.primary.effects.nomogram)) is None:
-        return None
+def nomogram_plot(nomogram: Nomogram, labels: Labels) -> Figure:
     rulers = [Ruler("Points", (0, 100), [(tick, str(tick)) for tick in range(0, 101, 10)], BLUE)]
-    for name, grid in found.grids.items():
-        rulers += _predictor_rulers(labels.with_unit(name), grid, found.points[name])
-    places = np.linspace(0, 100, len(found.totals))
-    rulers.append(_ruler("Total points", found.totals, places, _round_values(found.totals, 10), BLUE))
-    for name, predicted in found.predictions.items():
+    for name, grid in nomogram.grids.items():
+        rulers += _predictor_rulers(labels.with_unit(name), grid, nomogram.points[name])
+    places = np.linspace(0, 100, len(nomogram.totals))
+    rulers.append(_ruler("Total points", nomogram.totals, places, _round_values(nomogram.totals, 10), BLUE))
+    for name, predicted in nomogram.predictions.items():
         risks = [risk for risk in _RISKS if predicted.min() <= risk <= predicted.max()]
         bounded = predicted.min() >= 0 and predicted.max() <= 1 and len(risks) > 3
         rulers.append(
@@ -77,12 +75,12 @@ def _draw(rulers: list[Ruler]) -> Figure:
     for row, ruler in enumerate(rulers):
         axes.text(-42, row, wrap(ruler.name, 26), va="center", fontsize=8.5, color=ruler.colour)
         segments: list[list[tuple[float, float]]] = [[(ruler.ends[0], row), (ruler.ends[1], row)]]
-        free = {-1: -np.inf, 1: -np.inf}
+        taken_to = {-1: -np.inf, 1: -np.inf}
         for place, text in sorted(ruler.ticks):
             half = _CHARACTER * len(text) / 2 + 0.4
             # A label goes above its ruler, or below if that is taken, or is left out.
-            if side := next((side for side in free if place - half > free[side]), None):
-                free[side] = place + half
+            if side := next((side for side in taken_to if place - half > taken_to[side]), None):
+                taken_to[side] = place + half
                 segments.append([(place, row), (place, row + 0.09 * side)])
                 axes.text(place, row + 0.27 * side, text, ha="center", va="center", fontsize=7.5)
         lines += segments

@@ -1,6 +1,6 @@
 """Set the models against each other."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations, permutations
 
@@ -23,6 +23,8 @@ from pipeline.validation.scoring import Scoring
 
 # With more models than this, each is set against the primary one alone.
 MAX_ALL_PAIRS = 4
+# Two fits of one model differ by less than this share of the linear predictor, since each stops near the maximum.
+_SAME_FIT = 1e-5
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class Criteria:
 
     aic: float
     delta_aic: float
-    aic_weight: float
+    aic_weight: float | None
     bic: float
     delta_bic: float
-    bic_weight: float
+    bic_weight: float | None
+    same_as: str | None
+    """A model with the same fitted values and parameters, which has the weights of both."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +70,14 @@ class Comparison:
 def comparison_steps(plan: PlanSteps, models: Mapping[str, ModelSteps]) -> Node[Comparison] | None:
     graph, spec = plan.graph, plan.spec
     by_criteria = by_tests = by_performance = None
-    # A choice is one of its candidates over again, and a penalised fit has no count of parameters.
-    ranked = [name for name, model in spec.models.items() if not (model.choose or model.penalty or model.shrink)]
+    ranked = [name for name, model in models.items() if model.fit.kind.ranked_by_aic]
     if len(ranked) > 1:
-        by_criteria = graph.add("compare:criteria", criteria)(
-            successes({name: models[name].inference.summary for name in ranked})
+        by_criteria = graph.add("compare:criteria", criteria, store=True)(
+            successes({name: models[name].inference.summary for name in ranked}),
+            successes({name: models[name].fit.final for name in ranked}),
+            searched=tuple(name for name in ranked if models[name].fit.kind.data_driven),
         )
-    if len(fixed := [name for name in ranked if spec.models[name].classical]) > 1:
+    if len(fixed := [name for name in ranked if models[name].fit.kind.classical]) > 1:
         by_tests = graph.add("compare:nested", nested, store=True)(
             outputs({name: models[name].fit.procedure for name in fixed}),
             successes({name: models[name].fit.final for name in fixed}),
@@ -91,13 +96,42 @@ def comparison_steps(plan: PlanSteps, models: Mapping[str, ModelSteps]) -> Node[
     return graph.add("comparison", Comparison)(optional(by_criteria), optional(by_tests), optional(by_performance))
 
 
-def criteria(summaries: Mapping[str, ModelSummary]) -> dict[str, Criteria]:
-    columns = []
-    for criterion in ("aic", "bic"):
-        values = np.array([summary.fit.get(criterion) for summary in summaries.values()], float)
-        deltas = values - values.min(initial=np.inf)
-        columns += [values, deltas, np.exp(-deltas / 2) / np.exp(-deltas / 2).sum()]
-    return {name: Criteria(*row) for name, row in zip(summaries, np.transpose(columns).tolist(), strict=True)}
+def criteria(
+    summaries: Mapping[str, ModelSummary], finals: Mapping[str, Fits], *, searched: tuple[str, ...]
+) -> dict[str, Criteria]:
+    distinct: list[str] = []
+    same_as = {}
+    # Where a search ends at a prespecified model, the weight goes to that one.
+    for name in sorted(summaries, key=lambda name: name in searched):
+        if original := next((other for other in distinct if _same_fit(finals[name], finals[other])), None):
+            same_as[name] = original
+        else:
+            distinct.append(name)
+    by_aic = _support({name: summary.goodness.aic for name, summary in summaries.items()}, distinct)
+    by_bic = _support({name: summary.goodness.bic for name, summary in summaries.items()}, distinct)
+    return {name: Criteria(*by_aic[name], *by_bic[name], same_as.get(name)) for name in summaries}
+
+
+def _same_fit(first: Fits, second: Fits) -> bool:
+    """Whether two models' columns have the same span, however they are named or coded."""
+    if first.only.estimated.sum() != second.only.estimated.sum():
+        return False
+    ours, theirs = (fits.fitted_eta - fits.fitted_eta.mean(axis=-1, keepdims=True) for fits in (first, second))
+    return bool(np.linalg.norm(ours - theirs) <= _SAME_FIT * np.linalg.norm(ours))
+
+
+def _support(
+    criterion: Mapping[str, float | None], distinct: Collection[str]
+) -> dict[str, tuple[float, float, float | None]]:
+    """Each model's value of a criterion, its distance from the lowest and, among the `distinct` ones, its weight."""
+    values = np.array(list(criterion.values()), float)
+    deltas = values - values.min(initial=np.inf)
+    likelihoods = np.exp(-deltas / 2) * [name in distinct for name in criterion]
+    rows = np.column_stack([values, deltas, likelihoods / likelihoods.sum()]).tolist()
+    return {
+        name: (value, delta, weight if name in distinct else None)
+        for name, (value, delta, weight) in zip(criterion, rows, strict=True)
+    }
 
 
 def nested(

@@ -1,7 +1,7 @@
 """Each model's contrasts, fitted curves and nomogram."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from pipeline.data.predictors import Predictors
@@ -11,16 +11,19 @@ from pipeline.effects.contrasts import (
     by_predictor,
     conditional_contrasts,
     estimate_effects,
+    modifiers_of,
     ratio_name,
     typical_contrasts,
 )
-from pipeline.effects.curves import Curve, curves, usual_stratum
+from pipeline.effects.curves import Curve, CurvePlan, fitted_curves, largest_stratum, plan_curves
 from pipeline.effects.nomogram import Nomogram, nomogram
+from pipeline.effects.rows import Contrast
 from pipeline.effects.settings import Settings, Value, settings_of, variant_settings
 from pipeline.inference.infer import Inference
 from pipeline.prediction.covariance import PredictionCovariance
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
+from pipeline.records import UNPUBLISHED
 from pipeline.spec.models import ModelSpec
 from pipeline.study.nodes.inference import InferenceSteps
 
@@ -35,6 +38,12 @@ class ModelEffects:
     held_at: dict[str, Value]
     held_in_stratum: str | None
     back_transformed: str | None
+    reference_level: str | None
+    """The level of a categorical response that each equation's level is set against."""
+    inestimable: list[Contrast] = field(metadata=UNPUBLISHED)
+    """The contrasts that aliased columns leave without an estimate."""
+    one_at_a_time: list[str] = field(metadata=UNPUBLISHED)
+    """The predictors whose modifiers have too many combinations to list."""
 
     @property
     def all_effects(self) -> dict[str, Effect]:
@@ -66,12 +75,13 @@ class EffectSteps:
         )
         settings = self.settings.output
         self.effects = graph.add(f"effects:{name}", model_effects, store=True)(*inference.inferred, settings)
+        self.curve_plan = graph.add(f"panels:{name}", curve_plan, store=True)(
+            fit.final.output, reduced, settings, exposures_only=fit.plan.spec.purpose == "effect"
+        )
         self.curves = graph.add(f"curves:{name}", model_curves, store=True)(
-            *inference.inferred, reduced, settings, inference.covariance.output
+            *inference.inferred, reduced, settings, inference.covariance.output, self.curve_plan.output
         )
-        self.nomogram = graph.add(f"nomogram:{name}", model_nomogram, store=True)(
-            *fit.fitted, self.curves.output, settings
-        )
+        self.nomogram = graph.add(f"nomogram:{name}", model_nomogram, store=True)(*fit.fitted, reduced, settings)
 
 
 def model_settings(
@@ -85,11 +95,12 @@ def model_settings(
 
 def model_effects(procedure: Procedure, final: Fits, inference: Inference, settings: Settings) -> ModelEffects:
     fit, family = final.only, procedure.family
-    typical, conditional = (
-        estimate_effects(family, fit, inference, settings.typical, contrasts(fit, settings))
-        for contrasts in (typical_contrasts, conditional_contrasts)
-    )
-    stratum = usual_stratum(family.outcome)
+    at_typical, at_each_value = typical_contrasts(fit, settings), conditional_contrasts(fit, settings)
+    typical = estimate_effects(family, fit, inference, settings.typical, at_typical)
+    conditional = estimate_effects(family, fit, inference, settings.typical, at_each_value)
+    estimated = {effect.contrast for effect in (*typical, *conditional)}
+    reported = [*(contrast for contrast in at_typical if not contrast.given), *at_each_value]
+    stratum = largest_stratum(family.outcome)
     return ModelEffects(
         effect_scale=ratio_name(family) or "difference",
         effects={effect.key: effect for effect in typical},
@@ -97,7 +108,15 @@ def model_effects(procedure: Procedure, final: Fits, inference: Inference, setti
         held_at={name: settings.typical[name] for name in fit.predictors},
         held_in_stratum=None if stratum is None else family.outcome.strata_names[stratum],
         back_transformed="median" if family.outcome.transform else None,
+        reference_level=family.outcome.levels[0] if any(family.equation_names) else None,
+        inestimable=[contrast for contrast in dict.fromkeys(reported) if contrast not in estimated],
+        one_at_a_time=[name for name, others in modifiers_of(fit).items() if settings.too_many_combinations(others)],
     )
+
+
+def curve_plan(final: Fits, predictors: Predictors, settings: Settings, *, exposures_only: bool) -> CurvePlan:
+    drawn = {name for name, form in predictors.forms.items() if form.role == "exposure" or not exposures_only}
+    return plan_curves(final.only, settings, drawn)
 
 
 def model_curves(
@@ -107,9 +126,11 @@ def model_curves(
     predictors: Predictors,
     settings: Settings,
     covariance: PredictionCovariance | None,
+    plan: CurvePlan,
 ) -> list[Curve]:
-    return curves(procedure.family, final.only, inference.aliasing, covariance, predictors.frame, settings.typical)
+    family, fit, frame = procedure.family, final.only, predictors.frame
+    return fitted_curves(family, fit, inference.aliasing, covariance, frame, settings.typical, plan.panels)
 
 
-def model_nomogram(procedure: Procedure, final: Fits, curves: list[Curve], settings: Settings) -> Nomogram | None:
-    return nomogram(procedure.family, final.only, curves, settings.typical, final.fitted_eta)
+def model_nomogram(procedure: Procedure, final: Fits, predictors: Predictors, settings: Settings) -> Nomogram | None:
+    return nomogram(procedure.family, final.only, predictors.frame, settings.typical, final.fitted_eta)

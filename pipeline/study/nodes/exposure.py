@@ -9,12 +9,12 @@ from pipeline.effects.contrasts import modifiers_of
 from pipeline.effects.exposure import ExposureEffect, exposure_effects
 from pipeline.effects.settings import Settings
 from pipeline.engine.dag import optional, outputs
-from pipeline.errors import Caution, EstimationError, InputError
+from pipeline.errors import Caution, EstimationError, InputError, listing
 from pipeline.inference.infer import Inference
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.records import UNPUBLISHED
-from pipeline.study.nodes.effects import EffectSteps
+from pipeline.study.nodes.effects import EffectSteps, ModelEffects
 from pipeline.study.nodes.validation import ValidationSteps
 from pipeline.validation.bootstrap import Replicates
 from pipeline.validation.stability import TrackedEstimates
@@ -35,18 +35,21 @@ class ExposureSteps:
         fit = validation.fit
         graph, reduced = fit.plan.graph, fit.plan.reduction.reduced.output
         checked = graph.add("check:exposure", require_exposure, side="plan", check=True)(reduced, outputs(fit.designs))
-        replicates = None if fit.model.classical else optional(validation.replicates)
+        replicates = None if fit.kind.classical else optional(validation.replicates)
         self.result = graph.add("exposure", exposure, after=[checked], store=True)(
             *effects.inference.inferred,
             reduced,
             effects.settings.output,
             replicates,
         )
-        self.cautions = [graph.add("cautions:exposure", cautions)(self.result.output)]
+        self.cautions = [graph.add("cautions:exposure", cautions)(self.result.output, effects.effects.output)]
 
 
-def cautions(result: ExposureResult) -> tuple[Caution, ...]:
-    return result.cautions
+def cautions(result: ExposureResult, effects: ModelEffects) -> tuple[Caution, ...]:
+    exposures = {row.adjusted.predictor for row in result.effects}
+    lacking = [contrast.conditional_key for contrast in effects.inestimable if contrast.predictor in exposures]
+    text = f"These rows cannot estimate the exposure's effect for {listing(map(repr, lacking), 4)}."
+    return (*result.cautions, Caution("effect", text)) if lacking else result.cautions
 
 
 def _with_role(predictors: Predictors, *roles: str) -> list[str]:

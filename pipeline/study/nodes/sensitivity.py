@@ -9,11 +9,12 @@ from pipeline.data.predictors import Predictors
 from pipeline.data.table import Table
 from pipeline.effects.rows import extrapolated
 from pipeline.effects.settings import Value
-from pipeline.engine.dag import concatenated, failures
+from pipeline.engine.dag import concatenated
 from pipeline.engine.values import Values
 from pipeline.errors import Caution, EstimationError, InputError, Place, PrespecError, Problem, listing
+from pipeline.inference.goodness import GoodnessOfFit
 from pipeline.models.sampling import Estimate
-from pipeline.records import INLINE, UNPUBLISHED
+from pipeline.records import INLINE, UNPUBLISHED, published_as
 from pipeline.spec.document import Document
 from pipeline.spec.load import Source
 from pipeline.spec.sensitivity import SensitivitySpec, revised
@@ -46,7 +47,7 @@ class VariantResult:
     constant: dict[str, Value] | None
     """The predictors that take one value in its rows, and so left the model, with that value."""
     coefficients: dict[str, Estimate]
-    fit: dict[str, float]
+    goodness: GoodnessOfFit = field(metadata=published_as("fit"))
     effects: ModelEffects = field(metadata=INLINE)
     extrapolated: list[str] | None
     """The predictors whose values in a contrast of the main analysis lie outside the variant's rows."""
@@ -90,19 +91,20 @@ class VariantSteps:
                 variant=plan.spec.sensitivity[name],
                 name=name,
             ),
-            graph.add(f"cautions:failed:sensitivity:{name}", failure_cautions)(failures({name: self.result})),
         ]
 
 
 def obstacle_cautions(checked: CheckedVariant, *, name: str) -> list[Caution]:
-    return failure_cautions({name: checked.obstacles[0]}) if checked.obstacles else []
+    return [without_results("variant", name, problem) for problem in checked.obstacles[:1]]
 
 
-def failure_cautions(problems: Mapping[str, Problem]) -> list[Caution]:
-    return [
-        Caution("sensitivity", f"The variant {name} cannot be estimated, so it has no results. {problem.cause}")
-        for name, problem in problems.items()
-    ]
+def failure_cautions(models: Mapping[str, Problem], variants: Mapping[str, Problem]) -> list[Caution]:
+    parts = {"model": models, "variant": variants}
+    return [without_results(part, name, problem) for part in parts for name, problem in parts[part].items()]
+
+
+def without_results(part: str, name: str, problem: Problem) -> Caution:
+    return Caution("not estimated", f"The {part} {name} cannot be estimated, so it has no results. {problem.cause}")
 
 
 def variant_cautions(
@@ -236,7 +238,7 @@ def run_variant(
             terms=summary.terms,
             constant=checked.constant or None,
             coefficients=summary.coefficients,
-            fit=summary.fit,
+            goodness=summary.goodness,
             effects=effects,
             extrapolated=extrapolated(contrasts, values.of(steps.plan.reduction.reduced).frame) or None,
             bootstrap=performance.bootstrap,

@@ -1,0 +1,127 @@
+"""The models side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from pipeline.effects.contrasts import Effect
+from pipeline.models.families import family_of
+from pipeline.report.context import ReportContext, primary_first
+from pipeline.report.contrasts import Excerpt, aligned, findings, main_scale
+from pipeline.report.document import Cell, Table
+from pipeline.report.figures.comparison import MAX_CONTRASTS, MAX_MODELS, comparison_plot
+from pipeline.report.gallery import Plot
+from pipeline.report.labels import Labels
+from pipeline.report.numbers import MISSING, capitalize_first, fixed, interval, num, p_value
+from pipeline.spec.model_kinds import model_kind
+from pipeline.study.nodes.comparison import MAX_ALL_PAIRS, Comparison, Criteria, NestedComparison, PairedComparison
+from pipeline.study.nodes.model import ModelResult
+from pipeline.study.results import Results
+
+_MAX_ROWS = 60
+_MODELS_PER_TABLE = 6
+
+
+@dataclass(frozen=True)
+class ComparisonSection:
+    rows_used: int
+    clustered: bool
+    differences: Table
+    against_primary_only: bool
+    unpaired: list[str]
+    """The pairs with no difference to show, since too many of their fits failed."""
+    criteria: Table
+    searched: list[str]
+    repeated: bool
+    """Whether the table of criteria has one model twice."""
+    unranked: list[str]
+    nested: Table
+    effects: Plot
+    drawn: Excerpt[tuple[str, Mapping[str, Effect]]]
+    undrawn_models: list[str]
+    slopes: list[Table]
+
+
+def build(report: ReportContext[Results]) -> ComparisonSection | None:
+    models, labels = primary_first(report), report.labels
+    if len(models) < 2:
+        return None
+    comparison = report.results.comparison or Comparison(None, None, None)
+    criteria, pairs = comparison.criteria or {}, comparison.differences or []
+    searched = [name for name in criteria if model_kind(report.spec.models, name).data_driven]
+    names = list(models)[:MAX_MODELS]
+    contrasts = aligned({name: findings(report, models[name].effects) for name in names})
+    drawn: Excerpt[tuple[str, Mapping[str, Effect]]] = Excerpt.of(
+        [(labels.contrast(next(iter(effects.values()))), effects) for effects in contrasts], MAX_CONTRASTS
+    )
+    draw = partial(comparison_plot, drawn.items, names, main_scale(report))
+    return ComparisonSection(
+        rows_used=report.results.data.rows_used,
+        clustered=report.results.data.clusters is not None,
+        differences=_differences(pairs, labels),
+        against_primary_only=len(models) > MAX_ALL_PAIRS,
+        unpaired=[_pair_name(pair) for pair in pairs if not (pair.bootstrap or pair.cross_validation)],
+        criteria=_criteria(criteria, searched),
+        searched=searched,
+        repeated=any(row.same_as for row in criteria.values()),
+        unranked=[name for name in models if name not in criteria],
+        nested=_nested(comparison.nested or []),
+        effects=Plot("effects-by-model", "The effects in each model, side by side", draw),
+        drawn=drawn,
+        undrawn_models=list(models)[MAX_MODELS:],
+        slopes=[] if report.spec.purpose == "effect" else list(_slopes(report, models)),
+    )
+
+
+def _pair_name(pair: PairedComparison) -> str:
+    return f"{pair.model} − {pair.against}"
+
+
+def _differences(pairs: Sequence[PairedComparison], labels: Labels) -> Table:
+    by_method = {
+        "Cross-validated": [pair.cross_validation or {} for pair in pairs],
+        "Optimism-corrected": [pair.bootstrap or {} for pair in pairs],
+    }
+    by_method = {title: column for title, column in by_method.items() if any(column)}
+    rows = []
+    for pair, *methods in zip(pairs, *by_method.values(), strict=True):
+        for place, metric in enumerate(dict.fromkeys(metric for method in methods for metric in method)):
+            # A mean squared error is in the response's units, so no fixed number of decimals suits it.
+            cells = [interval(method.get(metric), decimals=None if metric == "mse" else 4) for method in methods]
+            rows.append(["" if place else _pair_name(pair), labels.metric(metric), *cells])
+    return Table.of(["Models", "Metric", *by_method], rows)
+
+
+def _criteria(criteria: Mapping[str, Criteria], searched: Sequence[str]) -> Table:
+    def cells(name: str, row: Criteria) -> list[Cell]:
+        notes = [*(["selected"] if name in searched else []), *([f"same as {row.same_as}"] if row.same_as else [])]
+        return [
+            f"{name} ({'; '.join(notes)})" if notes else name,
+            *(fixed(row.aic, 1), fixed(row.delta_aic, 1), fixed(row.aic_weight, 2)),
+            *(fixed(row.bic, 1), fixed(row.delta_bic, 1), fixed(row.bic_weight, 2)),
+        ]
+
+    header = ["Model", "AIC", "ΔAIC", "AIC weight", "BIC", "ΔBIC", "BIC weight"]
+    return Table.of(header, (cells(name, row) for name, row in criteria.items()))
+
+
+def _nested(pairs: Sequence[NestedComparison]) -> Table:
+    def cells(pair: NestedComparison) -> list[Cell]:
+        test = pair.result
+        statistic = f"{'F' if test.denominator_df else 'χ²'} = {fixed(test.statistic, 2)}"
+        return [pair.smaller, pair.larger, capitalize_first(pair.test), test.df, statistic, p_value(test.p)]
+
+    return Table.of(["Smaller model", "Larger model", "Test", "df", "Statistic", "p"], map(cells, pairs), _MAX_ROWS)
+
+
+def _slopes(report: ReportContext[Results], models: Mapping[str, ModelResult]) -> Iterator[Table]:
+    intercepts = set(family_of(report.value(report.steps.plan.data.margin)).ancillary_names)
+    for start in range(0, len(models), _MODELS_PER_TABLE):
+        names = list(models)[start : start + _MODELS_PER_TABLE]
+        tables = [models[name].summary.coefficients for name in names]
+        columns = dict.fromkeys(column for table in tables for column in table if column not in intercepts)
+        rows = (
+            [column, *(num(table[column].estimate) if column in table else MISSING for table in tables)]
+            for column in columns
+        )
+        yield Table.of(["Column", *names], rows, _MAX_ROWS)

@@ -1,0 +1,84 @@
+"""The exposure's crude and adjusted effects."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from pipeline.effects.contrasts import Effect
+from pipeline.effects.exposure import ExposureEffect
+from pipeline.report.context import ReportContext
+from pipeline.report.contrasts import Excerpt, Scale, findings, main_scale
+from pipeline.report.document import Table
+from pipeline.report.figures.effects import MAX_ROWS, ForestRow, forest_plot
+from pipeline.report.gallery import Plot
+from pipeline.report.labels import Labels
+from pipeline.report.numbers import MISSING, effect, p_value
+from pipeline.spec.model_kinds import model_kind
+from pipeline.study.results import Results
+
+_MAX_CONTRASTS = 200
+
+
+@dataclass(frozen=True)
+class ExposureSection:
+    scale: Scale
+    effects: Table
+    combinations: Table
+    """The adjusted effects of an exposure that has several modifiers, at combinations of their values."""
+    one_at_a_time: bool
+    forest: Plot
+    drawn: Excerpt[ExposureEffect]
+    adjusted_for: list[str]
+    strata: list[str]
+    several_exposures: bool
+    modified: bool
+    several_modifiers: bool
+    lacks_crude: bool
+    classical: bool
+    has_intervals: bool
+
+
+def build(report: ReportContext[Results]) -> ExposureSection | None:
+    if not (exposure := report.results.exposure):
+        return None
+    labels, rows, scale = report.labels, exposure.effects, main_scale(report)
+    model, classical = report.results.models[report.primary], model_kind(report.spec.models, report.primary).classical
+    scale_name, tested = model.effects.effect_scale, ["p"] if classical else []
+
+    def adjusted_cells(adjusted: Effect) -> list[str]:
+        return [effect(adjusted), *([p_value(adjusted.p)] if classical else [])]
+
+    effects = (
+        [labels.exposure_contrast(row), effect(row.crude) if row.crude else MISSING, *adjusted_cells(row.adjusted)]
+        for row in rows
+    )
+    combinations = (
+        [labels.contrast(adjusted), *adjusted_cells(adjusted)]
+        for adjusted in findings(report, model.effects)
+        if len(adjusted.given or ()) > 1
+    )
+    drawn = Excerpt.of(rows, MAX_ROWS // 3)
+    forest_rows = [line for row in drawn.items for line in _forest_rows(row, labels)]
+    alt = "Forest plot of the exposure's crude and adjusted effects"
+    return ExposureSection(
+        scale=scale,
+        effects=Table.of(
+            ["Contrast", f"Crude {scale_name}", f"Adjusted {scale_name}", *tested], effects, _MAX_CONTRASTS
+        ),
+        combinations=Table.of(["Contrast", f"Adjusted {scale_name}", *tested], combinations, _MAX_CONTRASTS),
+        one_at_a_time=any(row.adjusted.predictor in model.effects.one_at_a_time for row in rows),
+        forest=Plot("exposure", alt, partial(forest_plot, forest_rows, scale)),
+        drawn=drawn,
+        adjusted_for=list(map(labels.name, exposure.adjusted_for)),
+        strata=list(report.spec.response.strata),
+        several_exposures=len({row.adjusted.predictor for row in rows}) > 1,
+        modified=any(row.modifier for row in rows),
+        several_modifiers=any(row.other_modifiers for row in rows),
+        lacks_crude=any(row.crude is None for row in rows),
+        classical=classical,
+        has_intervals=any(row.adjusted.low is not None for row in rows),
+    )
+
+
+def _forest_rows(row: ExposureEffect, labels: Labels) -> list[ForestRow]:
+    crude = [ForestRow("Crude", row.crude, secondary=True)] if row.crude else []
+    return [ForestRow(labels.exposure_contrast(row)), ForestRow("Adjusted", row.adjusted), *crude]

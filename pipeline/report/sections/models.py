@@ -1,0 +1,201 @@
+"""Each model's fit, effects, curves and tests."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from pipeline.design.terms import term_name
+from pipeline.effects.contrasts import Effect
+from pipeline.inference.tests import Tests
+from pipeline.models.sampling import Test
+from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
+from pipeline.report.contrasts import TRANSFORM_NAMES, Excerpt, Scale, chi2_shares, findings, is_finding, main_scale
+from pipeline.report.document import Cell, Table
+from pipeline.report.figures.curves import MAX_LEVEL_NAMES, curves_plot
+from pipeline.report.figures.effects import MAX_ROWS, ForestRow, forest_plot, importance_plot
+from pipeline.report.figures.nomogram import nomogram_plot
+from pipeline.report.gallery import Plot
+from pipeline.report.numbers import effect, fixed, num, p_value, series, value
+from pipeline.report.terms import term_list
+from pipeline.spec.model_kinds import model_kind
+from pipeline.study.nodes.model import ModelResult
+from pipeline.study.results import NotEstimated, Results
+
+_STATISTICS = ("lr_chi2", "aic", "bic", "r2", "adj_r2", "pred_r2", "sigma", "c", "theta", "shrinkage")
+_ON_DEVIANCE_SCALE = ("lr_chi2", "aic", "bic")
+_MODELS_PER_TABLE = 5
+_MAX_DUPLICATES = 12
+_MAX_CONTRASTS = 100
+_MAX_TESTS = 150
+
+
+@dataclass(frozen=True)
+class FitTable:
+    table: Table
+    has_criteria: bool
+    has_shrinkage: bool
+
+
+@dataclass(frozen=True)
+class CurveFigures:
+    curves: Plot
+    interactions: Plot
+    stratum: str | None
+    thinned: bool
+    """Whether some factor has too many levels to name them all."""
+    undrawn_predictors: list[str]
+    undrawn_interactions: list[str]
+    undrawn_levels: list[str]
+
+
+@dataclass(frozen=True)
+class NomogramFigure:
+    plot: Plot
+    undrawn: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelPart:
+    name: str
+    title: str
+    terms: str
+    classical: bool
+    duplicates: Excerpt[tuple[str, list[str]]]
+    effects: Table
+    one_at_a_time: list[str]
+    inestimable: list[str]
+    drawn: Excerpt[Effect]
+    forest: Plot | None
+    curves: CurveFigures | None
+    test_kind: str
+    tests: Table | None
+    shares: Excerpt[tuple[str, float]]
+    importance: Plot | None
+    nomogram: NomogramFigure | None
+
+
+@dataclass(frozen=True)
+class ModelsSection:
+    fits: list[FitTable]
+    not_estimated: list[NotEstimated]
+    undrawn_models: list[str]
+    several: bool
+    scale: Scale
+    transform: str | None
+    reference_level: str | None
+    models: list[ModelPart]
+
+
+def build(report: ReportContext[Results]) -> ModelsSection:
+    models, transform = primary_first(report), report.spec.response.transform
+    drawn = list(models)[:MAX_DRAWN_MODELS]
+    return ModelsSection(
+        fits=list(_fit_tables(report, report.results.models)),
+        not_estimated=[entry for entry in report.results.not_estimated or () if entry.part == "model"],
+        undrawn_models=[name for name in models if name not in drawn],
+        several=len(report.spec.models) > 1,
+        scale=main_scale(report),
+        transform=TRANSFORM_NAMES[transform] if transform else None,
+        reference_level=models[report.primary].effects.reference_level,
+        models=[_model_part(report, name, model, has_figures=name in drawn) for name, model in models.items()],
+    )
+
+
+def _fit_tables(report: ReportContext[Results], models: Mapping[str, ModelResult]) -> Iterator[FitTable]:
+    for start in range(0, len(models), _MODELS_PER_TABLE):
+        names = list(models)[start : start + _MODELS_PER_TABLE]
+        summaries = [models[name].summary for name in names]
+        fits = [summary.goodness.by_name() for summary in summaries]
+        statistics = [key for key in _STATISTICS if any(key in fit for fit in fits)]
+        rows = [
+            ["Method", *(model_kind(report.spec.models, name).method for name in names)],
+            ["Terms kept", *(num(len(summary.terms)) for summary in summaries)],
+            ["Parameters examined", *(num(summary.parameters) for summary in summaries)],
+        ]
+        for key in statistics:
+            written = partial(fixed, decimals=1) if key in _ON_DEVIANCE_SCALE else num
+            rows.append([report.labels.metric(key), *(written(fit.get(key)) for fit in fits)])
+        yield FitTable(Table.of(["Model", *names], rows), "aic" in statistics, "shrinkage" in statistics)
+
+
+def _model_part(report: ReportContext[Results], name: str, model: ModelResult, *, has_figures: bool) -> ModelPart:
+    labels, kind, scale = report.labels, model_kind(report.spec.models, name), main_scale(report)
+    is_primary, of_effect = name == report.primary, report.spec.purpose == "effect"
+    # The section on the exposure has the primary model's effects.
+    effects = [] if is_primary and of_effect else findings(report, model.effects)
+    rows = ([labels.contrast(e), effect(e), *([p_value(e.p)] if kind.classical else [])] for e in effects)
+    drawn = Excerpt.of(effects, MAX_ROWS)
+    forest = partial(forest_plot, [ForestRow(labels.contrast(e), e) for e in drawn.items], scale)
+    shares = Excerpt.of([(labels.name(term), share) for term, share in chi2_shares(model.tests).items()], MAX_ROWS)
+    importance = Plot("importance", "Each predictor's share of the χ²", partial(importance_plot, shares.items))
+    inestimable = [contrast for contrast in model.effects.inestimable if is_finding(report, contrast.predictor)]
+    return ModelPart(
+        name=name,
+        title=kind.title(model.summary.family),
+        terms=term_list(labels, model.summary.terms),
+        classical=kind.classical,
+        duplicates=Excerpt.of(list((model.summary.duplicates or {}).items()), _MAX_DUPLICATES),
+        effects=Table.of(["Contrast", scale.title, *(["p"] if kind.classical else [])], rows, _MAX_CONTRASTS),
+        one_at_a_time=[labels.name(term) for term in model.effects.one_at_a_time if is_finding(report, term)],
+        inestimable=[f"“{labels.contrast(contrast)}”" for contrast in inestimable],
+        drawn=drawn,
+        forest=Plot(f"effects-in-{name}", f"Forest plot of the effects in the model {name}", forest)
+        if has_figures
+        else None,
+        curves=_curve_figures(report, name, model) if has_figures else None,
+        test_kind=model.tests.test_kind if model.tests else "",
+        tests=_tests(report, model.tests) if model.tests else None,
+        shares=shares,
+        importance=importance if is_primary and not of_effect else None,
+        nomogram=_nomogram(report) if is_primary and report.spec.purpose == "prediction" else None,
+    )
+
+
+def _curve_figures(report: ReportContext[Results], name: str, model: ModelResult) -> CurveFigures:
+    labels, steps = report.labels, report.steps.models[name].effects
+    plan, curves = report.value(steps.curve_plan), report.value(steps.curves)
+    frame = report.value(report.steps.plan.reduction.reduced).frame
+    main = [curve for curve in curves if not curve.panel.conditioned_on]
+    conditioned = [curve for curve in curves if curve.panel.conditioned_on]
+    return CurveFigures(
+        curves=Plot(
+            f"curves-in-{name}",
+            f"Fitted curve of each predictor in the model {name}",
+            partial(curves_plot, main, frame, labels),
+        ),
+        interactions=Plot(
+            f"interactions-in-{name}",
+            f"Interactions in the model {name}, as conditioned panels",
+            partial(curves_plot, conditioned, frame, labels),
+        ),
+        stratum=model.effects.held_in_stratum,
+        thinned=any(isinstance(curve.grid[0], str) and len(curve.grid) > MAX_LEVEL_NAMES for curve in curves),
+        undrawn_predictors=list(map(labels.name, plan.undrawn_predictors)),
+        undrawn_interactions=[labels.name(term_name(term)) for term in plan.undrawn_interactions],
+        undrawn_levels=[
+            f"{labels.name(predictor)} at {series(list(map(value, levels)), 6)}"
+            for predictor, levels in plan.undrawn_levels.items()
+        ],
+    )
+
+
+def _tests(report: ReportContext[Results], tests: Tests) -> Table:
+    labelled: list[tuple[str, Test]] = []
+    for term, test in tests.tests.items():
+        if is_finding(report, term):
+            name, chunks = report.labels.name(term), tests.chunks.get(term, {})
+            labelled.append((name, test))
+            if "overall" in chunks and chunks["overall"].df != test.df:
+                labelled.append((f"{name}, with its interactions", chunks["overall"]))
+            if "nonlinear" in chunks:
+                labelled.append((f"{name}, nonlinear part", chunks["nonlinear"]))
+    rows: list[list[Cell]] = [[name, test.df, fixed(test.statistic, 2), p_value(test.p)] for name, test in labelled]
+    statistic = "F" if any(test.denominator_df for _, test in labelled) else "χ²"
+    return Table.of(["Term", "df", statistic, "p"], rows, _MAX_TESTS)
+
+
+def _nomogram(report: ReportContext[Results]) -> NomogramFigure | None:
+    if (nomogram := report.value(report.steps.primary.effects.nomogram)) is None:
+        return None
+    plot = Plot("nomogram", f"Nomogram of the model {report.primary}", partial(nomogram_plot, nomogram, report.labels))
+    return NomogramFigure(plot, list(map(report.labels.prediction, nomogram.undrawn)))

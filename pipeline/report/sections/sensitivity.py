@@ -1,0 +1,193 @@
+"""The main analysis beside its variants."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pipeline.effects.contrasts import Effect
+from pipeline.report.context import ReportContext
+from pipeline.report.contrasts import Excerpt, Scale, aligned, findings, main_scale, scale_of
+from pipeline.report.document import Cell, Table
+from pipeline.report.figures.effects import MAX_ROWS, ForestRow, forest_plot
+from pipeline.report.gallery import Plot
+from pipeline.report.numbers import MISSING, effect, interval, num
+from pipeline.report.wording import variant_changes
+from pipeline.responses import kind_for
+from pipeline.spec.response import ResponseSpec
+from pipeline.study.budget import Budget
+from pipeline.study.nodes.sensitivity import VariantBudget, VariantResult
+from pipeline.study.results import NotEstimated, Results
+from pipeline.study.variant_cautions import new_cautions
+from pipeline.validation.results import Method, Performance
+
+_MAIN = ""
+"""Stands for the main analysis among the variants' names, none of which is empty."""
+_MAX_CONTRASTS = 100
+_VARIANTS_PER_TABLE = 4
+_METHOD_NAMES: dict[Method | None, str] = {
+    "bootstrap": "optimism-corrected",
+    "cross_validation": "cross-validated",
+    None: "apparent",
+}
+
+
+@dataclass(frozen=True)
+class VariantNotes:
+    name: str
+    constant: list[str]
+    extrapolated: list[str]
+    cautions: list[str]
+
+
+@dataclass(frozen=True)
+class VariantForest:
+    scale: Scale
+    plot: Plot
+    drawn: Excerpt[Mapping[str, Effect]]
+    has_main: bool
+    elsewhere: list[str]
+    """The variants that are on another scale."""
+
+
+@dataclass(frozen=True)
+class SensitivitySection:
+    variants: Table
+    not_estimated: list[NotEstimated]
+    notes: list[VariantNotes]
+    scale: Scale
+    several_scales: bool
+    effects: list[Table]
+    forests: list[VariantForest]
+
+
+def build(report: ReportContext[Results]) -> SensitivitySection | None:
+    if not report.spec.sensitivity:
+        return None
+    variants, main = report.results.sensitivity or {}, findings(report, report.results.models[report.primary].effects)
+    effects = {name: _on_mains_rows(findings(report, v.effects), v, main) for name, v in variants.items()}
+    effects = {_MAIN: main} | effects
+    scales = {_MAIN: main_scale(report)} | {name: _scale(report, name, variant) for name, variant in variants.items()}
+    notes = (_notes(report, name, variant) for name, variant in variants.items())
+    return SensitivitySection(
+        variants=_summary(report, variants),
+        not_estimated=[entry for entry in report.results.not_estimated or () if entry.part == "sensitivity"],
+        notes=[note for note in notes if note.constant or note.extrapolated or note.cautions],
+        scale=scales[_MAIN],
+        several_scales=len(set(scales.values())) > 1,
+        effects=list(_effect_tables(report, effects, scales)),
+        forests=list(_forests(report, effects, scales)) if variants else [],
+    )
+
+
+def _title(name: str) -> str:
+    return name or "Main analysis"
+
+
+def _response(report: ReportContext[Results], name: str) -> ResponseSpec:
+    return report.spec.sensitivity[name].response_in(report.spec.response)
+
+
+def _scale(report: ReportContext[Results], name: str, variant: VariantResult) -> Scale:
+    response = _response(report, name)
+    same_column = response.column == report.spec.response.column
+    label = response.label or (report.labels.response if same_column else response.column)
+    return scale_of(variant.effects, response, label)
+
+
+def _on_mains_rows(effects: list[Effect], variant: VariantResult, main: list[Effect]) -> list[Effect]:
+    """An effect in a subset at one value of a modifier is the effect given that value, and goes in its row."""
+    modifiers = {(effect.predictor, name) for effect in main for name in effect.given or ()}
+
+    def given(effect: Effect) -> Effect:
+        held = {
+            name: value for name, value in (variant.constant or {}).items() if (effect.predictor, name) in modifiers
+        }
+        return replace(effect, given=(effect.given or {}) | held) if held else effect
+
+    return list(map(given, effects))
+
+
+def _summary(report: ReportContext[Results], variants: Mapping[str, VariantResult]) -> Table:
+    results, main = report.results, report.results.models[report.primary]
+    predicts = report.spec.purpose != "effect"
+
+    def spent(budget: Budget | VariantBudget) -> str:
+        return f"{budget.parameters} of {budget.allowed}{'' if budget.within else ' (over)'}"
+
+    def performance(response: ResponseSpec, validation: Performance, apparent: Mapping[str, float]) -> list[str]:
+        """By the main analysis's method where it can be, so that the figures compare."""
+        metric, method = kind_for(response).leading_metric, main.performance.leading_method
+        if not (method and metric in validation.estimates(method)):
+            method = validation.leading_method if metric in validation.validated else None
+        figure = interval(validation.estimates(method)[metric]) if method else num(apparent.get(metric))
+        return [f"{report.labels.metric(metric)} {figure}, {_METHOD_NAMES[method]}"] if predicts else []
+
+    figures = performance(report.spec.response, main.performance, main.summary.goodness.by_name())
+    rows: list[list[Cell]] = [[_title(_MAIN), "", num(results.data.rows_used), spent(results.budget), *figures]]
+    for name in report.spec.sensitivity:
+        cells = [MISSING] * (2 + predicts)
+        if variant := variants.get(name):
+            figures = performance(_response(report, name), variant.performance, variant.goodness.by_name())
+            cells = [num(variant.data.rows_used), spent(variant.budget), *figures]
+        rows.append([name if variant else f"{name} (not estimated)", variant_changes(report.spec, name), *cells])
+    return Table.of(["Analysis", "Changes", "Rows", "Parameters", *(["Performance"] if predicts else [])], rows)
+
+
+def _notes(report: ReportContext[Results], name: str, variant: VariantResult) -> VariantNotes:
+    labels = report.labels
+    involved = {
+        predictor
+        for shown in findings(report, variant.effects)
+        for predictor in (shown.predictor, *(shown.given or ()))
+    }
+    # Those that reached the study's cautions are listed there.
+    listed = [caution.text for caution in report.results.cautions]
+    cautions = [caution.text for caution in new_cautions(variant.cautions, report.results.cautions)]
+    return VariantNotes(
+        name,
+        constant=[labels.held({predictor: value}) for predictor, value in (variant.constant or {}).items()],
+        extrapolated=[labels.name(predictor) for predictor in variant.extrapolated or () if predictor in involved],
+        cautions=[text for text in cautions if f"In the variant {name}: {text}" not in listed],
+    )
+
+
+def _effect_tables(
+    report: ReportContext[Results], effects: Mapping[str, Sequence[Effect]], scales: Mapping[str, Scale]
+) -> Iterator[Table]:
+    variants = list(effects)[1:]
+    for start in range(0, len(variants), _VARIANTS_PER_TABLE):
+        names = [_MAIN, *variants[start : start + _VARIANTS_PER_TABLE]]
+        header = [_title(name) + ("" if scales[name] == scales[_MAIN] else f" ({scales[name].name})") for name in names]
+        rows = (
+            [_label(report, row), *(effect(row[name]) if name in row else MISSING for name in names)]
+            for row in aligned({name: effects[name] for name in names})
+        )
+        yield Table.of(["Contrast", *header], rows, _MAX_CONTRASTS)
+
+
+def _label(report: ReportContext[Results], by_analysis: Mapping[str, Effect]) -> str:
+    return report.labels.contrast(next(iter(by_analysis.values())))
+
+
+def _forests(
+    report: ReportContext[Results], effects: Mapping[str, Sequence[Effect]], scales: Mapping[str, Scale]
+) -> Iterator[VariantForest]:
+    """One for each scale that a variant is on."""
+    distinct = dict.fromkeys(scales.values())
+    for number, scale in enumerate(distinct, 1):
+        names = [name for name in scales if scales[name] == scale]
+        if names == [_MAIN]:
+            continue
+        contrasts = aligned({name: effects[name] for name in names})
+        drawn: Excerpt[Mapping[str, Effect]] = Excerpt.of(contrasts, MAX_ROWS, (1 + len(row) for row in contrasts))
+        rows = []
+        for by_analysis in drawn.items:
+            rows.append(ForestRow(_label(report, by_analysis)))
+            rows += [ForestRow(_title(name), shown, secondary=name != _MAIN) for name, shown in by_analysis.items()]
+        plot = Plot(
+            "variants" if number == 1 else f"variants-{number}",
+            f"Forest plot of the {scale.name} in each variant",
+            partial(forest_plot, rows, scale),
+        )
+        elsewhere = [name for name in scales if name not in (_MAIN, *names)]
+        yield VariantForest(scale, plot, drawn, _MAIN in names, elsewhere)
