@@ -25,6 +25,7 @@ _WIDE = 200
 """pandas is quicker in slices of rows, until a table is about this wide."""
 _PARSES_EXACTLY = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 """Earlier versions drop the last digits of a number that has over 15, unless asked for a slower parser."""
+_QUOTED_THEN_NUMBER = re.compile(r'"[^"]*".*[,;\t|]-?\d')
 _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -37,11 +38,10 @@ def pieces(request: Request) -> Iterator[Piece]:
     header, header_line, sample = _header_and_sample(scanner, dialect, request)
     texts = [record.text for record in sample if record.width]
     below = [*map(dialect.cells, texts)]
+    if has_row_names(header, below, starts_quoted=bool(texts) and _QUOTED_THEN_NUMBER.match(texts[0]) is not None):
+        header = ["", *header]
     # Some programs end each row of data with a delimiter, though not the header.
     trailing = len(below) > 1 and all(row[len(header) :] == [""] for row in below)
-    quoted_as_r = bool(texts) and re.match(rf'"[^"]*".*[{dialect.delimiter}]-?\d', texts[0]) is not None
-    if not trailing and has_row_names(header, below, quoted_as_r=quoted_as_r):
-        header = ["", *header]
     notation = notation_of(request.block, chain(*below), points_may_group=dialect.delimiter == ";")
     how: dict[str, Any] = {
         "format": "delimited",
@@ -71,7 +71,7 @@ def _from_line(runs: Iterator[str], line: int) -> Iterator[str]:
     for run in runs:
         if rest := run.split("\n", skipped)[-1]:
             yield rest
-        skipped -= skipped and min(skipped, run.count("\n"))
+        skipped = max(skipped - run.count("\n"), 0) if skipped else 0
 
 
 def _header_and_sample(scanner: Scanner, dialect: Dialect, request: Request) -> tuple[list[str], int, list[Records]]:

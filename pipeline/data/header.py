@@ -18,9 +18,9 @@ from pipeline.spec.base import name_key
 Rows = Sequence[Sequence[str]]
 
 _EITHER_MARK = (Notation("."), Notation(","))
-_COUNTER_NAME = re.compile(
+_IDENTIFIER_NAME = re.compile(
     r".*(id|name|number|[\W_]no|code)|n|no|nr|#|obs|row|index|case|record|subject|patient|sample|gene|run"
-    r"|time|day|week|month|year|date"
+    r"|person|participant|animal|country|state|city|time|day|week|month|year|date"
 )
 _QUALTRICS_METADATA = re.compile(r"""\{["']ImportId["']""")
 _MAX_NOTE_ROWS = 4
@@ -88,18 +88,21 @@ def _is_number(cell: str) -> bool:
     return any(notation.plain(cell) for notation in _EITHER_MARK)
 
 
-def has_row_names(header: Sequence[str], rows: Rows, *, quoted_as_r: bool) -> bool:
+def has_row_names(header: Sequence[str], rows: Rows, *, starts_quoted: bool) -> bool:
     """Whether each row starts with a name that the header has no cell for, as R's write.table saves it.
 
-    Rows are also a cell too long if the header lacks its last name, or if a decimal comma is not quoted. To take
-    those for row names would shift every column. A number in quotes, before one without, is surely a row's name.
+    Rows are also a cell too long if they end in a delimiter, if the header lacks its last name, or if a decimal comma
+    is not quoted. To take those for row names would shift every column. `starts_quoted` says that the first cell is in
+    quotes while some number is not, which is how R writes its row numbers.
     """
     if not rows or not header[0].strip() or any(len(row) != len(header) + 1 for row in rows):
         return False
     first, second = ([row[column].strip() for row in rows] for column in (0, 1))
-    if quoted_as_r and all(map(_is_number, first)):
-        return len(set(first)) == len(first)
-    return _identifies_rows(first) and (not _COUNTER_NAME.fullmatch(name_key(header[0])) or _identifies_rows(second))
+    numbered_by_r = starts_quoted and all(map(_is_number, first)) and len(set(first)) == len(first)
+    may_name_first = _IDENTIFIER_NAME.fullmatch(name_key(header[0]))
+    if not any(row[-1] for row in rows):
+        return numbered_by_r and not may_name_first
+    return numbered_by_r or (_identifies_rows(first) and (not may_name_first or _identifies_rows(second)))
 
 
 def _identifies_rows(cells: Sequence[str]) -> bool:

@@ -111,6 +111,12 @@ def test_row_names_have_no_cell_in_the_header(read, name):
     assert table.numbers("x").tolist() == X
 
 
+def test_row_names_are_told_from_a_trailing_delimiter_when_the_last_column_is_empty(read):
+    assert read('"y","x","note"', '"1",5,6,', '"2",7,8,').numbers("y").tolist() == [5, 7]
+    assert read('"id","y","x"', '"1",5,6,', '"2",7,8,').numbers("y").tolist() == [5, 7]
+    assert read("y,x", "1,5,", "2,7,").numbers("y").tolist() == [1, 2]
+
+
 def test_quoted_row_names_may_be_in_any_order(read):
     assert read('"time","y"', '"7",4,1', '"2",4,0', wanted=["time", "y"]).numbers("y").tolist() == [1, 0]
 
