@@ -101,8 +101,9 @@ def _bootstrapped(
         refits = estimator(Sample(counts, sample.seed, "shrink", tuple(numbers)), start)
         fitted = refits.succeeded
         failed += int((~fitted).sum())
-        if fitted.any():
-            eta = regression.eta(refits.slopes[fitted])
+        # The mean linear predictor over imputations lacks their noise, and would look too well calibrated.
+        for columns in regression.columns if fitted.any() else ():
+            eta = columns.times(refits.slopes[fitted])
             slopes += calibration_slope(regression.family, refits.ancillary[fitted], eta, sample.counts).tolist()
     if failed > MAX_FAILED * RESAMPLES or np.isnan(slopes).all():
         cause = f"{failed} of the {RESAMPLES} resamples that give its shrinkage factor could not be fitted."

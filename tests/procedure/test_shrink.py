@@ -50,3 +50,17 @@ def test_a_factor_that_is_not_positive_is_refused():
         model(
             simulate(seed=2), predictors={"c": {"knots": 5}, "s": "categorical"}, models={"m": {"shrink": "heuristic"}}
         )
+
+
+def test_imputation_does_not_hide_the_need_to_shrink():
+    """Each completed table overfits about as much as the table before its values went missing."""
+    models, factors = {"m": {"shrink": "bootstrap"}}, []
+    for seed in range(3):
+        full, random = simulate(150, seed), np.random.default_rng(seed)
+        incomplete = full.assign(**{name: full[name].mask(random.random(150) < 0.3) for name in "abc"})
+        missing = {"method": "impute", "imputations": 10}
+        factors.append(
+            [model(table, models=models, missing=missing)["shrink"]["factor"] for table in (full, incomplete)]
+        )
+    complete, imputed = np.mean(factors, axis=0)
+    assert imputed == pytest.approx(complete, abs=0.08)
