@@ -1,6 +1,9 @@
-"""How a field of a typed result appears in results.json. Give one of these as the field's `metadata`."""
+"""How a field of a typed result appears in results.json, as the field's `metadata`, and what may appear there."""
 
 from types import MappingProxyType
+
+MIN_ROWS = 5
+"""Outputs go into git, so no summary, bin or smooth describes fewer rows than this."""
 
 INLINE = MappingProxyType({"inline": True})
 """The field holds a record whose own fields are written in its place."""

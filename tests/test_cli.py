@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -53,10 +54,15 @@ def test_the_graph_keeps_the_response_out_of_the_plan(tmp_path):
 def test_a_terminal_shows_progress(tmp_path):
     write_study(tmp_path, simulate())
     screen, terminal = pty.openpty()
-    subprocess.run(
-        command("run", "study.yaml"), cwd=tmp_path, stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"}
-    )
-    assert b"report" in os.read(screen, 100_000)
+    shown, env = b"", os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command("run", "study.yaml"), cwd=tmp_path, stderr=terminal, env=env) as process:
+        os.close(terminal)
+        # Linux reports the end of a terminal's output as an error.
+        with suppress(OSError):
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    assert process.returncode == 0
+    assert b"report" in shown
 
 
 def test_help_imports_nothing_heavy():

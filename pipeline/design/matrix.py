@@ -163,6 +163,7 @@ def fit_design(name: str, model: ModelSpec, predictors: Predictors) -> Design:
     _require_size(terms, encodings, MAX_PENALISED_COLUMNS if model.penalised else MAX_COLUMNS, ("models", name))
     design = Design(encodings=encodings, terms=terms, protected=tuple(n for n in used if forms[n].protected))
     _require_distinct_names(["Intercept", *design.column_names], ("models", name))
+    _require_distinct_names(design.term_names, ("models", name), "terms")
     return design
 
 
@@ -177,10 +178,10 @@ def _require_size(terms: Iterable[Term], encodings: Mapping[str, Encoding], limi
         )
 
 
-def _require_distinct_names(names: Iterable[str], place: SpecPath) -> None:
+def _require_distinct_names(names: Iterable[str], place: SpecPath, what: str = "coefficients") -> None:
     taken: set[str] = set()
     for name in names:
         if name in taken:
-            cause = f"Two coefficients would both be named {name!r}."
+            cause = f"Two {what} would both be named {name!r}."
             raise InputError.at(place, cause, "Rename the column in the data, or derive a copy.")
         taken.add(name)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.design.matrix import Design
 from pipeline.models.arrays import Bools, Floats, Ints, row_dot
+from pipeline.models.normal import Z_95
 from pipeline.models.scores import cluster_sums
 
 PROBLEM, EXTREME = 0.2, 0.1
@@ -32,7 +33,7 @@ class Inflation:
     def of(cls, log_vif: float, se: float, bias: float, df: int) -> "Inflation":
         # The root of log VIF is about a correlation, and far nearer to normal than log VIF is.
         root = np.sqrt(max(log_vif, 0))
-        margin = 1.96 * se / (2 * root) if root > 1e-7 else 0
+        margin = Z_95 * se / (2 * root) if root > 1e-7 else 0
         logs = np.array([root, max(np.sqrt(max(log_vif - bias, 0)) - margin, 0), root + margin]) ** 2
         tolerance, high, low = np.exp(-logs / df).tolist()
         verdict: Verdict = "extreme" if tolerance < EXTREME else "problem" if tolerance < PROBLEM else "fine"
@@ -51,16 +52,16 @@ def variance_inflation(design: Design, matrix: Floats, used: Bools, clusters: In
     factor = np.asarray(np.linalg.qr(centred, mode="r"))
     inverse = np.linalg.inv(factor)
     orthonormal = centred @ inverse
-    found = {}
+    inflation = {}
     for term in dict.fromkeys(terms):
-        # The span of the term's columns, and of what the other terms leave of them.
+        # The span of the term's columns, and of their residuals from the other terms.
         spans = [np.linalg.qr(columns) for columns in (factor[:, terms == term], inverse[terms == term].T)]
         log_vif = sum(2 * np.log(np.abs(np.diag(triangle))).sum() for _, triangle in spans)
-        alone, left = (orthonormal @ span for span, _ in spans)
+        marginal, residual = (orthonormal @ span for span, _ in spans)
         # A row moves log VIF by the difference of its leverages in the two.
-        influence = cluster_sums((row_dot(alone, alone) - row_dot(left, left))[:, None], clusters)
-        df = alone.shape[1]
+        influence = cluster_sums((row_dot(marginal, marginal) - row_dot(residual, residual))[:, None], clusters)
+        df = marginal.shape[1]
         # Unrelated columns correlate by chance, which the interval's lower end allows for.
         bias = df * (len(terms) - df) / len(matrix)
-        found[design.term_names[term]] = Inflation.of(log_vif, float(np.linalg.norm(influence)), bias, df)
-    return found
+        inflation[design.term_names[term]] = Inflation.of(log_vif, float(np.linalg.norm(influence)), bias, df)
+    return inflation

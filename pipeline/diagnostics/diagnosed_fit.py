@@ -1,7 +1,9 @@
-"""The fit that the checks look at, and the shape of what they find."""
+"""The fit that the checks examine, and the quantities that several of them share."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,19 +11,31 @@ from pipeline.design.matrix import Design
 from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.basis import Basis
 from pipeline.models.columns import SharedColumns
-from pipeline.models.events import Events
-from pipeline.models.families.firth import unpenalised
-from pipeline.models.family import Family, Point
+from pipeline.models.cox_residuals import CoxResiduals
+from pipeline.models.family import Family, Parameters
 from pipeline.models.information import Curvature
 from pipeline.models.sample import random_stream
 from pipeline.models.sampling import Test
 from pipeline.models.solver import ALIASED, Solution, maximise
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.regression import Regression
+from pipeline.responses import kind_of
+
+if TYPE_CHECKING:
+    from statsmodels.stats.outliers_influence import OLSInfluence
 
 LEVEL = 0.05
-MAX_POINTS = 300
-_EXTREMES = 10
+
+
+@dataclass(frozen=True)
+class Term:
+    columns: Ints
+    """Its q columns in `DiagnosedFit.matrix`."""
+    parts: dict[str | None, Floats]
+    """What a plot can show of it, as (q,) combinations of those columns: a level, or a number's linear part (None)."""
+    products: Floats | None
+    """For an interaction, the (p, q) combinations of all columns that give its products in the data's units."""
+    is_exposure: bool
 
 
 @dataclass(frozen=True)
@@ -31,15 +45,17 @@ class DiagnosedFit:
     family: Family
     matrix: Floats
     solution: Solution
-    terms: dict[str, Ints]
-    """Each term's columns. It is empty if the columns are a penalised or shrunk model's linear predictor."""
+    terms: dict[str, Term]
+    """Empty if the columns are a penalised or shrunk model's linear predictor."""
     seed: int
-    products: dict[str, Floats]
-    """For each interaction, the (p, q) combinations of the columns that give its products in the data's units."""
 
     @property
     def rows(self) -> int:
         return len(self.matrix)
+
+    @property
+    def y(self) -> Floats:
+        return self.family.outcome.y
 
     @cached_property
     def columns(self) -> SharedColumns:
@@ -51,51 +67,83 @@ class DiagnosedFit:
         return self.columns.times(self.solution.slopes)[0]
 
     @cached_property
-    def point(self) -> Point:
-        return self.family.on(np.ones((1, self.rows))).at(self.solution.ancillary, self.eta[None], self.columns)
+    def parameters(self) -> Parameters:
+        dispersion = self.family.dispersion(float(self.solution.deviance[0]), int(self.solution.free.sum()))
+        return Parameters(self.solution.ancillary[0], self.eta, dispersion)
 
     @cached_property
     def means(self) -> Floats:
-        """(T, n): what is expected of each of the family's targets."""
-        ancillary, eta = self.solution.ancillary, self.eta[None]
-        return self.family.expected(self.family.baseline(ancillary, eta, np.ones((1, self.rows))), eta)[0]
+        """(T, n): the fitted mean of each of the family's targets."""
+        eta = self.eta[None]
+        baseline = self.family.baseline(self.solution.ancillary, eta, self.family.outcome.all_rows_once)
+        return self.family.expected(baseline, eta)[0]
 
     @cached_property
-    def events(self) -> Events:
-        return Events(self.family.outcome, self.matrix, self.eta[0])
+    def cox_residuals(self) -> CoxResiduals:
+        return self.family.risk_set_residuals(self.parameters, self.columns)
+
+    @cached_property
+    def pearson_residuals(self) -> Floats:
+        return (self.y - self.means[0]) / np.sqrt(self.family.variance(self.parameters))
+
+    @cached_property
+    def influence(self) -> "OLSInfluence":
+        """A generalised linear model has the hat values of its last weighted least squares step.
+
+        That regression is given coefficients of zero, which leaves the fit and its Pearson residuals as they are.
+        """
+        from statsmodels.regression.linear_model import OLS, OLSResults
+        from statsmodels.stats.outliers_influence import OLSInfluence
+
+        columns = np.column_stack([np.ones(self.rows), self.matrix])
+        columns *= np.sqrt(self.family.working_weights(self.parameters))[:, None]
+        step = OLS(self.pearson_residuals, columns, hasconst=False).fit()
+        return OLSInfluence(OLSResults(step.model, np.zeros(columns.shape[1]), step.normalized_cov_params))
 
     @property
-    def residual_df(self) -> int:
-        return self.rows - 1 - self.matrix.shape[1]
+    def leverages(self) -> Floats:
+        return self.influence.hat_matrix_diag
 
     @property
     def varies(self) -> bool:
-        """Whether the model predicts differently for some rows."""
+        """Whether the linear predictor differs between rows."""
         return bool(np.ptp(self.eta, axis=1).max() > 1e-8 * np.sqrt(self.family.unit))
 
     def random(self, purpose: str) -> np.random.Generator:
         return random_stream(self.seed, "diagnostics", purpose)
 
+    @cached_property
+    def _limiting_size(self) -> float:
+        return kind_of(self.family.outcome).limiting_size(self.family.outcome).m
+
+    def effect_size(self, test: Test) -> float:
+        """√((χ² − df) / m), for the limiting sample size m. Unlike p, it does not grow extreme with more rows."""
+        chi2 = test.statistic if test.denominator_df is None else test.statistic * test.df
+        return float(np.sqrt(max(chi2 - test.df, 0) / self._limiting_size))
+
     def score_test(self, extra: Floats) -> Test | None:
         """That the (n, q) columns add nothing. None if the model spans them already."""
+        family, width = self.family, self.matrix.shape[1]
+        point = family.on(family.outcome.all_rows_once).at(self.solution.ancillary, self.eta[None], self.columns)
         columns = SharedColumns(np.hstack([self.matrix, extra - extra.mean(axis=0)]))
-        information, gradient = self.point.information(columns), columns.sums(self.point.residual).reshape(1, -1)
-        old = np.tile(np.arange(columns.width) < self.matrix.shape[1], self.family.equations)[None]
-        small, big = (Curvature(information, free, 1e3 * ALIASED) for free in (old, np.ones_like(old)))
-        before, after = (float(one.step(self.point.ancillary_gradient, gradient)[2][0]) for one in (small, big))
-        df, gain = int(big.free.sum() - small.free.sum()), after - before
-        if df < 1 or not np.isfinite(gain):
+        information, gradient = point.information(columns), columns.sums(point.residual).reshape(1, -1)
+        fitted = np.tile(np.arange(columns.width) < width, family.equations)[None]
+        smaller, larger = (Curvature(information, free, 1e3 * ALIASED) for free in (fitted, np.ones_like(fitted)))
+        before, after = (float(model.step(point.ancillary_gradient, gradient)[2][0]) for model in (smaller, larger))
+        df, fall = int(larger.free.sum() - smaller.free.sum()), after - before
+        slopes, deviance = int(self.solution.free.sum()) + df, float(self.solution.deviance[0])
+        if df < 1 or not np.isfinite(fall) or family.residual_df(slopes) <= 0:
             return None
-        if not self.family.estimates_dispersion:
-            return Test.of(gain, df)
-        left, rest = self.residual_df - df, float(self.solution.deviance[0])
-        return Test.of(gain * left / max(rest - gain, 1e-16 * rest), df, left) if left > 0 else None
+        return family.deviance_test(fall, df, max(deviance - fall, 1e-16 * deviance), slopes)
 
 
-def diagnosed_fit(regression: Regression, fit: Fit, seed: int) -> DiagnosedFit | None:
-    """The model on the first imputation. A penalty biases the slopes on purpose, and the checks would find only
-    that, so a penalised or shrunk model is checked through a regression on its linear predictor."""
-    family, counts = regression.family, np.ones((1, len(regression.family.outcome)))
+def diagnosed_fit(regression: Regression, fit: Fit, exposures: Collection[str], seed: int) -> DiagnosedFit | None:
+    """The model on the first imputation; None if it has no finite maximum there.
+
+    A penalty biases the slopes on purpose, and the checks would find only that, so a penalised or shrunk model is
+    checked through a regression on its linear predictor.
+    """
+    family = regression.family
     if fit.maximum_likelihood:
         basis = regression.submodel_bases[0]
         used, matrix, slopes = fit.kept_columns & ~fit.aliased, basis.columns.matrix, basis.from_design(fit.slopes)
@@ -104,7 +152,8 @@ def diagnosed_fit(regression: Regression, fit: Fit, seed: int) -> DiagnosedFit |
         used = matrix.std(axis=0) > 0
     while True:
         columns = SharedColumns(matrix if used.all() else matrix[:, used])
-        solution = maximise(family, columns, counts, (fit.ancillary[None], slopes[None][..., used]))
+        start = fit.ancillary[None], slopes[None][..., used]
+        solution = maximise(family, columns, family.outcome.all_rows_once, start)
         free = np.asarray(solution.free.reshape(solution.slopes.shape[1:]).any(axis=0))
         if not solution.converged[0]:
             return None
@@ -112,43 +161,29 @@ def diagnosed_fit(regression: Regression, fit: Fit, seed: int) -> DiagnosedFit |
             break
         # This imputation aliases a column that another does not.
         used[used] = free
-    terms, products = _terms(fit.design, basis, used) if fit.maximum_likelihood else ({}, {})
-    return DiagnosedFit(unpenalised(family), columns.matrix, solution, terms, seed, products)
+    terms = _terms(fit.design, basis, used, exposures) if fit.maximum_likelihood else {}
+    return DiagnosedFit(family.unpenalised, columns.matrix, solution, terms, seed)
 
 
-def _terms(design: Design, basis: Basis, used: Bools) -> tuple[dict[str, Ints], dict[str, Floats]]:
-    owners = design.column_terms[used]
-    places = {term: np.flatnonzero(owners == term) for term in dict.fromkeys(owners)}
-    products = {}
-    if interactions := [term for term in places if len(design.terms[term]) > 1]:
-        raw = basis.from_design(np.linalg.inv(design.to_raw(np.eye(len(used)))[1]))[np.ix_(used, used)]
-        products = {design.term_names[term]: np.linalg.qr(raw[places[term]].T)[0] for term in interactions}
-    return {design.term_names[term]: columns for term, columns in places.items()}, products
+def _terms(design: Design, basis: Basis, used: Bools, exposures: Collection[str]) -> dict[str, Term]:
+    identity, in_design = np.eye(len(used)), np.flatnonzero(used)
+    in_basis, raw = basis.from_design(identity)[np.ix_(used, used)], None
+    if any(len(term) > 1 for term in design.terms):
+        raw = basis.from_design(np.linalg.inv(design.to_raw(identity)[1]))[np.ix_(used, used)]
+    terms = {}
+    for number in dict.fromkeys(design.column_terms[used]):
+        columns, predictors = np.flatnonzero(design.column_terms[used] == number), design.terms[number]
+        parts: dict[str | None, Floats] = {}
+        # Of the columns with the same levels the first is linear, and so rises with the predictor.
+        for column in columns:
+            parts.setdefault(_levels(design, in_design[column]), in_basis[column, columns])
+        products = np.linalg.qr(raw[columns].T)[0] if raw is not None and len(predictors) > 1 else None
+        is_exposure = any(name in exposures for name in predictors)
+        terms[design.term_names[number]] = Term(columns, parts, products, is_exposure)
+    return terms
 
 
-def _key(values: Floats) -> Floats:
-    """For sorting and grouping: values that differ only by a processor's rounding are tied."""
-    return np.round((values - values.min()) / (np.ptp(values) or 1), 9)
-
-
-def thinned(x: Floats, y: Floats) -> Floats:
-    """(2, m): all points if they are few; else the most extreme, and others evenly spread along x."""
-    order = np.argsort(_key(x), kind="stable")
-    if len(x) > MAX_POINTS:
-        by_y = np.argsort(_key(y), kind="stable")
-        even = order[np.linspace(0, len(x) - 1, MAX_POINTS - 2 * _EXTREMES).astype(np.intp)]
-        order = np.unique(np.concatenate([even, by_y[:_EXTREMES], by_y[-_EXTREMES:]]))
-    return np.array([x[order], y[order]])
-
-
-def binned(x: Floats, count: int, *values: Floats) -> Floats:
-    """(2 + len(values), m): the size and means of about `count` equal groups along x. Ties stay together."""
-    key = _key(x)
-    groups = np.searchsorted(np.quantile(key, np.arange(1, count) / count, method="lower"), key)
-    sizes = np.bincount(groups)
-    held = sizes > 0
-    return np.array([sizes[held], *(np.bincount(groups, one)[held] / sizes[held] for one in (x, *values))])
-
-
-def level_line(x: Floats, height: float) -> Floats:
-    return np.array([[x.min(), x.max()], [height, height]])
+def _levels(design: Design, column: int) -> str | None:
+    """Of the factors in a column."""
+    parts = design.columns[column].parts
+    return ", ".join(levels[index + 1] for name, index in parts if (levels := design.encodings[name].levels)) or None

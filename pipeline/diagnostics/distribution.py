@@ -1,112 +1,93 @@
-"""The whole distribution that a model gives each row, and the checks that need it."""
+"""Checks of the response's whole distribution against the one that the model gives it."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit, binned
-from pipeline.diagnostics.results import Overdispersion, Panel, Simulation
+from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit
+from pipeline.diagnostics.panels import Panel, binned
+from pipeline.diagnostics.results import Overdispersion, Simulation
 from pipeline.models import special
-from pipeline.models.arrays import Floats, row_dot
+from pipeline.models.arrays import Floats
+from pipeline.models.families import family_of
 from pipeline.models.sampling import Test
+from pipeline.records import MIN_ROWS
 
 SIMULATIONS = 199
 MAX_SIMULATED_ROWS = 5_000
+SERIOUS_MISPLACED = 0.1
+# Standard errors are then 10% too small.
+SERIOUS_DISPERSION = 1.2
+# With a dispersion parameter in the model there is no test, and the ratio alone decides.
+UNTESTED_DISPERSION = 1.5
 _BARS = 20
-_TAIL = 1e-14
-# Past this, a negative binomial cannot be told from a Poisson, and its own formulas lose their digits.
-_POISSON_THETA = 1e7
-_OVERDISPERSED = 1.5
 
 
-def _theta(diagnosed: DiagnosedFit) -> float:
-    theta = diagnosed.family.nuisance(diagnosed.solution.ancillary[0]).get("theta", np.inf)
-    return theta if theta < _POISSON_THETA else np.inf
+def simulated_values(diagnosed: DiagnosedFit) -> Simulation:
+    responses = _observed_and_simulated(diagnosed)
+    low, high = np.quantile(responses[:2], [0.002, 0.998], method="nearest")
+    width = (high - low) / _BARS
+    return _compare_histograms(responses, low, width, low + width * (np.arange(_BARS) + 0.5))
 
 
-def _sigma(diagnosed: DiagnosedFit) -> float:
-    return float(np.sqrt(diagnosed.solution.deviance[0] / diagnosed.residual_df))
+def simulated_counts(diagnosed: DiagnosedFit) -> Simulation:
+    responses = _observed_and_simulated(diagnosed)
+    low, high = np.quantile(responses[:2], [0.002, 0.99], method="nearest")
+    width = np.ceil((high - low + 1) / _BARS)
+    centres = low + width * np.arange((high - low) // width + 1) + (width - 1) / 2
+    zeros = responses == 0
+    check = _compare_histograms(responses, low, width, centres)
+    return replace(check, zeros=float(zeros[0].mean()), zeros_expected=float(zeros[1:].mean()))
 
 
-def leverages(diagnosed: DiagnosedFit) -> Floats:
-    """The hat values of a generalised linear model."""
-    weights = variances(diagnosed)
-    if diagnosed.family.outcome.family == "negative_binomial":
-        weights = diagnosed.means[0] ** 2 / weights
-    orthonormal = np.linalg.qr(
-        np.column_stack([np.ones(diagnosed.rows), diagnosed.matrix]) * np.sqrt(weights)[:, None]
-    )[0]
-    return row_dot(orthonormal, orthonormal)
-
-
-def variances(diagnosed: DiagnosedFit) -> Floats:
-    """Of each row's response, in a generalised linear model."""
-    mean = diagnosed.means[0]
-    match diagnosed.family.outcome.family:
-        case "gaussian":
-            return np.full(diagnosed.rows, _sigma(diagnosed) ** 2)
-        case "binomial":
-            return np.maximum(mean * (1 - mean), _TAIL)
-    return np.maximum(mean + mean**2 / _theta(diagnosed), _TAIL)
-
-
-def _at_most(diagnosed: DiagnosedFit, y: Floats) -> Floats:
-    """P(Y ≤ y) for an ordinal response or a count."""
-    if diagnosed.family.outcome.family == "ordinal":
-        cuts = np.concatenate([[np.inf], diagnosed.solution.ancillary[0], [-np.inf]])
-        return special.expit(-cuts[y.astype(np.intp) + 1] - diagnosed.eta[0])
-    mean, theta, count = diagnosed.means[0], _theta(diagnosed), np.maximum(y, 0)
-    below = special.pdtr(count, mean) if np.isinf(theta) else special.betainc(theta, count + 1, theta / (theta + mean))
-    return np.where(y < 0, 0, below)
-
-
-def normal_residuals(diagnosed: DiagnosedFit) -> Floats:
-    """Residuals that are standard normal if the model is right: standardised, or Dunn and Smyth's quantile ones."""
-    y = diagnosed.family.outcome.y
-    if diagnosed.family.estimates_dispersion:
-        return diagnosed.point.residual[0, 0] / _sigma(diagnosed) / np.sqrt(np.maximum(1 - leverages(diagnosed), 1e-10))
-    under, up_to = _at_most(diagnosed, y - 1), _at_most(diagnosed, y)
-    drawn = under + (up_to - under) * diagnosed.random("quantile residuals").random(diagnosed.rows)
-    return special.ndtri(np.clip(drawn, _TAIL, 1 - _TAIL))
-
-
-def against_simulated(diagnosed: DiagnosedFit) -> Simulation:
-    """The histogram of the response, beside those of responses drawn from the model."""
+def _observed_and_simulated(diagnosed: DiagnosedFit) -> Floats:
+    """(1 + SIMULATIONS, n), for a random sample of the rows if they are many."""
     random = diagnosed.random("simulation")
     rows = random.choice(diagnosed.rows, min(diagnosed.rows, MAX_SIMULATED_ROWS), replace=False)
-    y, mean, shape = diagnosed.family.outcome.y[rows], diagnosed.means[0, rows], (SIMULATIONS, len(rows))
-    drawn: Floats
-    if continuous := diagnosed.family.estimates_dispersion:
-        drawn = random.normal(mean, _sigma(diagnosed), shape)
-    else:
-        theta = _theta(diagnosed)
-        drawn = random.poisson(mean if np.isinf(theta) else random.gamma(theta, mean / theta, shape), shape)
-    low, high = np.quantile(np.append(y, drawn[0]), [0.002, 0.99 + 0.008 * continuous], method="nearest")
-    width = (high - low) / _BARS if continuous else np.ceil((high - low + 1) / _BARS)
-    bars = _BARS if continuous else int((high - low) // width) + 1
-    places = np.clip((np.vstack([y, drawn]) - low) // width, 0, bars - 1).astype(np.intp)
-    heights = np.array([np.bincount(one, minlength=bars) for one in places]) / len(rows)
-    usual = heights.mean(axis=0)
-    distances = ((heights - usual) ** 2 / np.maximum(usual, _TAIL)).sum(axis=1)
-    x = low + width * np.arange(bars) + (width if continuous else width - 1) / 2
-    band = np.vstack([x, np.quantile(heights[1:], [0.025, 0.975], axis=0)])
-    p = float(np.mean(distances >= distances[0]))
-    zeros = (None, None) if continuous else (float(np.mean(y == 0)), float(np.mean(drawn == 0)))
-    panel = Panel("simulated", np.array([x, heights[0]]), np.array([x, heights[1:].mean(axis=0)]), band)
+    observed = diagnosed.family.outcome.take(rows)
+    simulated = family_of(observed).simulate(
+        replace(diagnosed.parameters, eta=diagnosed.eta[:, rows]), random, SIMULATIONS
+    )
+    return np.array([outcome.y for outcome in (observed, *simulated)])
+
+
+def _compare_histograms(responses: Floats, low: float, width: float, centres: Floats) -> Simulation:
+    """A Monte Carlo test of the χ² distance between each histogram and the mean of all. The end bars hold the tails."""
+    bars = np.clip((responses - low) // width, 0, len(centres) - 1).astype(np.intp)
+    counts = np.array([np.bincount(row, minlength=len(centres)) for row in bars])
+    shares = counts / responses.shape[1]
+    mean, expected = shares.mean(axis=0), shares[1:].mean(axis=0)
+    distances = ((shares - mean) ** 2 / np.where(mean > 0, mean, 1)).sum(axis=1)
+    p, misplaced = float(np.mean(distances >= distances[0])), float(np.abs(shares[0] - expected).sum() / 2)
+    shown = (counts[0] == 0) | (counts[0] >= MIN_ROWS)
+    band = np.vstack([centres, np.quantile(shares[1:], [0.025, 0.975], axis=0)])
     return Simulation(
-        concern=p < LEVEL, panels=[panel], simulations=SIMULATIONS, p=p, zeros=zeros[0], zeros_expected=zeros[1]
+        concern=p < LEVEL,
+        serious=p < LEVEL and misplaced >= SERIOUS_MISPLACED,
+        panels=[Panel("simulated", np.array([centres, shares[0]])[:, shown], np.array([centres, expected]), band)],
+        simulations=SIMULATIONS,
+        p=p,
+        misplaced=misplaced,
     )
 
 
 def overdispersion(diagnosed: DiagnosedFit) -> Overdispersion | None:
-    """Pearson's χ² over its degrees of freedom and, for a Poisson model, Dean and Lawless's one-sided score test."""
-    if diagnosed.residual_df < 1:
+    """Pearson's χ² over its degrees of freedom and, where the variance is the mean, Dean and Lawless's score test."""
+    if (residual_df := diagnosed.rows - 1 - diagnosed.matrix.shape[1]) < 1:
         return None
-    y, mean, variance = diagnosed.family.outcome.y, diagnosed.means[0], variances(diagnosed)
+    y, mean, variance = diagnosed.y, diagnosed.means[0], diagnosed.family.variance(diagnosed.parameters)
     squares = (y - mean) ** 2
-    ratio = float(np.sum(squares / variance) / diagnosed.residual_df)
+    ratio = float(np.sum(diagnosed.pearson_residuals**2) / residual_df)
     _, middle, observed, expected = binned(mean, int(np.clip(diagnosed.rows // 20, 2, 12)), squares, variance)
-    panels = [Panel("dispersion", np.array([middle, observed]), np.array([middle, expected]))]
-    if diagnosed.family.outcome.family != "poisson":
-        return Overdispersion(concern=ratio > _OVERDISPERSED, panels=panels, test=None, ratio=ratio)
-    z = float(np.sum(squares - y + leverages(diagnosed) * mean) / np.sqrt(2 * mean @ mean))
-    test = Test(1, z, float(special.ndtr(-z)))
-    return Overdispersion(concern=test.p < LEVEL, panels=panels, test=test, ratio=ratio)
+    test, concern = None, ratio > UNTESTED_DISPERSION
+    if diagnosed.family.variance_is_mean:
+        z = float(np.sum(squares - y + diagnosed.leverages * mean) / np.sqrt(2 * mean @ mean))
+        test = Test(1, z, float(special.ndtr(-z)))
+        concern = test.p < LEVEL
+    return Overdispersion(
+        concern=concern,
+        serious=concern and ratio >= SERIOUS_DISPERSION,
+        panels=[Panel("dispersion", np.array([middle, observed]), np.array([middle, expected]))],
+        test=test,
+        ratio=ratio,
+    )

@@ -1,19 +1,25 @@
 """Whether effects are the same at all times, or at all cut points of an ordinal response."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit, binned, level_line
-from pipeline.diagnostics.results import Panel, PanelKind, Proportionality
+from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit, Term
+from pipeline.diagnostics.panels import Panel, binned, departure_panel
+from pipeline.diagnostics.results import Proportionality
 from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.information import masked_inverse, pivots
+from pipeline.models.normal import Z_95
 from pipeline.models.sampling import Test
 
 GLOBAL = "GLOBAL"
 MAX_CUTS = 5
+# At this size the hazard ratio between two equal groups changes by about 40% over follow-up.
+SERIOUS_FOR_HAZARDS = 0.05
+SERIOUS_FOR_ODDS = 0.1
 _PERIODS = 8
 _NEGLIGIBLE = 1e-9
 
@@ -22,38 +28,39 @@ def proportional_hazards(diagnosed: DiagnosedFit) -> Proportionality | None:
     """Grambsch and Therneau's score test of column × g(time), with g one minus the Kaplan–Meier curve."""
     if not diagnosed.varies:
         return None
-    events = diagnosed.events
+    residuals = diagnosed.cox_residuals
     g = _failed_before(diagnosed)
     g -= g.mean()
-    plain, mixed, squared = (events.information(g**power) for power in range(3))
+    plain, mixed, squared = (residuals.information(g**power) for power in range(3))
     covariance = _inverse(plain, np.diag(plain))[0]
-    score = g @ events.schoenfeld - mixed @ covariance @ events.schoenfeld.sum(axis=0)
+    score = g @ residuals.schoenfeld - mixed @ covariance @ residuals.schoenfeld.sum(axis=0)
     variance = squared - mixed @ covariance @ mixed
 
-    def test(term: str, columns: Ints) -> Test | None:
-        if term not in diagnosed.products:
+    def test(term: Term) -> Test | None:
+        if (products := term.products) is None:
+            columns = term.columns
             return _wald(score[columns], variance[np.ix_(columns, columns)], np.diag(squared)[columns])
-        # Only the product changes with time, and not its factors, so their origin matters. R's is the data's own.
-        along = diagnosed.products[term]
-        return _wald(score @ along, along.T @ variance @ along, np.diag(along.T @ squared @ along))
+        # Only the product changes with time, and not its factors, so their origin matters. R keeps the data's.
+        return _wald(score @ products, products.T @ variance @ products, np.diag(products.T @ squared @ products))
 
-    def panel(term: str | None, weights: Floats) -> Panel:
-        count = len(events.rows)
-        scaled = count * events.schoenfeld @ (covariance @ weights)
-        sizes, times, effect = binned(events.times, int(np.clip(count // 10, 2, _PERIODS)), scaled)
-        margin = 1.96 * np.sqrt(weights @ covariance @ weights * count / sizes)
-        return _effect_panel("hazards", term, times, effect, margin)
+    events = len(residuals.rows)
+    means = binned(residuals.times, int(np.clip(events // 10, 2, _PERIODS)), *residuals.schoenfeld.T)
+    sizes, times, scaled = means[0], means[1], events * means[2:].T @ covariance
 
-    return _by_term(diagnosed, test, panel, drawn=3)
+    def panel(weights: Floats) -> Panel:
+        margin = Z_95 * np.sqrt(weights @ covariance @ weights * events / sizes)
+        return departure_panel("hazards", times, scaled @ weights, margin)
+
+    return _by_term(diagnosed, test, panel, SERIOUS_FOR_HAZARDS, drawn=3)
 
 
 def _failed_before(diagnosed: DiagnosedFit) -> Floats:
     """(D,): one minus the Kaplan–Meier estimate, over all strata, just before each event."""
-    time = diagnosed.family.outcome.time
-    assert time is not None
-    times, places, deaths = np.unique(diagnosed.events.times, return_inverse=True, return_counts=True)
-    at_risk = len(time) - np.searchsorted(np.sort(time), times)
-    return 1 - np.append(1, np.cumprod(1 - deaths / at_risk))[places]
+    outcome = diagnosed.family.outcome
+    pooled = replace(outcome, strata=None).risk_sets
+    return (
+        1 - pooled.kaplan_meier(outcome.weighted(outcome.all_rows_once)[0])[pooled.exit[diagnosed.cox_residuals.rows]]
+    )
 
 
 def proportional_odds(diagnosed: DiagnosedFit) -> Proportionality | None:
@@ -61,7 +68,7 @@ def proportional_odds(diagnosed: DiagnosedFit) -> Proportionality | None:
 
     Each is one Newton step from the ordinal fit, so that separation at a cut point cannot stop the test.
     """
-    y, cuts = diagnosed.family.outcome.y, _cut_points(diagnosed)
+    y, levels, cuts = diagnosed.y, diagnosed.family.outcome.levels, _cut_points(diagnosed)
     if not diagnosed.varies or len(cuts) < 2:
         return None
     matrix, width = np.column_stack([np.ones(diagnosed.rows), diagnosed.matrix]), diagnosed.matrix.shape[1]
@@ -70,7 +77,7 @@ def proportional_odds(diagnosed: DiagnosedFit) -> Proportionality | None:
     def gram(lower: int, upper: int) -> Floats:
         return (matrix * (risks[upper] * (1 - risks[lower]))[:, None]).T @ matrix
 
-    breads = [_inverse(ancillary, np.diag(ancillary))[0][1:] for ancillary in (gram(j, j) for j in range(len(cuts)))]
+    breads = [_inverse(block, np.diag(block))[0][1:] for block in (gram(j, j) for j in range(len(cuts)))]
     steps = np.array(
         [bread @ (((y >= cut) - risk) @ matrix) for bread, cut, risk in zip(breads, cuts, risks, strict=True)]
     )
@@ -79,17 +86,20 @@ def proportional_odds(diagnosed: DiagnosedFit) -> Proportionality | None:
         covariance[lower, :, upper] = block = breads[lower] @ gram(lower, upper) @ breads[upper].T
         covariance[upper, :, lower] = block.T
 
-    def test(_term: str, columns: Ints) -> Test | None:
+    def test(term: Term) -> Test | None:
+        columns = term.columns
         differences = np.diff(np.diff(covariance[:, columns][..., columns], axis=0), axis=2)
         variance = differences.reshape(-1, (len(cuts) - 1) * len(columns))
         return _wald(np.diff(steps[:, columns], axis=0).ravel(), variance, np.diag(variance))
 
-    def panel(term: str | None, weights: Floats) -> Panel:
+    def panel(weights: Floats) -> Panel:
         centring = np.eye(len(cuts)) - 1 / len(cuts)
-        margin = 1.96 * np.sqrt(np.diag(centring @ (np.tensordot(weights, covariance, (0, 1)) @ weights) @ centring))
-        return _effect_panel("odds", term, cuts.astype(float), centring @ steps @ weights, margin)
+        margin = Z_95 * np.sqrt(np.diag(centring @ (np.tensordot(weights, covariance, (0, 1)) @ weights) @ centring))
+        drawn = departure_panel("odds", cuts.astype(float), centring @ steps @ weights, margin)
+        return replace(drawn, ticks=tuple(levels[cut] for cut in cuts))
 
-    return _by_term(diagnosed, test, panel, drawn=2)
+    check = _by_term(diagnosed, test, panel, SERIOUS_FOR_ODDS, drawn=2)
+    return check and replace(check, untested_cuts=len(levels) - 1 - len(cuts))
 
 
 def _cut_points(diagnosed: DiagnosedFit) -> Ints:
@@ -117,22 +127,35 @@ def _wald(values: Floats, variance: Floats, scale: Floats) -> Test | None:
 
 def _by_term(
     diagnosed: DiagnosedFit,
-    test: Callable[[str, Ints], Test | None],
-    panel: Callable[[str | None, Floats], Panel],
+    test: Callable[[Term], Test | None],
+    panel: Callable[[Floats], Panel],
+    serious_size: float,
     drawn: int,
 ) -> Proportionality | None:
-    """Test each term and all together, and draw the terms that fare worst."""
-    everything = np.arange(diagnosed.matrix.shape[1])
-    if not (overall := test(GLOBAL, everything)):
+    """Test each term and all together, and draw the terms with the smallest p. `panel` takes weights on the slopes."""
+    everything = Term(np.arange(diagnosed.matrix.shape[1]), {None: diagnosed.solution.slopes[0, 0]}, None, False)
+    if not (overall := test(everything)):
         return None
-    tests = {term: found for term, columns in diagnosed.terms.items() if (found := test(term, columns))}
-    worst = sorted(tests, key=lambda term: (tests[term].p, -tests[term].statistic))[:drawn]
-    panels = [panel(term, _per_sd(diagnosed, diagnosed.terms[term])) for term in worst]
+    tests = {name: result for name, term in diagnosed.terms.items() if (result := test(term))}
+    ranked = sorted(tests, key=lambda name: (tests[name].p, -tests[name].statistic))
+
+    def varies_seriously(name: str) -> bool:
+        # Bonferroni's correction, except for an exposure, whose effect is the study's question.
+        term = diagnosed.terms[name]
+        if tests[name].p * (1 if term.is_exposure else len(tests)) >= LEVEL:
+            return False
+        return diagnosed.effect_size(tests[name]) * _imbalance(diagnosed.matrix[:, term.columns]) >= serious_size
+
+    varying, size = list(filter(varies_seriously, ranked)), diagnosed.effect_size(overall)
+    panels = [replace(_clearest_part(diagnosed, diagnosed.terms[name], panel), term=name) for name in ranked[:drawn]]
     return Proportionality(
         concern=overall.p < LEVEL,
+        serious=bool(varying) or (overall.p < LEVEL and size >= serious_size),
+        panels=panels or [panel(_contrast(diagnosed, everything, everything.parts[None]))],
         test=overall,
-        panels=panels or [panel(None, _per_sd(diagnosed, everything))],
-        worst=worst[0] if worst else None,
+        size=size,
+        worst=ranked[0] if ranked else None,
+        varying=varying,
         terms=tests,
     )
 
@@ -142,14 +165,44 @@ def tests_by_term(check: Proportionality) -> dict[str, Test]:
     return {f"`{term}`" if term == GLOBAL else term: test for term, test in check.terms.items()} | {GLOBAL: check.test}
 
 
-def _per_sd(diagnosed: DiagnosedFit, columns: Ints) -> Floats:
-    """Weights on the slopes that give the effect of one SD of a column, or of several columns' fitted sum."""
-    direction = diagnosed.solution.slopes[0, 0, columns] if len(columns) > 1 else np.ones(1)
-    part = diagnosed.matrix[:, columns] @ direction
+def _is_indicator(values: Floats) -> bool:
+    from_an_end = np.minimum(values - values.min(), values.max() - values)
+    return bool((from_an_end <= _NEGLIGIBLE * np.ptp(values)).all())
+
+
+def _imbalance(columns: Floats) -> float:
+    """For two groups, 1 / √(4p(1 − p)), so that a rare group's effect counts as if the groups were equal. Else 1."""
+    values = columns[:, 0]
+    return float(np.ptp(values) / (2 * values.std())) if columns.shape[1] == 1 and _is_indicator(values) else 1.0
+
+
+def _clearest_part(diagnosed: DiagnosedFit, term: Term, panel: Callable[[Floats], Panel]) -> Panel:
+    """Of the term's levels, or of a number's linear trend and curvature, that which departs furthest from its band.
+
+    Each has a direction that does not depend on the fit, so a spline's plot has the sign that a linear term's would.
+    """
+    parts = dict(term.parts)
+    if list(parts) == [None] and term.products is None and len(term.columns) > 1:
+        # The second column is convex in the first, and what is left of it is high at both ends.
+        linear, curved = diagnosed.matrix[:, term.columns[:2]].T
+        parts["curvature"] = np.pad([-(linear @ curved) / (linear @ linear), 1], (0, len(term.columns) - 2))
+
+    def departure(candidate: Panel) -> float:
+        assert candidate.band is not None
+        return float(np.sum((candidate.points[1] / np.maximum(candidate.band[2], 1e-150)) ** 2))
+
+    candidates = (replace(panel(_contrast(diagnosed, term, along)), part=part) for part, along in parts.items())
+    return max(candidates, key=departure)
+
+
+def _contrast(diagnosed: DiagnosedFit, term: Term, along: Floats) -> Floats:
+    """(p,) weights on the slopes that give the term's effect per SD of a combination of its columns.
+
+    For an indicator they give its effect against the other rows.
+    """
+    columns = diagnosed.matrix[:, term.columns]
+    values = columns @ along
+    step = np.ptp(values) if _is_indicator(values) else values.std()
     weights = np.zeros(diagnosed.matrix.shape[1])
-    weights[columns] = part @ diagnosed.matrix[:, columns] / diagnosed.rows / (part.std() or 1)
+    weights[term.columns] = step * (values @ columns) / (values @ values)
     return weights
-
-
-def _effect_panel(kind: PanelKind, term: str | None, x: Floats, departure: Floats, margin: Floats) -> Panel:
-    return Panel(kind, np.array([x, departure]), level_line(x, 0), np.array([x, -margin, margin]), about=term)

@@ -1,102 +1,169 @@
-"""Checks of the residuals: their trend, their spread and their shape."""
+"""Checks of the residuals: their trend, their variance and their shape."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit, binned, level_line, thinned
-from pipeline.diagnostics.distribution import normal_residuals
-from pipeline.diagnostics.results import ConstantVariance, Curvature, Normality, Panel, PanelKind
+from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit
+from pipeline.diagnostics.panels import Panel, PanelKind, binned, departure_panel, horizontal_line, thinned
+from pipeline.diagnostics.results import ConstantVariance, Linearity, Normality
 from pipeline.models import special
 from pipeline.models.arrays import Floats
+from pipeline.models.normal import Z_95
 from pipeline.models.sampling import Test
 
+SERIOUS_CURVATURE = 0.1
+SERIOUS_SD_RATIO = 1.5
+SERIOUS_SKEWNESS, SERIOUS_KURTOSIS = 1.0, 3.0
+MAX_LEVELS = 3
 _TREND_GROUPS = 10
 _MAX_BINS = 30
-_MAX_LEVELS = 3
-_RANKS = 150
+_QQ_POINTS = 150
+_TAIL = 1e-14
 
 
-def _trend(x: Floats, y: Floats) -> Floats:
-    return binned(x, int(np.clip(len(x) // 15, 2, _TREND_GROUPS)), y)[1:]
+def _standardised(diagnosed: DiagnosedFit) -> Floats:
+    """Internally studentised residuals."""
+    return diagnosed.pearson_residuals / np.sqrt(np.maximum(1 - diagnosed.leverages, 1e-10))
 
 
-def _bend(diagnosed: DiagnosedFit) -> Test | None:
+def _quantile_residuals(diagnosed: DiagnosedFit) -> Floats:
+    """Dunn and Smyth's randomised residuals of a discrete response, which are standard normal if the model is right."""
+    below, up_to = (diagnosed.family.distribution_function(diagnosed.parameters, diagnosed.y - k) for k in (1, 0))
+    uniform = below + (up_to - below) * diagnosed.random("quantile residuals").random(diagnosed.rows)
+    return special.ndtri(np.clip(uniform, _TAIL, 1 - _TAIL))
+
+
+def _scatter(kind: PanelKind, x: Floats, y: Floats, expected: float) -> Panel:
+    trend = binned(x, int(np.clip(len(x) // 15, 2, _TREND_GROUPS)), y)[1:]
+    return Panel(kind, thinned(x, y), horizontal_line(x, expected), trend=trend)
+
+
+def _linearity(diagnosed: DiagnosedFit, panels: list[Panel]) -> Linearity:
     """Tukey's and Pregibon's test: the square of the linear predictor should add nothing."""
-    return diagnosed.score_test(diagnosed.eta.T**2 / diagnosed.family.unit)
-
-
-def _judged(test: Test | None, panels: list[Panel], bins: int | None = None, outside: int | None = None) -> Curvature:
-    return Curvature(concern=bool(test and test.p < LEVEL), panels=panels, test=test, bins=bins, outside=outside)
-
-
-def against_fitted(diagnosed: DiagnosedFit) -> Curvature | None:
-    if not diagnosed.varies:
-        return None
-    continuous = diagnosed.family.estimates_dispersion
-    kind: PanelKind
-    kind, fitted = ("residuals", diagnosed.means[0]) if continuous else ("quantile_residuals", diagnosed.eta[0])
-    residuals = normal_residuals(diagnosed)
-    panel = Panel(kind, thinned(fitted, residuals), level_line(fitted, 0), trend=_trend(fitted, residuals))
-    return _judged(_bend(diagnosed), [panel])
-
-
-def binned_residuals(diagnosed: DiagnosedFit) -> Curvature | None:
-    """Observed less expected, averaged over groups of rows with like predictions."""
-    if not diagnosed.varies:
-        return None
-    outcome = diagnosed.family.outcome
-    if outcome.time is not None:
-        expected = diagnosed.events.expected(np.ones((len(diagnosed.events.rows), 1)))[:, 0]
-        panels = [_bins("martingale", diagnosed.eta[0], outcome.y - expected, expected)]
-    elif diagnosed.family.equations == 1 and not outcome.levels:
-        risk = diagnosed.means[0]
-        panels = [_bins("binned", risk, outcome.y - risk, risk * (1 - risk))]
-    else:
-        risks = special.softmax(
-            np.vstack([np.zeros(diagnosed.rows), diagnosed.solution.ancillary.T + diagnosed.eta]), axis=0
-        )
-        commonest = np.argsort(-np.bincount(outcome.y.astype(np.intp)), kind="stable")[:_MAX_LEVELS]
-        panels = [
-            _bins("binned", risks[j], (outcome.y == j) - risks[j], risks[j] * (1 - risks[j]), outcome.levels[j])
-            for j in sorted(commonest)
-        ]
-    outside = sum(int((np.abs(one.points[1]) > one.band[2]).sum()) for one in panels if one.band is not None)
-    return _judged(_bend(diagnosed), panels, bins=sum(one.points.shape[1] for one in panels), outside=outside)
-
-
-def _bins(kind: PanelKind, x: Floats, residuals: Floats, variances: Floats, about: str | None = None) -> Panel:
-    sizes, middle, mean, variance = binned(x, min(int(np.sqrt(len(x))), _MAX_BINS), residuals, variances)
-    margin = 1.96 * np.sqrt(variance / sizes)
-    return Panel(
-        kind, np.array([middle, mean]), level_line(middle, 0), np.array([middle, -margin, margin]), about=about
+    test = diagnosed.score_test(diagnosed.eta.T**2 / diagnosed.family.unit)
+    if test is None:
+        return Linearity(concern=False, serious=False, panels=panels, test=None, size=None)
+    concern, size = test.p < LEVEL, diagnosed.effect_size(test)
+    return Linearity(
+        concern=concern, serious=concern and size >= SERIOUS_CURVATURE, panels=panels, test=test, size=size
     )
+
+
+def against_fitted(diagnosed: DiagnosedFit) -> Linearity | None:
+    if not diagnosed.varies:
+        return None
+    return _linearity(diagnosed, [_scatter("residuals", diagnosed.means[0], _standardised(diagnosed), 0)])
+
+
+def against_linear_predictor(diagnosed: DiagnosedFit) -> Linearity | None:
+    if not diagnosed.varies:
+        return None
+    return _linearity(diagnosed, [_scatter("quantile_residuals", diagnosed.eta[0], _quantile_residuals(diagnosed), 0)])
+
+
+def binned_by_risk(diagnosed: DiagnosedFit) -> Linearity | None:
+    risk = diagnosed.means[0]
+    return _binned_linearity(diagnosed, [_bins("binned", risk, diagnosed.y - risk, risk * (1 - risk))])
+
+
+def binned_by_level(diagnosed: DiagnosedFit) -> Linearity | None:
+    """For the commonest levels."""
+    risks, levels, y = diagnosed.means, diagnosed.family.outcome.levels, diagnosed.y
+    commonest = np.argsort(-np.bincount(y.astype(np.intp)), kind="stable")[:MAX_LEVELS]
+    panels = [
+        _bins("binned", risks[j], (y == j) - risks[j], risks[j] * (1 - risks[j]), levels[j]) for j in sorted(commonest)
+    ]
+    check = _binned_linearity(diagnosed, panels)
+    return check and replace(check, undrawn_levels=len(levels) - len(commonest))
+
+
+def binned_martingale(diagnosed: DiagnosedFit) -> Linearity | None:
+    expected = diagnosed.cox_residuals.expected
+    return _binned_linearity(diagnosed, [_bins("martingale", diagnosed.eta[0], diagnosed.y - expected, expected)])
+
+
+def _bins(kind: PanelKind, x: Floats, residuals: Floats, variances: Floats, level: str | None = None) -> Panel:
+    """Observed minus expected, averaged over groups of rows with similar predictions."""
+    sizes, middle, mean, variance = binned(x, min(int(np.sqrt(len(x))), _MAX_BINS), residuals, variances)
+    return departure_panel(kind, middle, mean, Z_95 * np.sqrt(variance / sizes), part=level)
+
+
+def _binned_linearity(diagnosed: DiagnosedFit, panels: list[Panel]) -> Linearity | None:
+    if not diagnosed.varies:
+        return None
+    outside = sum(int((np.abs(panel.points[1]) > panel.band[2]).sum()) for panel in panels if panel.band is not None)
+    return replace(_linearity(diagnosed, panels), bins=sum(panel.points.shape[1] for panel in panels), outside=outside)
 
 
 def scale_location(diagnosed: DiagnosedFit) -> ConstantVariance | None:
     """With Koenker's form of the Breusch–Pagan test, on the fitted values."""
-    fitted, residuals = diagnosed.means[0], normal_residuals(diagnosed)
-    squares, roots = diagnosed.point.residual[0, 0] ** 2, np.sqrt(np.abs(residuals))
+    from statsmodels.stats.diagnostic import het_breuschpagan
+
+    residuals, eta = diagnosed.pearson_residuals, diagnosed.eta[0]
+    squares = residuals**2
     if not diagnosed.varies or not squares.std() > 1e-10 * squares.mean():
         return None
-    correlation = float(np.corrcoef(diagnosed.eta[0], squares)[0, 1])
-    panel = Panel(
-        "scale_location", thinned(fitted, roots), level_line(fitted, roots.mean()), trend=_trend(fitted, roots)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        test = Test.of(float(het_breuschpagan(residuals, np.column_stack([np.ones(len(eta)), eta / eta.std()]))[0]), 1)
+    ratio, roots = _sd_ratio(eta, squares), np.sqrt(np.abs(_standardised(diagnosed)))
+    return ConstantVariance(
+        concern=test.p < LEVEL,
+        serious=test.p < LEVEL and ratio >= SERIOUS_SD_RATIO,
+        panels=[_scatter("scale_location", diagnosed.means[0], roots, roots.mean())],
+        test=test,
+        rising=bool(eta @ (squares - squares.mean()) > 0),
+        sd_ratio=ratio,
     )
-    test = Test.of(diagnosed.rows * correlation**2, 1)
-    return ConstantVariance(concern=test.p < LEVEL, panels=[panel], test=test, rising=correlation > 0)
+
+
+def _sd_ratio(eta: Floats, squares: Floats) -> float:
+    """The larger residual SD over the smaller, of the lowest and highest quarters of the fitted values.
+
+    Where most rows share a fitted value, they are compared with the others.
+    """
+    tolerance = 1e-9 * np.ptp(eta)
+    first, third = np.quantile(eta, [0.25, 0.75])
+    low, high = eta <= first + tolerance, eta >= third - tolerance
+    variances = [
+        squares[rows].mean() for rows in ((low, high) if third - first > tolerance else (low & high, ~(low & high)))
+    ]
+    with np.errstate(divide="ignore"):
+        return float(np.sqrt(max(variances) / min(variances)))
 
 
 def normality(diagnosed: DiagnosedFit) -> Normality:
+    return _normality(_standardised(diagnosed), randomised=False)
+
+
+def quantile_normality(diagnosed: DiagnosedFit) -> Normality:
+    return _normality(_quantile_residuals(diagnosed), randomised=True)
+
+
+def _normality(residuals: Floats, *, randomised: bool) -> Normality:
     """A Q-Q plot, with Jarque and Bera's test of skewness and kurtosis."""
-    rows, residuals = diagnosed.rows, np.sort(normal_residuals(diagnosed))
-    standard = (residuals - residuals.mean()) / residuals.std()
-    skewness, kurtosis = float(np.mean(standard**3)), float(np.mean(standard**4)) - 3
+    from statsmodels.stats.stattools import jarque_bera
+
+    statistic, _, skewness, kurtosis = map(float, jarque_bera(residuals))
+    test = Test.of(statistic, 2)
+    return Normality(
+        concern=test.p < LEVEL,
+        serious=test.p < LEVEL and (abs(skewness) >= SERIOUS_SKEWNESS or kurtosis - 3 >= SERIOUS_KURTOSIS),
+        panels=[_qq(np.sort(residuals))],
+        test=test,
+        skewness=skewness,
+        excess_kurtosis=kurtosis - 3,
+        randomised=randomised,
+    )
+
+
+def _qq(ordered: Floats) -> Panel:
     # Ranks evenly spaced on the normal scale keep every point in the tails.
+    rows = len(ordered)
     reach = special.ndtri(1 - 0.5 / rows)
-    spaced = np.rint(special.ndtr(np.linspace(-reach, reach, _RANKS)) * rows - 0.5).astype(np.intp)
-    ranks = np.arange(rows) if rows <= _RANKS else np.unique(spaced)
+    spaced = np.rint(special.ndtr(np.linspace(-reach, reach, _QQ_POINTS)) * rows - 0.5).astype(np.intp)
+    ranks = np.arange(rows) if rows <= _QQ_POINTS else np.unique(spaced)
     normal = special.ndtri((ranks + 0.5) / rows)
     low, high = special.ndtri(special.betaincinv(ranks + 1, rows - ranks, [[0.025], [0.975]]))
-    line = np.array([[-reach, reach]] * 2)
-    panel = Panel("qq", np.array([normal, residuals[ranks]]), line, np.array([normal, low, high]))
-    test = Test.of(rows * (skewness**2 / 6 + kurtosis**2 / 24), 2)
-    return Normality(concern=test.p < LEVEL, panels=[panel], test=test, skewness=skewness, excess_kurtosis=kurtosis)
+    diagonal = np.array([[-reach, reach]] * 2)
+    return Panel("qq", np.array([normal, ordered[ranks]]), diagonal, np.array([normal, low, high]))

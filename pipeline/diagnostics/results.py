@@ -4,54 +4,44 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pipeline.diagnostics.collinearity import Inflation
-from pipeline.models.arrays import Floats
+from pipeline.diagnostics.panels import Panel
 from pipeline.models.sampling import Test
 from pipeline.records import INLINE, UNPUBLISHED
 
-PanelKind = Literal[
-    "residuals", "quantile_residuals", "binned", "martingale", "scale_location", "qq", "simulated", "dispersion",
-    "leverage", "influence", "hazards", "odds",
+CheckName = Literal[
+    "residuals", "binned_residuals", "scale_location", "normality", "overdispersion", "simulated", "influence",
+    "proportional_hazards", "proportional_odds",
 ]  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Panel:
-    """What one panel of the figure draws. Its size does not depend on the rows."""
-
-    kind: PanelKind
-    points: Floats
-    """(2, m): x and y."""
-    reference: Floats | None = None
-    """(2, m): the line that the model expects."""
-    band: Floats | None = None
-    """(3, m): x, low and high."""
-    trend: Floats | None = None
-    """(2, m): means over groups of rows."""
-    about: str | None = None
-    """The term, or the response's level, that it shows."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
     concern: bool
     """Whether there is evidence against the assumption."""
+    serious: bool
+    """Whether the departure is also large enough to matter."""
     panels: list[Panel] = field(metadata=UNPUBLISHED)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Curvature(Check):
-    """Whether the residuals bend with the linear predictor. There is no test if the model spans its square."""
+class Linearity(Check):
+    """Whether the residuals curve with the linear predictor. There is no test if the model spans its square."""
 
     test: Test | None = field(metadata=INLINE)
+    size: float | None
+    """√((χ² − df) / m), for the limiting sample size m."""
     bins: int | None = None
     outside: int | None = None
     """Of binned residuals, those outside their 95% band."""
+    undrawn_levels: int = field(default=0, metadata=UNPUBLISHED)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConstantVariance(Check):
     test: Test = field(metadata=INLINE)
     rising: bool
+    sd_ratio: float
+    """The larger residual SD over the smaller, in the lowest and highest quarters of the fitted values."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +49,8 @@ class Normality(Check):
     test: Test = field(metadata=INLINE)
     skewness: float
     excess_kurtosis: float
+    randomised: bool = field(metadata=UNPUBLISHED)
+    """Whether they are the randomised quantile residuals of a discrete response."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +59,8 @@ class Simulation(Check):
 
     simulations: int
     p: float
+    misplaced: float
+    """The share of rows that would have to change bars for the histograms to agree."""
     zeros: float | None = None
     zeros_expected: float | None = None
 
@@ -94,18 +88,25 @@ class Proportionality(Check):
     """Of hazards or of odds. The test is of all terms together."""
 
     test: Test = field(metadata=INLINE)
+    size: float
+    """√((χ² − df) / m), for the limiting sample size m."""
     worst: str | None
+    varying: list[str]
+    """The terms whose effects vary seriously, the worst first."""
     terms: dict[str, Test] = field(metadata=UNPUBLISHED)
+    untested_cuts: int = field(default=0, metadata=UNPUBLISHED)
 
 
-AnyCheck = Curvature | ConstantVariance | Normality | Simulation | Overdispersion | Influence | Proportionality
+AnyCheck = Linearity | ConstantVariance | Normality | Simulation | Overdispersion | Influence | Proportionality
 
 
 @dataclass(frozen=True)
 class Checks:
     of: Literal["model", "linear predictor", "exact fit", "separation"]
     """What was checked or, for the last two, why nothing was."""
-    checks: dict[str, AnyCheck]
+    checks: dict[CheckName, AnyCheck]
+    imputed: bool = field(metadata=UNPUBLISHED)
+    clustered: bool = field(metadata=UNPUBLISHED)
 
 
 @dataclass(frozen=True, kw_only=True)

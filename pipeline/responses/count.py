@@ -29,7 +29,7 @@ from pipeline.spec.response import ResponseSpec
 class Count(ResponseKind):
     families = ("poisson", "negative_binomial")
     leading_metric = "c"
-    diagnostics = ("quantile_residuals", "normality", "overdispersion", "simulated", "cooks_distance")
+    diagnostics = ("quantile_residuals", "quantile_normality", "overdispersion", "simulated_counts", "cooks_distance")
 
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
         counts = snapped_to_whole(table.numbers(spec.column))

@@ -20,8 +20,8 @@ from pipeline.spec.response import ResponseSpec
 
 Diagnostic = Literal[
     "residuals", "quantile_residuals", "binned_residuals", "binned_residuals_by_level", "martingale_residuals",
-    "scale_location", "normality", "simulated", "overdispersion", "proportional_odds", "proportional_hazards",
-    "cooks_distance", "one_step_distance",
+    "scale_location", "normality", "quantile_normality", "simulated", "simulated_counts", "overdispersion",
+    "proportional_odds", "proportional_hazards", "cooks_distance", "one_step_distance",
 ]  # fmt: skip
 
 

@@ -34,7 +34,7 @@ _MAX_INDICATORS = 7
 class Ordinal(ResponseKind):
     families = ("ordinal",)
     leading_metric = "c"
-    diagnostics = ("proportional_odds", "quantile_residuals", "normality", "one_step_distance")
+    diagnostics = ("proportional_odds", "quantile_residuals", "quantile_normality", "one_step_distance")
 
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
         if not (spec.levels or table.is_numeric(spec.column) or table.texts(spec.column).ordered):

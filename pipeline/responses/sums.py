@@ -29,6 +29,7 @@ def predictable(expected: Floats, weightings: Sequence[Floats]) -> tuple[Floats,
 def squared_errors(family: Family, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
     """Of each of the family's targets."""
     rows, targets = len(family.outcome), family.targets
+    family.outcome.require_unweighted("performance metrics")
     expected, weightings = predictable(expected, weightings)
     known = np.array([np.ones(rows) if target.weights is None else target.weights for target in targets])
     squares = expected - np.array([target.observed for target in targets])

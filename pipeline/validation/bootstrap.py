@@ -19,6 +19,11 @@ from pipeline.validation.stability import Trace, traces
 MAX_FAILED = 0.1
 
 
+def too_many_failed(failed: int, total: int) -> bool:
+    """Whether the resamples or folds that could be fitted are too selective to stand for all."""
+    return failed > MAX_FAILED * total
+
+
 @dataclass(frozen=True)
 class Attempts:
     numbers: Ints
@@ -46,8 +51,7 @@ class Attempts:
 
     @property
     def trusted(self) -> bool:
-        """Whether so few failed that the rest can stand for all."""
-        return self.failed <= MAX_FAILED * self.total
+        return not too_many_failed(self.failed, self.total)
 
 
 @dataclass(frozen=True)
@@ -73,14 +77,14 @@ class _Job:
 
 def apparent_slope(scoring: Scoring, fits: Fits, counts: Floats) -> Floats:
     """Each fit's calibration slope on the rows that it was fitted to."""
-    if fits.fits[0].maximum_likelihood and scoring.family.outcome.family != "firth":
+    if fits.fits[0].maximum_likelihood and scoring.family.apparent_slope_is_one:
         # The score equations make it exactly 1.
         return np.array([1.0 if fit.estimated.any() else np.nan for fit in fits.fits])
     return calibration_slope(scoring.family, fits.ancillary, fits.fitted_eta, counts)
 
 
 def apparent(scoring: Scoring, final: Fits) -> Tallies:
-    all_rows = np.ones((1, final.eta.shape[-1]))
+    all_rows = scoring.family.outcome.all_rows_once
     (tallies,) = scoring.tally(final.baseline, final.fitted_eta, [all_rows])
     return tallies | {"slope": apparent_slope(scoring, final, all_rows)}
 
@@ -106,7 +110,7 @@ def _run_block(job: _Job, numbers: range) -> Replicates:
     attempts = Attempts.of(fits, numbers)
     if not fits.fits:
         return Replicates(attempts, {}, {}, [])
-    counts, all_rows = sample.counts[fits.succeeded], np.ones((1, job.resamples.rows))
+    counts, all_rows = sample.counts[fits.succeeded], scoring.family.outcome.all_rows_once
     if fits.training_eta is None:
         train, test = scoring.tally(fits.baseline, fits.eta, [counts, all_rows])
     else:

@@ -5,12 +5,13 @@ prediction plus a local linear smooth of observed minus predicted, so a calibrat
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.models.arrays import Floats
+from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.family import Target
+from pipeline.records import MIN_ROWS
 
 BINS = 100
 POINTS = 40
@@ -45,6 +46,8 @@ class Smoother:
     """(G,): where the curve is given, from the 1st to the 99th percentile of the predictions."""
     distances: Floats
     """(G, BINS): from each of those points to each bin, in bandwidths."""
+    supported: Bools
+    """(G,): whether at least `MIN_ROWS` rows are near enough to count."""
 
     @classmethod
     def around(cls, target: Target, predicted: Floats) -> "Smoother":
@@ -58,14 +61,21 @@ class Smoother:
         points = _linked(grid, target.scale)[:, None]
         reach = 1.1 * np.quantile(np.abs(linked - points), _span(target), axis=1, keepdims=True)
         bandwidth = np.maximum(reach if target.scale == "real" else np.minimum(reach, _WIDEST), 4 * width)
-        return cls(target.scale, low, width, grid, (low + (np.arange(BINS) + 0.5) * width - points) / bandwidth)
+        distances = (low + (np.arange(BINS) + 0.5) * width - points) / bandwidth
+        smoother = cls(target.scale, low, width, grid, distances, np.ones(POINTS, bool))
+        observed = predicted if target.weights is None else predicted[target.weights > 0]
+        rows = (np.abs(distances) < 1) @ np.bincount(smoother._bins(observed), minlength=BINS)
+        return replace(smoother, supported=rows >= MIN_ROWS)
 
-    def tally(self, target: Target, predicted: Floats, weightings: Sequence[Floats]) -> list[Floats]:
-        """For each weighting, (B, 2, BINS): each bin's weight, and its weighted sum of observed − predicted."""
+    def _bins(self, predicted: Floats) -> Ints:
         places = _linked(predicted, self.scale)
         places -= self.low
         places *= 1 / self.width
-        bins = np.clip(places, 0, BINS - 1, out=places).astype(np.intp)
+        return np.clip(places, 0, BINS - 1, out=places).astype(np.intp)
+
+    def tally(self, target: Target, predicted: Floats, weightings: Sequence[Floats]) -> list[Floats]:
+        """For each weighting, (B, 2, BINS): each bin's weight, and its weighted sum of observed − predicted."""
+        bins = self._bins(predicted)
         bins += BINS * np.arange(len(bins))[:, None]
         errors, tallies = target.observed - predicted, []
         for weights in weightings:
@@ -75,8 +85,8 @@ class Smoother:
         return tallies
 
     def curves(self, tallies: Floats) -> Floats:
-        """(B, G): the observed mean at each predicted value. It is NaN where no prediction is near."""
-        kernel = np.maximum(1 - np.abs(self.distances) ** 3, 0) ** 3
+        """(B, G): the observed mean at each predicted value. It is NaN where too few predictions are near."""
+        kernel = np.maximum(1 - np.abs(self.distances) ** 3, 0) ** 3 * self.supported[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
             total = tallies[:, 0] @ kernel.T
             centre, square = (tallies[:, 0] @ (kernel * self.distances**power).T / total for power in (1, 2))

@@ -48,7 +48,7 @@ def validate_externally(
     rows = len(family.outcome)
     scoring = Scoring.around(family, baseline, eta, thresholds)
     job = _Job(scoring, baseline, eta, Resamples(RESAMPLES, rows, seed, clusters, step="external"))
-    observed = job.tally(np.ones((1, rows)))
+    observed = job.tally(family.outcome.all_rows_once)
     resampled = stacked(parallel_map(_run_block, job, blocks(RESAMPLES, rows)))
     estimates, replicates = (
         metric_values(family, tallies) | {"intercept": tallies["intercept"]} for tallies in (observed, resampled)

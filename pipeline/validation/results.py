@@ -43,6 +43,10 @@ class BootstrapSummary:
     """After a search, the share of resamples that kept each term."""
 
     @property
+    def fits(self) -> int:
+        return self.resamples
+
+    @property
     def estimates(self) -> dict[str, MetricEstimate]:
         """The corrected metrics. There are none if too many resamples failed."""
         return {
@@ -63,6 +67,10 @@ class CrossValidationSummary:
     """Empty if too many folds failed."""
     unscored: float | None = None
     """The share of held-out rows that could not be predicted, since the training rows lacked their stratum."""
+
+    @property
+    def fits(self) -> int:
+        return self.folds * self.repeats
 
     @property
     def estimates(self) -> dict[str, MetricEstimate]:
@@ -103,6 +111,8 @@ class Performance:
     cross_validation: CrossValidationSummary | None
     calibration: dict[str, CalibrationCurve]
     decision: dict[str, DecisionCurve] | None
+    apparent: dict[str, float] = field(metadata=UNPUBLISHED)
+    weighted_for_censoring: bool = field(metadata=UNPUBLISHED)
     leading_metric: str = field(metadata=UNPUBLISHED)
     prefers_cross_validation: bool = field(metadata=UNPUBLISHED)
     """The bootstrap is itself optimistic after heavy selection, or with too many parameters."""

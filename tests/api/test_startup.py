@@ -31,6 +31,6 @@ def test_check_loads_nothing_that_fits_or_draws(study):
 def test_a_run_loads_only_what_it_uses_and_a_cached_one_no_step(study):
     fresh = imported("run", study, "--jobs", 1, cwd=study.parent)
     # SciPy brings in numpy.f2py, and that brings in charset_normalizer.
-    assert fresh & HEAVY - {"charset_normalizer"} == {"scipy", "matplotlib", "jinja2"}
-    assert not fresh & {"scipy.stats", "scipy.optimize", "scipy.linalg", "matplotlib.pyplot"}
+    assert fresh & HEAVY - {"charset_normalizer"} == {"scipy", "matplotlib", "jinja2", "statsmodels"}
+    assert not fresh & {"statsmodels.api", "statsmodels.formula.api", "matplotlib.pyplot"}
     assert not imported("run", study, cwd=study.parent) & {*HEAVY, "pipeline.study.nodes"}

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 from statsmodels.stats.diagnostic import het_breuschpagan, linear_reset
 
-from pipeline.diagnostics.diagnosed_fit import MAX_POINTS
+from pipeline.diagnostics.panels import MAX_POINTS
 from pipeline.report.render import render
 from tests.support import RESPONSES, model, run, simulate
 
@@ -105,7 +105,7 @@ def test_a_fault_is_found(check, response, frame):
 
 def test_an_exact_fit_is_a_caution_and_has_no_checks():
     found = run(FRAME.assign(y=2 * FRAME["a"] - FRAME["b"]), "continuous").results
-    assert [caution["topic"] for caution in found["cautions"]] == ["exact fit"]
+    assert [caution["topic"] for caution in found["cautions"]] == ["exact fit", "performance"]
     assert found["models"]["full"]["diagnostics"] == {"of": "exact fit", "checks": {}}
 
 

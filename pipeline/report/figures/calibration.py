@@ -80,12 +80,6 @@ def calibration_figure(curves: Mapping[str, CalibrationCurve | ExternalCalibrati
 
 
 # LEGACY
-def internal(run: Run, labels: Labels, model: str) -> Figure | None:
-    result = run.record.models[model]
-    return calibration_figure(result.performance.calibration, labels) if result.summary.terms else None
-
-
-# LEGACY
 def external(run: Run, labels: Labels, model: str, table: str) -> Figure | None:
     curves = run.results["models"][model]["external"][table]["calibration"]
     typed = {

@@ -29,11 +29,6 @@ def decision_figure(curves: Mapping[str, DecisionCurve | ExternalDecision], labe
 
 
 # LEGACY
-def internal(run: Run, labels: Labels, model: str) -> Figure | None:
-    return decision_figure(run.record.models[model].performance.decision or {}, labels)
-
-
-# LEGACY
 def external(run: Run, labels: Labels, model: str, table: str) -> Figure | None:
     curves = run.results["models"][model]["external"][table]["decision"]
     typed = {target: ExternalDecision(*(np.array(part, float) for part in c.values())) for target, c in curves.items()}

@@ -1,62 +1,68 @@
 """The checks of a model's assumptions, as one figure."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.diagnostics.collinearity import PROBLEM
-from pipeline.diagnostics.results import Panel
+from pipeline.diagnostics.collinearity import PROBLEM, Inflation
+from pipeline.diagnostics.panels import Panel, PanelKind
 from pipeline.report.figures.style import BLUE, GREY, ORANGE, WIDTH, panels, wrap
 from pipeline.report.labels import Labels
-from pipeline.study.execute import Run
 
+MAX_TOLERANCES = 6
 # Each kind of panel's title, x axis and y axis.
-_TEXT = {
+_TEXT: dict[PanelKind, tuple[str, str, str]] = {
     "residuals": ("Residuals", "Fitted value", "Standardised residual"),
     "quantile_residuals": ("Residuals", "Linear predictor (centred)", "Quantile residual"),
     "binned": ("Binned residuals", "Predicted probability", "Observed − predicted"),
     "martingale": ("Binned residuals", "Linear predictor (centred)", "Martingale residual"),
     "scale_location": ("Scale and location", "Fitted value", "√|residual|"),
     "qq": ("Normal Q-Q", "Normal quantile", "Residual"),
-    "simulated": ("Observed and simulated", "", "Share of rows"),
+    "simulated": ("Observed and simulated", "{response}", "Share of rows"),
     "dispersion": ("Dispersion", "Fitted mean", "Variance"),
     "leverage": ("Influence", "Leverage", "Cook's distance"),
     "influence": ("Influence", "Row", "Cook's distance"),
-    "hazards": ("Proportional hazards", "Time", "Log HR less its average"),
-    "odds": ("Proportional odds", "Cut point", "Log OR less its average"),
+    "hazards": ("Proportional hazards", "{time}", "Log HR minus its average"),
+    "odds": ("Proportional odds", "Cut point", "Log OR minus its average"),
 }
 _MANY_POINTS = 40
-_LOWEST = 6
 
 
-def checks(run: Run, labels: Labels, model: str) -> Figure | None:
-    found: list[Panel] = [panel for check in run.values[f"checks:{model}"].checks.values() for panel in check.panels]
-    inflated = run.results["models"][model].get("collinearity", {})
-    count = len(found) + (len(inflated) > 1)
-    if not count:
+@dataclass(frozen=True)
+class AxisNames:
+    response: str
+    time: str
+
+
+def diagnostics_figure(
+    checked: Sequence[Panel], inflation: Mapping[str, Inflation], names: AxisNames, labels: Labels
+) -> Figure | None:
+    """`inflation` has the lowest tolerance first."""
+    if not (count := len(checked) + bool(inflation)):
         return None
-    figure, axes = panels(count, 2 if count == 4 else 3, 2.15, WIDTH if count > 1 else WIDTH / 2)
-    for one, panel in zip(axes, found, strict=False):
-        _draw(one, panel)
-        _label(one, panel, run, labels)
-    if count > len(found):
-        _draw_tolerance(axes[-1], inflated, labels)
+    figure, grid = panels(count, 2 if count == 4 else 3, 2.15, WIDTH if count > 1 else WIDTH / 2)
+    for axes, panel in zip(grid, checked, strict=False):
+        _draw(axes, panel)
+        _label(axes, panel, names, labels)
+    if inflation:
+        _draw_tolerance(grid[-1], inflation, labels)
     return figure
 
 
-def _draw_tolerance(axes: Axes, inflated: Mapping[str, Any], labels: Labels) -> None:
-    terms = sorted(inflated, key=lambda term: inflated[term]["tolerance"]["estimate"])[:_LOWEST]
-    estimate, low, high = ([inflated[term]["tolerance"][key] for term in terms] for key in ("estimate", "low", "high"))
+def _draw_tolerance(axes: Axes, inflation: Mapping[str, Inflation], labels: Labels) -> None:
+    terms = list(islice(inflation, MAX_TOLERANCES))
+    tolerances = [inflation[term].tolerance for term in terms]
     places = range(len(terms))
     axes.axvline(PROBLEM, color=GREY, linewidth=1, linestyle="--")
-    axes.hlines(places, low, high, color=BLUE)
-    axes.plot(estimate, places, "o", color=BLUE, markersize=3.5)
+    axes.hlines(places, [each.low for each in tolerances], [each.high for each in tolerances], color=BLUE)
+    axes.plot([each.estimate for each in tolerances], places, "o", color=BLUE, markersize=3.5)
     # Names go over the points, since a column of them would narrow every panel.
     for place, term in enumerate(terms):
         axes.text(0.03, place - 0.2, wrap(labels.name(term), 28, 1), fontsize=7, in_layout=False)
-    title = "Collinearity" if len(terms) == len(inflated) else f"Collinearity: worst {len(terms)}"
+    title = "Collinearity" if len(terms) == len(inflation) else f"Collinearity: worst {len(terms)}"
     axes.set(title=title, xlabel="Tolerance", xlim=(0, 1.03), ylim=(len(terms) - 0.6, -0.8), yticks=[])
 
 
@@ -73,20 +79,14 @@ def _draw(axes: Axes, panel: Panel) -> None:
         axes.plot(*panel.trend, color=ORANGE)
 
 
-def _label(axes: Axes, panel: Panel, run: Run, labels: Labels) -> None:
-    title, across, up = _TEXT[panel.kind]
-    response = run.spec.response
-    if panel.kind == "simulated":
-        across = f"{response.transform}({labels.response})" if response.transform else labels.response
-    elif panel.kind == "hazards" and response.unit:
-        across = f"Time ({response.unit})"
-    elif panel.kind == "odds":
-        levels = run.values["outcome"].levels
-        names = [wrap(f"≥{_short(levels[int(level)])}", 12, 1) for level in panel.points[0]]
-        axes.set_xticks(panel.points[0], names, rotation=35 if sum(map(len, names)) > 16 else 0)
-    if panel.about:
-        title += "\n" + wrap(panel.about if panel.kind == "binned" else labels.name(panel.about), 26, 1)
-    axes.set(title=title, xlabel=wrap(across), ylabel=up)
+def _label(axes: Axes, panel: Panel, names: AxisNames, labels: Labels) -> None:
+    title, x_name, y_name = _TEXT[panel.kind]
+    if panel.ticks:
+        ticks = [wrap(f"≥{_short(level)}", 12, 1) for level in panel.ticks]
+        axes.set_xticks(panel.points[0], ticks, rotation=35 if sum(map(len, ticks)) > 16 else 0)
+    if subtitle := [wrap(text, 26, 1) for text in (panel.term and labels.name(panel.term), panel.part) if text]:
+        title += "\n" + (": " if sum(map(len, subtitle)) < 26 else ":\n").join(subtitle)
+    axes.set(title=title, xlabel=wrap(x_name.format(response=names.response, time=names.time)), ylabel=y_name)
 
 
 def _short(level: str) -> str:

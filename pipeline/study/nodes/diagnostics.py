@@ -1,6 +1,8 @@
 """Checks of each model's assumptions. They inform, and change nothing."""
 
-from pipeline.diagnostics import run_checks
+from pipeline.data.predictors import Predictors
+from pipeline.diagnostics import run_checks, slow_import
+from pipeline.diagnostics.cautions import exact_fit, extreme_collinearity, failed_checks
 from pipeline.diagnostics.collinearity import Inflation, variance_inflation
 from pipeline.diagnostics.diagnosed_fit import diagnosed_fit
 from pipeline.diagnostics.proportionality import tests_by_term
@@ -9,23 +11,27 @@ from pipeline.engine.dag import optional
 from pipeline.errors import Caution
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
+from pipeline.responses import kind_for, kind_of
 from pipeline.study.nodes.fitting import FitSteps
-
-# The share of the response's variance under which what a fit leaves is only rounding.
-_EXACT = 1e-12
 
 
 class DiagnosticSteps:
     def __init__(self, fit: FitSteps) -> None:
         graph, spec, name = fit.plan.graph, fit.plan.spec, fit.name
         self.collinearity = (
-            None if fit.model.penalised else graph.add(f"collinearity:{name}", collinearity, store=True)(*fit.fitted)
+            None if fit.kind.penalised else graph.add(f"collinearity:{name}", collinearity, store=True)(*fit.fitted)
         )
-        self.checks = graph.add(f"checks:{name}", checks, timed_as=f"diagnostics:{name}", store=True)(
-            *fit.fitted, seed=spec.seed
+        has_terms = bool(fit.model.terms) and not (fit.kind.penalised or fit.model.shrink)
+        loads = slow_import(kind_for(spec.response).diagnostics, has_terms=has_terms)
+        self.checks = graph.add(f"checks:{name}", checks, timed_as=f"diagnostics:{name}", loads=loads, store=True)(
+            *fit.fitted, fit.plan.reduction.reduced.output, seed=spec.seed
         )
         self.result = graph.add(f"diagnostics:{name}", diagnostics)(self.checks.output, optional(self.collinearity))
-        self.cautions = [graph.add(f"cautions:diagnostics:{name}", cautions)(self.checks.output, name=name)]
+        self.cautions = [
+            graph.add(f"cautions:diagnostics:{name}", cautions)(
+                self.result.output, name=name, primary=name == spec.primary_model
+            )
+        ]
 
 
 def collinearity(procedure: Procedure, final: Fits) -> dict[str, Inflation]:
@@ -35,14 +41,17 @@ def collinearity(procedure: Procedure, final: Fits) -> dict[str, Inflation]:
     return variance_inflation(fit.design, regression.columns[0].matrix, used, regression.clusters)
 
 
-def checks(procedure: Procedure, final: Fits, *, seed: int) -> Checks:
-    diagnosed = diagnosed_fit(procedure.regression_of(final.only), final.only, seed)
-    if diagnosed is None:
-        return Checks("separation", {})
-    family = diagnosed.family
-    if family.estimates_dispersion and diagnosed.solution.deviance[0] <= _EXACT * family.unit * diagnosed.rows:
-        return Checks("exact fit", {})
-    return Checks("model" if final.only.maximum_likelihood else "linear predictor", run_checks(diagnosed))
+def checks(procedure: Procedure, final: Fits, predictors: Predictors, *, seed: int) -> Checks:
+    fit = final.only
+    regression = procedure.regression_of(fit)
+    imputed, clustered = len(regression.frames) > 1, regression.clusters is not None
+    exposures = {name for name, form in predictors.forms.items() if form.role == "exposure"}
+    if not (diagnosed := diagnosed_fit(regression, fit, exposures, seed)):
+        return Checks("separation", {}, imputed, clustered)
+    if diagnosed.family.fits_exactly(float(diagnosed.solution.deviance[0])):
+        return Checks("exact fit", {}, imputed, clustered)
+    checked = run_checks(diagnosed, kind_of(diagnosed.family.outcome).diagnostics)
+    return Checks("model" if fit.maximum_likelihood else "linear predictor", checked, imputed, clustered)
 
 
 def diagnostics(checks: Checks, collinearity: dict[str, Inflation] | None) -> Diagnostics:
@@ -58,10 +67,9 @@ def diagnostics(checks: Checks, collinearity: dict[str, Inflation] | None) -> Di
     )
 
 
-def cautions(checks: Checks, *, name: str) -> list[Caution]:
-    exact = Caution(
-        "exact fit",
-        f"The model {name} fits the response exactly, so its errors and tests reflect only rounding. "
-        "Check whether the response was computed from the predictors.",
-    )
-    return [exact] if checks.of == "exact fit" else []
+def cautions(diagnostics: Diagnostics, *, name: str, primary: bool) -> list[Caution]:
+    """The section on diagnostics lists the failed checks of the models that are not `primary`."""
+    raised = [*exact_fit(diagnostics.diagnostics, name)]
+    if primary:
+        raised += [*failed_checks(diagnostics.diagnostics), *extreme_collinearity(diagnostics.collinearity or {})]
+    return raised

@@ -50,6 +50,7 @@ class ModelSteps:
             *self.inference.cautions,
             *self.diagnostics.cautions,
             *self.validation.cautions,
+            *self.stability.cautions,
         ]
 
     def add_result(self, external: Iterable[tuple[str, ExternalSteps]]) -> Node[ModelResult]:

@@ -1,13 +1,14 @@
 """How far each model's result moved between the bootstrap's resamples."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
 from pipeline.effects.settings import Settings
 from pipeline.engine.dag import Node, outputs
+from pipeline.errors import Caution
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.records import INLINE, UNPUBLISHED
@@ -17,6 +18,7 @@ from pipeline.study.nodes.inference import ModelSummary
 from pipeline.study.nodes.validation import ValidationSteps
 from pipeline.validation import variability
 from pipeline.validation.bootstrap import Replicates
+from pipeline.validation.cautions import unstable_selection
 from pipeline.validation.results import Performance
 from pipeline.validation.stability import TrackedEstimates
 from pipeline.validation.variability import ModelFrequencies, PredictionInstability
@@ -47,6 +49,7 @@ class StabilitySteps:
             effects.effects,
             validation.performance,
         )
+        self.cautions: list[Node[Sequence[Caution]]] = []
         if not (replicates and validation.traced):
             return
         self.stability = graph.add(f"stability:{name}", stability, store=True)(
@@ -68,6 +71,12 @@ class StabilitySteps:
         self.performance = graph.add(f"resampled:performance:{name}", with_inclusion, timed_as=timed_as)(
             self.performance.output, resampled
         )
+        if name == fit.plan.spec.primary_model and fit.plan.spec.purpose != "effect":
+            self.cautions.append(graph.add(f"cautions:stability:{name}", cautions)(self.summary.output, resampled))
+
+
+def cautions(summary: ModelSummary, stability: Stability | None) -> list[Caution]:
+    return [*unstable_selection(summary.terms, stability.inclusion)] if stability and stability.inclusion else []
 
 
 def stability(

@@ -17,9 +17,11 @@ from pipeline.study.budget import Budget
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.study.nodes.plan import PlanSteps
 from pipeline.validation import summary
-from pipeline.validation.bootstrap import MAX_FAILED, Replicates, apparent, bootstrap
+from pipeline.validation.bootstrap import Replicates, apparent, bootstrap
+from pipeline.validation.cautions import incomplete_validation, not_validated, poor_performance
 from pipeline.validation.cross_validation import HeldOut, cross_validate
 from pipeline.validation.draws import Folds, Resamples
+from pipeline.validation.metrics import metric_values
 from pipeline.validation.results import Performance
 from pipeline.validation.scoring import Scoring
 
@@ -44,7 +46,7 @@ class ValidationSteps:
     def __init__(self, fit: FitSteps, draws: DrawSteps) -> None:
         graph, spec, name = fit.plan.graph, fit.plan.spec, fit.name
         self.fit = fit
-        # A prespecified model's stability is the yardstick for a searched one's.
+        # A prespecified model is traced too, as a reference for the stability of the others.
         self.traced = not all(model_kind(spec.models, other).classical for other in spec.models)
         timed_as = f"bootstrap:{name}" if draws.resamples else f"cross_validation:{name}" if draws.folds else None
         self.scoring = graph.add(f"scoring:{name}", scoring, timed_as=timed_as)(
@@ -69,7 +71,14 @@ class ValidationSteps:
             fit.plan.budget.budget.output,
             searched=fit.kind.data_driven,
         )
-        self.cautions = [graph.add(f"cautions:validation:{name}", cautions)(*validated, name=name)]
+        self.cautions = [
+            graph.add(f"cautions:validation:{name}", cautions)(
+                self.performance.output,
+                name=name,
+                purpose=spec.purpose if name == spec.primary_model else None,
+                external=bool(spec.validation.external),
+            )
+        ]
 
 
 def resamples(cohort: Cohort, *, given: int | Path, seed: int) -> Resamples:
@@ -113,18 +122,18 @@ def performance(
         summary.summarise_folds(scoring, held_out) if held_out else None,
         summary.calibration_curves(scoring, training, replicates, held_out),
         summary.decision_curves(scoring, training, replicates, held_out) or None,
+        apparent={name: float(value) for name, (value,) in metric_values(scoring.family, training).items()},
+        weighted_for_censoring=any(target.weights is not None for target in scoring.family.targets),
         leading_metric=kind_of(scoring.family.outcome).leading_metric,
         prefers_cross_validation=searched or not budget.within,
     )
 
 
-def cautions(replicates: Replicates | None, held_out: HeldOut | None, *, name: str) -> list[Caution]:
-    return [
-        Caution(
-            "validation",
-            f"The model {name} failed in {done.attempts.failed} of {done.attempts.total} {what} "
-            f"({', '.join(done.attempts.failures)}). That is over {MAX_FAILED:.0%}, so they give no corrected figure.",
-        )
-        for what, done in (("resamples", replicates), ("folds", held_out))
-        if done and not done.attempts.trusted
-    ]
+def cautions(performance: Performance, *, name: str, purpose: str | None, external: bool) -> list[Caution]:
+    """`purpose` is the study's, and None for a model that is not the primary one."""
+    raised = [*incomplete_validation(performance, name, primary=purpose is not None)]
+    if purpose == "prediction" and not external:
+        raised += not_validated(performance)
+    if purpose in ("prediction", "exploration"):
+        raised += poor_performance(performance)
+    return raised

@@ -1,0 +1,135 @@
+"""How far each model's predictions, terms and coefficients moved between the bootstrap's resamples."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from pipeline.report.context import ReportContext, primary_first
+from pipeline.report.document import Cell, Table
+from pipeline.report.figures.stability import inclusion_figure, instability_figure
+from pipeline.report.gallery import Plot
+from pipeline.report.labels import Labels
+from pipeline.report.numbers import capitalize_first, interval, num, percent
+from pipeline.report.terms import term_changes
+from pipeline.study.nodes.model import ModelResult
+from pipeline.study.nodes.stability import Stability
+from pipeline.study.results import Results
+from pipeline.validation.variability import ModelFrequencies
+
+_MAX_PANELS = 6
+_MAX_BARS = 40
+_MAX_ROWS = 60
+
+
+@dataclass(frozen=True)
+class TermsKept:
+    name: str
+    resamples: int
+    frequencies: ModelFrequencies
+    winners: list[tuple[str, float]]
+    inclusion: Plot
+    bars: int
+    terms: int
+    term_sets: Table
+
+
+@dataclass(frozen=True)
+class CoefficientRanges:
+    name: str
+    table: Table
+    can_drop_terms: bool
+    without_range: int
+
+
+@dataclass(frozen=True)
+class StabilitySection:
+    failed_models: list[str]
+    """Those that too many resamples could not fit."""
+    differences: Table
+    instability: Plot
+    drawn_prediction: str | None
+    """Which one, if the models give several."""
+    undrawn_models: list[str]
+    searches: list[TermsKept]
+    coefficients: list[CoefficientRanges]
+
+
+def build(report: ReportContext[Results]) -> StabilitySection | None:
+    models, labels = primary_first(report), report.labels
+    if not (stabilities := {name: model.stability for name, model in models.items() if model.stability}):
+        return None
+    drawn = {name: stability.predictions for name, stability in islice(stabilities.items(), _MAX_PANELS)}
+    first = next(iter(stabilities.values()))
+    differences = (
+        [name, labels.prediction(target), num(difference)]
+        for name, stability in stabilities.items()
+        for target, difference in stability.mean_absolute_difference.items()
+    )
+    return StabilitySection(
+        failed_models=[name for name in models if name not in stabilities],
+        differences=Table.of(["Model", "Prediction", "Mean absolute difference"], differences, _MAX_ROWS),
+        instability=Plot(
+            "prediction-instability",
+            "Instability of individual predictions",
+            partial(instability_figure, drawn, labels),
+        ),
+        drawn_prediction=labels.prediction(first.predictions.target)
+        if len(first.mean_absolute_difference) > 1
+        else None,
+        undrawn_models=[name for name in stabilities if name not in drawn],
+        searches=[
+            kept
+            for name, stability in stabilities.items()
+            if (kept := _terms_kept(name, models[name], stability, labels))
+        ],
+        # A study of an effect reports its exposure alone.
+        coefficients=[
+            _coefficient_ranges(name, models[name], stability)
+            for name, stability in stabilities.items()
+            if stability.coefficients and report.spec.purpose != "effect"
+        ],
+    )
+
+
+def _terms_kept(name: str, model: ModelResult, stability: Stability, labels: Labels) -> TermsKept | None:
+    bootstrap, frequencies, reported = model.performance.bootstrap, stability.frequencies, model.summary.terms
+    if not (bootstrap and frequencies and stability.inclusion):
+        return None
+    commonest = dict(_descending(stability.inclusion)[:_MAX_BARS])
+    term_sets: list[list[Cell]] = [
+        [
+            capitalize_first(term_changes(labels, kept.terms, reported)) or "The reported terms",
+            len(kept.terms),
+            percent(kept.share, 1),
+        ]
+        for kept in frequencies.models
+    ]
+    return TermsKept(
+        name=name,
+        resamples=bootstrap.resamples - bootstrap.failed,
+        frequencies=frequencies,
+        winners=_descending(stability.chosen or {}),
+        inclusion=Plot(
+            f"inclusion-{name}",
+            f"How often each term was kept by {name}",
+            partial(inclusion_figure, commonest, reported, labels),
+        ),
+        bars=len(commonest),
+        terms=len(stability.inclusion),
+        term_sets=Table.of(["Against the reported terms", "Terms", "Resamples"], term_sets),
+    )
+
+
+def _descending(shares: dict[str, float]) -> list[tuple[str, float]]:
+    return sorted(shares.items(), key=lambda item: -item[1])
+
+
+def _coefficient_ranges(name: str, model: ModelResult, stability: Stability) -> CoefficientRanges:
+    coefficients = model.summary.coefficients
+    rows = ([column, interval(coefficients[column])] for column in stability.coefficients)
+    return CoefficientRanges(
+        name,
+        Table.of(["Column", "Estimate (middle 95% of resamples)"], rows, _MAX_ROWS),
+        can_drop_terms=stability.frequencies is not None,
+        without_range=len(coefficients) - len(stability.coefficients),
+    )

@@ -1,0 +1,86 @@
+"""What a reviewer would object to in a model's validation."""
+
+from collections.abc import Iterator, Mapping
+
+from pipeline.errors import Caution, listing
+from pipeline.validation.bootstrap import MAX_FAILED, too_many_failed
+from pipeline.validation.results import MetricEstimate, Performance
+from pipeline.validation.scoring import MAX_UNSCORED
+
+NOTABLE_FAILED = 0.05
+LOWEST_SLOPE, HIGHEST_SLOPE = 0.8, 1.25
+LEAST_INCLUSION = 0.5
+# The name of each metric that a kind of response can lead with, and its value for a model that knows nothing.
+_CHANCE = {"c": ("C", 0.5), "r2": ("R²", 0.0)}
+_ADJECTIVES = {"bootstrap": "optimism-corrected", "cross_validation": "cross-validated"}
+
+
+def incomplete_validation(performance: Performance, name: str, *, primary: bool) -> Iterator[Caution]:
+    """Of any model whose validation gives no figures. The primary model is held to a higher standard."""
+    methods = (
+        ("resamples", "corrected", performance.bootstrap),
+        ("folds", "cross-validated", performance.cross_validation),
+    )
+    for noun, adjective, summary in methods:
+        if summary is None:
+            continue
+        reasons = listing(summary.failures)
+        failed = f"The model {name} failed in {summary.failed:,} of {summary.fits:,} {noun} ({reasons})."
+        if too_many_failed(summary.failed, summary.fits):
+            yield Caution("validation", f"{failed} That is over {MAX_FAILED:.0%}, so they give no {adjective} figure.")
+            continue
+        if primary and summary.failed >= NOTABLE_FAILED * summary.fits:
+            yield Caution("validation", f"{failed} Its {adjective} figures rest on the others, and may flatter it.")
+        if primary and summary.unscored and summary.unscored > MAX_UNSCORED:
+            yield Caution(
+                "validation",
+                f"In the {noun}, {summary.unscored:.0%} of the rows were in a stratum that the fit had not seen, "
+                f"and so had no predicted risk. There is no {adjective} Brier score, calibration or net benefit.",
+            )
+
+
+def not_validated(performance: Performance) -> Iterator[Caution]:
+    """Of a prediction model that has no external validation."""
+    if not (performance.bootstrap or performance.cross_validation):
+        text = "The prediction model was not validated, so its performance is overstated by an unknown amount."
+        yield Caution("performance", text)
+    elif performance.prefers_cross_validation and performance.leading_method == "bootstrap":
+        yield Caution(
+            "performance",
+            "The model was validated by the bootstrap alone, which is itself optimistic after selection or tuning, "
+            "or with too many parameters.",
+        )
+
+
+def poor_performance(performance: Performance) -> Iterator[Caution]:
+    """Of a model whose predictions are the study's result."""
+    if not (method := performance.leading_method):
+        return
+    adjective, (metric, chance) = _ADJECTIVES[method], _CHANCE[performance.leading_metric]
+    leading, slope = performance.validated[performance.leading_metric], performance.validated.get("slope")
+    if (leading.estimate if leading.low is None else leading.low) <= chance:
+        yield Caution(
+            "performance",
+            f"The {adjective} {metric} is {_with_interval(leading)}, so the model is not shown to predict better "
+            f"than one without predictors ({chance:g}).",
+        )
+    elif slope and not LOWEST_SLOPE <= slope.estimate <= HIGHEST_SLOPE:
+        meaning = "are too extreme" if slope.estimate < 1 else "vary too little"
+        yield Caution(
+            "performance",
+            f"The {adjective} calibration slope is {_with_interval(slope)}, so the predictions {meaning}.",
+        )
+
+
+def unstable_selection(terms: tuple[str, ...], inclusion: Mapping[str, float]) -> Iterator[Caution]:
+    if rare := [term for term in terms if inclusion[term] < LEAST_INCLUSION]:
+        yield Caution(
+            "stability",
+            f"The selection is unstable: {len(rare):,} of the model's {len(terms):,} terms ({listing(rare, 5)}) "
+            f"{'was' if len(rare) == 1 else 'were'} kept in under half of the resamples.",
+        )
+
+
+def _with_interval(metric: MetricEstimate) -> str:
+    interval = "" if metric.low is None else f" (95% CI {metric.low:z.2f} to {metric.high:z.2f})"
+    return f"{metric.estimate:z.2f}{interval}".replace("-", "−")
