@@ -102,13 +102,13 @@ def check(spec: Spec) -> None:
 
 
 @app.command()
-def plan(spec: Spec, out: Out = None) -> None:
+def plan(spec: Spec, out: Out = None, overwrite: Overwrite = False) -> None:
     """Write the outcome-blind half as its own report, even if the study is over budget."""
     from pipeline.api.plan import write_plan
     from pipeline.report.terminal import say
 
     _collect_promptly()
-    say(write_plan(spec, out))
+    say(write_plan(spec, out, overwrite=overwrite))
 
 
 @app.command()

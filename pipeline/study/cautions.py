@@ -1,4 +1,4 @@
-"""Where m/15 is too generous. These look at the predictors and the response's margin, never at the two together."""
+"""Cautions about the sample size. They use the predictors and the response's margin, never the two together."""
 
 from collections.abc import Iterator, Mapping
 from math import prod
@@ -11,9 +11,12 @@ from pipeline.design.terms import term_name
 from pipeline.errors import Caution, listing
 from pipeline.models.outcome import Outcome
 from pipeline.responses import kind_of
+from pipeline.study.budget import Budget
+from pipeline.study.summaries import MIN_ROWS, is_factor
 
 DOMINANT_SHARE = 0.95
 FEW_CLUSTERS = 40
+_LOOSEST_USUAL_RULE = 10
 _SHOWN = 6
 
 
@@ -29,6 +32,46 @@ def plan_cautions(
     ]
 
 
+def budget_cautions(
+    budget: Budget, margin: Outcome, designs: Mapping[str, Design], *, predicts: bool, expected_r2: float | None
+) -> list[Caution]:
+    """`predicts` says whether the study's purpose is prediction, which is what Riley's criteria are for."""
+    return [*_overspent(budget), *(_under_riley(budget, margin, designs, expected_r2) if predicts else ())]
+
+
+def _overspent(budget: Budget) -> Iterator[Caution]:
+    risk = "so the estimates are likely to be overfitted."
+    # Without a justification, a study that is over budget does not run.
+    if not budget.within and budget.justification:
+        spent = f"The study is over budget: it spends {budget.parameters:,} where m/{budget.rule:g} allows"
+        yield Caution("budget", f"{spent} {_parameters(budget.allowed)}, {risk}")
+    elif budget.within and budget.parameters > budget.m / _LOOSEST_USUAL_RULE:
+        yield Caution(
+            "budget",
+            f"The study is within budget only by its own rule of m/{budget.rule:g}. It spends {budget.parameters:,} "
+            f"where m/{_LOOSEST_USUAL_RULE} allows {_parameters(int(budget.m / _LOOSEST_USUAL_RULE))}, {risk}",
+        )
+
+
+def _under_riley(
+    budget: Budget, margin: Outcome, designs: Mapping[str, Design], expected_r2: float | None
+) -> Iterator[Caution]:
+    # Penalised columns spend none of the budget, but Riley's criteria count every candidate parameter.
+    candidates = max(budget.parameters, *(len(design.columns) for design in designs.values()))
+    riley = kind_of(margin).riley(margin, candidates, expected_r2)
+    if riley and len(margin) < riley.n:
+        yield Caution(
+            "minimum sample size",
+            f"The study has {len(margin):,} rows, under Riley's minimum of {riley.n:,} for a prediction model with "
+            f"{_parameters(candidates)} and {'an assumed' if riley.assumed else 'the expected'} R² of "
+            f"{riley.expected_r2:.2g}. Its predictions may be overfitted or imprecise.",
+        )
+
+
+def _parameters(count: int) -> str:
+    return f"{count:,} parameter{'' if count == 1 else 's'}"
+
+
 def _few_rows(margin: Outcome) -> Iterator[Caution]:
     if needed := kind_of(margin).small_sample_caution(margin):
         text = f"There are only {len(margin)} rows. {needed}, even with no predictors"
@@ -36,33 +79,34 @@ def _few_rows(margin: Outcome) -> Iterator[Caution]:
 
 
 def _dominant_values(frame: pd.DataFrame, names: list[str]) -> Iterator[Caution]:
-    # A number that holds most rows is the median, which finds the few candidates among thousands of columns at once.
+    # A value that most rows share is the median, so comparing with medians screens thousands of columns at once.
     numbers = frame[names].select_dtypes("number")
     x = numbers.to_numpy(float)
-    spread = set(numbers.columns[(x == np.nanmedian(x, axis=0)).sum(axis=0) < (~np.isnan(x)).sum(axis=0) / 2])
-    found = []
-    for name in (name for name in names if name not in spread):
+    varied = set(numbers.columns[(x == np.nanmedian(x, axis=0)).sum(axis=0) < (~np.isnan(x)).sum(axis=0) / 2])
+    dominated = []
+    for name in (name for name in names if name not in varied):
         sizes = frame[name].value_counts()
-        if sizes.max() >= DOMINANT_SHARE * sizes.sum():
-            found.append(f"{name} ({_text(sizes.idxmax())} in {sizes.max():,} of {sizes.sum():,} rows)")
-    if found:
+        if sizes.sum() >= MIN_ROWS and sizes.max() >= DOMINANT_SHARE * sizes.sum():
+            dominated.append(f"{name} ({_text(sizes.idxmax())} in {sizes.max():,} of {sizes.sum():,} rows)")
+    if dominated:
         yield Caution(
             "rare values",
-            f"One value holds {DOMINANT_SHARE:.0%} or more of the rows in {listing(found, _SHOWN)}. "
+            f"One value holds {DOMINANT_SHARE:.0%} or more of the rows in {listing(dominated, _SHOWN)}. "
             "Such an effect rests on the few other rows, whatever m is.",
         )
 
 
 def _empty_cells(frame: pd.DataFrame, designs: Mapping[str, Design]) -> Iterator[Caution]:
     for term in {frozenset(t): t for design in designs.values() for t in design.terms if len(t) > 1}.values():
-        factors = [
-            name for name in term if isinstance(frame[name].dtype, pd.CategoricalDtype) or frame[name].nunique() == 2
-        ]
+        factors = [name for name in term if is_factor(frame[name]) or frame[name].nunique() == 2]
         if len(factors) < 2:
             continue
-        levels, held = [frame[name].dropna().unique() for name in factors], frame[factors].dropna().drop_duplicates()
-        if len(held) < prod(map(len, levels)):
-            cells = pd.MultiIndex.from_product(levels).difference(pd.MultiIndex.from_frame(held), sort=False)
+        levels, observed = (
+            [frame[name].dropna().unique() for name in factors],
+            frame[factors].dropna().drop_duplicates(),
+        )
+        if len(observed) < prod(map(len, levels)):
+            cells = pd.MultiIndex.from_product(levels).difference(pd.MultiIndex.from_frame(observed), sort=False)
             empty = (" with ".join(f"{n} = {_text(v)}" for n, v in zip(factors, cell, strict=True)) for cell in cells)
             yield Caution(
                 "empty cell",
@@ -76,7 +120,7 @@ def _clustered(rows: int, clusters: int | None) -> Iterator[Caution]:
         yield Caution(
             "clusters",
             f"The {rows:,} rows come from {clusters:,} clusters. The budget counts them as independent, "
-            "and they hold less information than that.",
+            "and they carry less information than that.",
         )
     if clusters and clusters < FEW_CLUSTERS:
         yield Caution(

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from pipeline.data.column import as_text
+from pipeline.data.rounding import tidied
 from pipeline.study.summaries import (
     MIN_ROWS,
     ColumnSummary,
@@ -17,6 +19,7 @@ from pipeline.study.summaries import (
 
 MAX_DESCRIBED = 60
 MAX_GROUPS = 5
+_HALF_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,8 @@ class GroupSummary:
 class Characteristics:
     by: str | None
     """The exposure that defines the groups. If None, the response does."""
-    cut: float | None
-    """The median, where the groups come from splitting a number at it."""
+    ranges: dict[str, str] | None
+    """Where a number is split at its median, each group's values, as in "At most 19.2"."""
     overall: GroupSummary
     groups: dict[str, GroupSummary] | None
     """Those of `MIN_ROWS` rows or more, if there are from 2 to `MAX_GROUPS` of them."""
@@ -55,7 +58,7 @@ def describe_rows(predictors: pd.DataFrame, response: Mapping[str, pd.Series]) -
 def describe_groups(predictors: pd.DataFrame, response: Mapping[str, pd.Series], by: str | None) -> Characteristics:
     """Overall, and in each group of the predictor `by` or else of the response."""
     overall = describe_rows(predictors, response)
-    grouping, cut = _grouping(response["y"] if by is None else predictors[by])
+    grouping, ranges = _grouping(response["y"] if by is None else predictors[by])
     sizes = {str(level): int(rows) for level, rows in grouping.value_counts(sort=False).items()}
     large = [level for level, rows in sizes.items() if rows >= MIN_ROWS]
     groups = None
@@ -78,7 +81,7 @@ def describe_groups(predictors: pd.DataFrame, response: Mapping[str, pd.Series],
             )
             for level in large
         }
-    return Characteristics(by=by, cut=cut, overall=overall, groups=groups, group_sizes=sizes)
+    return Characteristics(by=by, ranges=ranges, overall=overall, groups=groups, group_sizes=sizes)
 
 
 def _described_columns(predictors: pd.DataFrame) -> dict[str, pd.Series]:
@@ -92,21 +95,27 @@ def factor_if_binary(values: pd.Series) -> pd.Series:
     return pd.Series(as_text(values.to_numpy(float)), values.index)
 
 
-def _grouping(values: pd.Series) -> tuple[pd.Series, float | None]:
-    """A factor as it is, or a number split at its median, which is returned too."""
+def _grouping(values: pd.Series) -> tuple[pd.Series, dict[str, str] | None]:
+    """A factor as it is; or a number split at its median, with the range of each group."""
     values = factor_if_binary(values)
     if is_factor(values):
         return values, None
-    if values.count() < 2 * MIN_ROWS:
+    if (n := values.count()) < 2 * MIN_ROWS:
         return pd.Series(pd.Categorical([None] * len(values))), None
-    median = float(values.median())
-    upper, names = values > median, [f"At most {median:.10g}", f"Above {median:.10g}"]
-    if upper.sum() < MIN_ROWS:
-        upper, names = values >= median, [f"Below {median:.10g}", f"At least {median:.10g}"]
-    # Ties at the median all fall on one side, which is then no half.
-    if abs(2 * upper.sum() - values.count()) <= 1:
-        names = ["Lower half", "Upper half"]
-    return pd.Series(pd.Categorical.from_codes(upper.astype(int).mask(values.isna(), -1), names)), median
+    # A response that was transformed and back has rounding error.
+    values = pd.Series(tidied(values.to_numpy(float)))
+    median = values.median()
+    ties_go_up = (values > median).sum() < MIN_ROWS
+    is_upper, words = (values.ge, ("Below", "At least")) if ties_go_up else (values.gt, ("At most", "Above"))
+    upper = is_upper(median)
+    # The shortest spelling that splits the rows as the median does.
+    spellings = (np.format_float_positional(median, digits, fractional=False, trim="-") for digits in range(4, 18))
+    cut = next(text for text in spellings if is_upper(float(text)).equals(upper))
+    ranges = [f"{word} {cut}" for word in words]
+    # Ties at the median all fall on one side, which may then be far from half of the rows.
+    names = ["Lower half", "Upper half"] if abs(upper.sum() - n / 2) <= max(0.5, _HALF_TOLERANCE * n) else ranges
+    groups = pd.Categorical.from_codes(upper.astype(int).mask(values.isna(), -1), names)
+    return pd.Series(groups), dict(zip(names, ranges, strict=True))
 
 
 def _guarded(summaries: dict[str, ColumnSummary], observed: int) -> dict[str, ColumnSummary]:

@@ -1,19 +1,18 @@
 """What is reported of missing values: where they are, what was imputed, and which rows were lost."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from pipeline.data.cohort import Cohort
+from pipeline.data.rows import ExclusionKind
 from pipeline.errors import Caution, listing
-from pipeline.models.arrays import Ints
-from pipeline.models.information import pivots
-from pipeline.procedure.imputations import Imputing
+from pipeline.procedure.imputations import ImputedData
 from pipeline.responses import kind_for
 from pipeline.spec.response import ResponseSpec
-from pipeline.steps.imputation.scheme import Scheme
+from pipeline.study.nodes.data import RowFlow
 from pipeline.study.summaries import (
     MIN_ROWS,
     ColumnSummary,
@@ -25,7 +24,14 @@ from pipeline.study.summaries import (
 
 MAX_PATTERNS = 12
 _MOSTLY_MISSING = 0.5
-_EXACT = 1e-10
+_FEW_IMPUTATIONS = 10
+_HEAVY_LOSS = 0.1
+_LACKED: dict[ExclusionKind, str] = {
+    "missing_response": "the response",
+    "missing_stratum": "the stratum",
+    "missing_time_at_risk": "the time at risk",
+    "missing_predictor": "a predictor",
+}
 
 
 @dataclass(frozen=True)
@@ -114,52 +120,50 @@ def patterns(cohort: Cohort, *, method: str) -> MissingPatterns:
     )
 
 
-def mostly_missing(patterns: MissingPatterns) -> list[Caution]:
-    sparse = [name for name, column in patterns.predictors.items() if column.share > _MOSTLY_MISSING]
-    text = f"Over half of {listing(sparse)} is missing, so what is said of it rests mostly on the imputation model."
-    return [Caution("missing", text)] if sparse and patterns.method == "impute" else []
+def imputation_cautions(patterns: MissingPatterns, *, imputations: int | None) -> list[Caution]:
+    """`imputations` is the count that the spec asks for, if it does."""
+    cautions = []
+    if sparse := [name for name, column in patterns.predictors.items() if column.share > _MOSTLY_MISSING]:
+        text = f"Over half of {listing(sparse)} is missing, so what is said of it rests mostly on the imputation model."
+        cautions.append(Caution("missing", text))
+    share = patterns.incomplete_rows / patterns.rows
+    if imputations and imputations < min(_FEW_IMPUTATIONS, 100 * share):
+        text = (
+            f"With {imputations} imputations for {share:.0%} of rows incomplete, estimates and p-values depend "
+            "on the seed. Remove `imputations` to get enough."
+        )
+        cautions.append(Caution("imputations", text))
+    return cautions
 
 
-def broken_identities(scheme: Scheme) -> list[Caution]:
-    """Matching does not keep an exact relation, so a model would tell its columns apart by imputation's noise."""
-    table, count = scheme.table, len(scheme.predictors)
-    matrix = table.matrix[~table.holes[:count].any(axis=0), : table.spans[count - 1].stop]
-    if len(matrix) <= 2 * matrix.shape[1]:
+def loss_cautions(flow: RowFlow) -> list[Caution]:
+    """If missing values cost the analysis many of its eligible rows."""
+    losses = {step.kind: step.removed for step in flow.flow if step.kind in _LACKED and step.removed}
+    lost = sum(losses.values())
+    if lost <= _HEAVY_LOSS * (lost + flow.rows_used):
         return []
-    matrix = matrix - matrix.mean(axis=0)
-    gram = matrix.T @ matrix
-
-    def repeated(names: Collection[str]) -> int:
-        """How many of these predictors' columns follow from other predictors among them."""
-        blocks = [np.r_[span] for name, span in zip(scheme.predictors, table.spans, strict=False) if name in names]
-        return sum(map(rank, blocks)) - rank(np.concatenate(blocks)) if blocks else 0
-
-    def rank(columns: Ints) -> int:
-        block = gram[np.ix_(columns, columns)]
-        return int(np.count_nonzero(pivots(block[None], np.diag(block)[None], _EXACT)))
-
-    total = repeated(scheme.predictors)
-    tied = [name for name in scheme.incomplete if total and repeated(set(scheme.predictors) - {name}) < total]
+    causes = ", ".join(f"{rows:,} for {_LACKED[kind]}" for kind, rows in losses.items())
     text = (
-        f"In the complete rows, {listing(tied)} can be computed exactly from other predictors. Imputed values do not "
-        "keep that relation, so a model with all of them tells them apart by noise alone. Remove one of them."
+        f"Missing values removed {lost / (lost + flow.rows_used):.0%} of the eligible rows ({causes}), "
+        "which can bias the results."
     )
-    return [Caution("missing", text)] if tied else []
+    advice = " `missing: impute` keeps the rows that lack only predictors." if "missing_predictor" in losses else ""
+    return [Caution("lost rows", text + advice)]
 
 
-def imputed_values(imputing: Imputing) -> ImputedValues:
-    frame, values = imputing.scheme.table.frame, {}
-    for name in imputing.scheme.incomplete:
+def imputed_values(imputed_data: ImputedData) -> ImputedValues:
+    frame, values = imputed_data.scheme.table.frame, {}
+    for name in imputed_data.scheme.incomplete:
         observed = summarise(frame[name], tails=True)
-        imputed = frame[name].take(np.concatenate([donors[name] for donors in imputing.whole.donors]))
+        imputed = frame[name].take(np.concatenate([donors[name] for donors in imputed_data.imputations.donors]))
         # However many the imputations, they describe only the incomplete rows, and repeat only the observed values.
         if min(observed.n, observed.missing) < MIN_ROWS:
             withheld = WithheldSummary(n=len(imputed), missing=0, withheld="too_few_rows")
             values[name] = ObservedAndImputed(observed, withheld)
         else:
             values[name] = ObservedAndImputed(observed, summarise(imputed, tails=True))
-    imputations = len(imputing.whole.donors) if imputing.scheme.incomplete else 0
-    return ImputedValues(imputations, imputing.per_resample, tuple(imputing.scheme.auxiliary), values)
+    imputations = len(imputed_data.imputations.donors) if imputed_data.scheme.incomplete else 0
+    return ImputedValues(imputations, imputed_data.per_resample, tuple(imputed_data.scheme.auxiliary), values)
 
 
 def lost_rows(cohort: Cohort, *, response: ResponseSpec) -> LostRows | None:

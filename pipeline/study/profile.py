@@ -1,9 +1,8 @@
-"""The predictors on their own: distributions, correlations and collinearity. Nothing here grows with the rows."""
+"""The predictors on their own: distributions, correlations and collinearity. No result grows with the rows."""
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -11,44 +10,104 @@ import pandas as pd
 from pipeline.data.predictors import Predictors
 from pipeline.design.encoding import fit_encoding
 from pipeline.design.matrix import Design
-from pipeline.diagnostics.collinearity import variance_inflation
+from pipeline.diagnostics.collinearity import Verdict, variance_inflation
 from pipeline.errors import InputError
-from pipeline.models.arrays import Floats
+from pipeline.models.arrays import Floats, Ints
 from pipeline.models.basis import orthonormal
+from pipeline.records import INLINE
 from pipeline.steps.reduction.chain import is_constant
-from pipeline.steps.reduction.cluster import leaf_order, tree
-from pipeline.steps.reduction.inputs import Blocks, by_name, standardised
+from pipeline.steps.reduction.cluster import by_pair, leaf_order, tree
+from pipeline.steps.reduction.inputs import Blocks, standardised
 from pipeline.steps.reduction.similarity import correlations
+from pipeline.study.describe import factor_if_binary
+from pipeline.study.summaries import MIN_ROWS, ColumnSummary, NumberSummary, is_factor, summarise
 
 MAX_CORRELATED = 500
+MAX_CORRELATED_LEVELS = 100
 MAX_VIF_COLUMNS = 1_000
-MAX_LEVELS = 100
 _BINS = 20
 _STRONGEST = 15
 _PAIRED = 7
 
 
-def distributions(predictors: Predictors, missing: Mapping[str, int]) -> dict[str, dict[str, Any]]:
-    """Of the observed values in the analysed rows."""
-    return {name: {"missing": missing[name]} | _distribution(x.dropna()) for name, x in predictors.frame.items()}
+@dataclass(frozen=True)
+class Histogram:
+    """Of bins of equal width from `low` to `high`."""
+
+    low: float
+    high: float
+    counts: list[int]
 
 
-def _distribution(values: pd.Series) -> dict[str, Any]:
-    found: dict[str, Any] = {"observed": len(values), "distinct": values.nunique()}
-    if values.dtype == "category":
-        counts = values.value_counts(sort=False)
-        return found | {"levels": counts[counts.rank(method="first", ascending=False) <= MAX_LEVELS].to_dict()}
-    if not len(values):
-        return found
-    quantiles = by_name(("min", "q1", "median", "q3", "max"), np.quantile(values, [0, 0.25, 0.5, 0.75, 1]))
-    cells, edges = _binned(values)
-    histogram = {"low": edges[0], "high": edges[-1], "counts": np.bincount(cells, minlength=len(edges) - 1)}
-    return found | {"mean": values.mean(), "sd": values.std(), **quantiles, "histogram": histogram}
+@dataclass(frozen=True)
+class Distribution:
+    """Of a predictor's observed values in the analysed rows. `missing` also counts the rows that were dropped."""
+
+    summary: ColumnSummary = field(metadata=INLINE)
+    observed: int
+    distinct: int
+    min: float | None = None
+    max: float | None = None
+    histogram: Histogram | None = None
 
 
-def _binned(values: pd.Series) -> tuple[Any, Floats]:
-    """Each row's bin, and the bins' edges. Whole numbers share out evenly, or the bars would look like a comb."""
-    if values.dtype == "category":
+@dataclass(frozen=True)
+class CorrelatedPair:
+    a: str
+    b: str
+    spearman: float
+
+
+@dataclass(frozen=True)
+class Correlations:
+    spearman: dict[str, dict[str, float]]
+    order: list[str]
+    """Puts similar predictors together."""
+    strongest: list[CorrelatedPair]
+
+
+@dataclass(frozen=True)
+class JointCounts:
+    names: list[str]
+    counts: dict[tuple[int, int], Ints]
+    """For two indices of `names`, the later first, the rows in each cell of a grid over the two predictors."""
+    has_withheld: bool
+    """Whether the counts leave out a level, or a pair, that has under `MIN_ROWS` rows."""
+
+
+@dataclass(frozen=True)
+class TermInflation:
+    df: int
+    vif: float
+    tolerance: float
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Collinearity:
+    terms: dict[str, TermInflation]
+    aliased: list[str]
+    """The columns that are exact combinations of earlier ones."""
+    unencoded: list[str]
+    """The predictors that cannot take their prespecified form, such as a constant."""
+
+
+def distributions(predictors: Predictors, missing: Mapping[str, int]) -> dict[str, Distribution]:
+    return {name: _distribution(values.dropna(), missing[name]) for name, values in predictors.frame.items()}
+
+
+def _distribution(observed: pd.Series, missing: int) -> Distribution:
+    distribution = Distribution(replace(summarise(observed), missing=missing), len(observed), observed.nunique())
+    if not isinstance(distribution.summary, NumberSummary):
+        return distribution
+    bins, edges = _binned(observed)
+    histogram = Histogram(edges[0], edges[-1], np.bincount(bins, minlength=len(edges) - 1).tolist())
+    return replace(distribution, min=float(observed.min()), max=float(observed.max()), histogram=histogram)
+
+
+def _binned(values: pd.Series) -> tuple[Ints, Floats]:
+    """Each row's bin, and the bins' edges. Integers get bins of a whole width, or the bars would alternate."""
+    if is_factor(values):
         return values.cat.codes.to_numpy(np.intp), np.arange(len(values.cat.categories) + 1.0)
     x = values.to_numpy(float)
     low, spread = x.min(), np.ptp(x)
@@ -60,64 +119,59 @@ def _binned(values: pd.Series) -> tuple[Any, Floats]:
     return np.minimum((x - low) // width, count - 1).astype(np.intp), low + width * np.arange(count + 1)
 
 
-def _varying(predictors: Predictors) -> list[str]:
-    frame = predictors.frame
-    return [
+def rank_correlations(completed: Predictors) -> Correlations | None:
+    names = [
         name
-        for name, values in frame.items()
-        if not is_constant(values) and (values.dtype != "category" or len(values.cat.categories) <= MAX_LEVELS)
-    ]
-
-
-def associations(completed: Predictors) -> dict[str, Any] | None:
-    """Spearman's correlations, in an order that puts like predictors together."""
-    names = _varying(completed)[:MAX_CORRELATED]
+        for name, values in completed.frame.items()
+        if not is_constant(values) and not (is_factor(values) and len(values.cat.categories) > MAX_CORRELATED_LEVELS)
+    ][:MAX_CORRELATED]
     if len(names) < 2:
         return None
     matrix = correlations(Blocks([standardised(name, completed.frame[name]) for name in names]), ranks=True)
     first, second = np.triu_indices(len(names), 1)
     strongest = np.argsort(-np.abs(matrix[first, second]).round(12), kind="stable")[:_STRONGEST]
-    return {
-        "spearman": {name: by_name(names, row) for name, row in zip(names, matrix, strict=True)},
-        "order": [names[leaf] for leaf in leaf_order(tree(matrix**2, "average")[:, :2].astype(int).tolist())],
-        "strongest": [
-            {"a": names[a], "b": names[b], "spearman": matrix[a, b]}
+    return Correlations(
+        by_pair(names, matrix),
+        [names[leaf] for leaf in leaf_order(tree(matrix**2, "average")[:, :2].astype(int).tolist())],
+        [
+            CorrelatedPair(names[a], names[b], matrix[a, b])
             for a, b in zip(first[strongest], second[strongest], strict=True)
         ],
-    }
+    )
 
 
-@dataclass(frozen=True)
-class Pairs:
-    names: list[str]
-    counts: dict[tuple[int, int], Floats]
-    """For two places in `names`, the later first, the rows in each cell of a grid over the two predictors."""
-
-
-def pairs(predictors: Predictors, found: Mapping[str, Any] | None) -> Pairs | None:
+def joint_counts(predictors: Predictors, correlated: Correlations | None) -> JointCounts | None:
     """Of the predictors in the strongest pairs, on the rows where both were observed."""
-    if found is None:
+    if correlated is None:
         return None
-    chosen = list(dict.fromkeys(pair[side] for pair in found["strongest"] for side in "ab"))[:_PAIRED]
-    names = [name for name in found["order"] if name in chosen]
-    cells, sizes = np.full((len(names), len(predictors.frame)), -1), []
-    for own, name in zip(cells, names, strict=True):
-        observed = predictors.frame[name].notna().to_numpy()
-        own[observed], edges = _binned(predictors.frame[name][observed])
+    chosen = list(dict.fromkeys(name for pair in correlated.strongest for name in (pair.a, pair.b)))[:_PAIRED]
+    names = [name for name in correlated.order if name in chosen]
+    bins, sizes, is_grouping = np.full((len(names), len(predictors.frame)), -1), [], []
+    for index, name in enumerate(names):
+        values = predictors.frame[name]
+        observed = values.notna().to_numpy()
+        bins[index, observed], edges = _binned(values[observed])
         sizes.append(len(edges) - 1)
-    counts = {}
+        is_grouping.append(is_factor(factor_if_binary(values)))
+    counts, has_withheld = {}, False
     for row, column in zip(*np.tril_indices(len(names), -1), strict=True):
-        both = cells[[row, column]][:, (cells[[row, column]] >= 0).all(axis=0)]
+        both = bins[[row, column]][:, (bins[[row, column]] >= 0).all(axis=0)]
         grid = np.bincount(both[0] * sizes[column] + both[1], minlength=sizes[row] * sizes[column])
-        counts[int(row), int(column)] = grid.reshape(sizes[row], sizes[column])
-    return Pairs(names, counts)
+        grid = grid.reshape(sizes[row], sizes[column])
+        # A level's strip of the grid is the other predictor's distribution in that level.
+        small_rows = is_grouping[row] & (grid.sum(axis=1, keepdims=True) < MIN_ROWS)
+        small_columns = is_grouping[column] & (grid.sum(axis=0) < MIN_ROWS)
+        withheld = small_rows | small_columns | (grid.sum() < MIN_ROWS)
+        has_withheld |= bool(grid[withheld].any())
+        counts[int(row), int(column)] = np.where(withheld, 0, grid)
+    return JointCounts(names, counts, has_withheld)
 
 
-def collinearity(predictors: Predictors, completed: Predictors) -> dict[str, Any] | None:
+def collinearity(predictors: Predictors, completed: Predictors) -> Collinearity | None:
     """Each predictor's VIF among all of them, in their prespecified forms. None if the columns are too many."""
     encodings = {}
     for name, form in predictors.forms.items():
-        # A predictor that reduction uses up need not bear its form. Those that are left have been checked.
+        # Only the predictors that remain after reduction have been checked against their forms.
         with suppress(InputError):
             encodings[name] = fit_encoding(name, form, predictors.frame[name], ())
     width = sum(encoding.df for encoding in encodings.values())
@@ -126,11 +180,11 @@ def collinearity(predictors: Predictors, completed: Predictors) -> dict[str, Any
     design = Design(encodings=encodings, terms=tuple((name,) for name in encodings))
     matrix = design.matrix(completed.frame)
     used = np.asarray(orthonormal(matrix - matrix.mean(axis=0), [np.arange(width)]).columns.matrix.any(axis=0))
-    inflation = variance_inflation(design, matrix, used, None)
-    return {
-        "terms": {
-            name: {"df": one.df, "vif": one.vif.estimate, "tolerance": one.tolerance.estimate, "verdict": one.verdict}
-            for name, one in inflation.items()
+    return Collinearity(
+        {
+            name: TermInflation(term.df, term.vif.estimate, term.tolerance.estimate, term.verdict)
+            for name, term in variance_inflation(design, matrix, used, None).items()
         },
-        "aliased": [name for name, kept in zip(design.column_names, used, strict=True) if not kept],
-    }
+        [name for name, is_used in zip(design.column_names, used, strict=True) if not is_used],
+        [name for name in predictors.forms if name not in encodings],
+    )

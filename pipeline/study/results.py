@@ -17,7 +17,10 @@ from pipeline.study.nodes.design import PredictorForm
 from pipeline.study.nodes.exposure import ExposureResult
 from pipeline.study.nodes.missing_data import MissingData
 from pipeline.study.nodes.model import ModelResult
+from pipeline.study.nodes.preview import CollinearityResult
+from pipeline.study.nodes.reduction import StepResult
 from pipeline.study.nodes.sensitivity import VariantResult
+from pipeline.study.profile import Correlations, Distribution
 from pipeline.study.suggestions import Suggestion
 
 StudyPart = Literal["model", "sensitivity", "external"]
@@ -30,7 +33,7 @@ class PlanResults:
     format: int = RESULTS_VERSION
     data: RowFlow
     cautions: tuple[Caution, ...]
-    reduction: dict[str, dict[str, Any]] | None
+    reduction: dict[str, StepResult] | None
     design: dict[str, PredictorForm]
     budget: Budget
 
@@ -46,9 +49,9 @@ class PreviewResults(PlanResults):
     """What plan.json holds."""
 
     missing: MissingPatterns | None
-    predictors: dict[str, dict[str, Any]]
-    correlations: dict[str, Any] | None
-    collinearity: dict[str, Any]
+    predictors: dict[str, Distribution]
+    correlations: Correlations | None
+    collinearity: CollinearityResult
     suggestions: list[Suggestion]
 
 

@@ -33,7 +33,7 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class Plan:
-    """What the count of parameters follows from."""
+    """All that determines the count of parameters."""
 
     margin: Outcome
     locks: list[Any]
@@ -56,31 +56,31 @@ class Plan:
 
 
 def suggest(plan: Plan, designs: Mapping[str, Design]) -> list[Suggestion]:
-    """The gentlest first."""
-    found = [_fewest_changes(plan, designs, method) for method in ("redundancy", "cluster", "pca")]
-    return [suggestion for suggestion in (*found, _penalised(plan)) if suggestion]
+    """The least drastic first."""
+    reductions = [_least_reduction(plan, designs, method) for method in ("redundancy", "cluster", "pca")]
+    return [suggestion for suggestion in (*reductions, _by_penalising(plan)) if suggestion]
 
 
-def _fewest_changes(plan: Plan, designs: Mapping[str, Design], method: str) -> Suggestion | None:
+def _least_reduction(plan: Plan, designs: Mapping[str, Design], method: str) -> Suggestion | None:
     for pool in _pools(plan, designs):
-        if suggestion := _reducing(plan, designs, method, pool):
+        if suggestion := _by_reducing(plan, designs, method, pool):
             return suggestion
     return None
 
 
 def _pools(plan: Plan, designs: Mapping[str, Design]) -> Iterator[list[str]]:
-    """The predictors to reduce: first sparing those that a model singles out, and then not."""
+    """The predictors to reduce: first without those in an interaction, `override` or `force`, and then with them."""
     forms = plan.reduction.forms(plan.predictors.forms)
     counted = {
         name for model, design in designs.items() if not plan.models[model].penalised for name in design.encodings
     }
     pool = [name for name, form in forms.items() if name in counted and not form.protected]
-    singled_out = {name for design in designs.values() for term in design.terms if len(term) > 1 for name in term}
+    named = {name for design in designs.values() for term in design.terms if len(term) > 1 for name in term}
     for model in plan.models.values():
-        singled_out |= {resolve(name, forms, ()) for name in model.override}
-        singled_out |= {name for entry in (model.select.force if model.select else ()) for name in _named(entry, forms)}
-    if singled_out & set(pool):
-        yield [name for name in pool if name not in singled_out]
+        named |= {resolve(name, forms, ()) for name in model.override}
+        named |= {name for entry in (model.select.force if model.select else ()) for name in _named(entry, forms)}
+    if named & set(pool):
+        yield [name for name in pool if name not in named]
     yield pool
 
 
@@ -93,10 +93,12 @@ def _named(entry: str, known: Mapping[str, Any]) -> set[str]:
     }
 
 
-def _reducing(plan: Plan, designs: Mapping[str, Design], method: str, pool: list[str]) -> Suggestion | None:
+def _by_reducing(plan: Plan, designs: Mapping[str, Design], method: str, pool: list[str]) -> Suggestion | None:
+    forms = plan.reduction.forms(plan.predictors.forms)
+    # A score would ignore a predictor's `transform`.
+    pool = [name for name in pool if method == "redundancy" or not forms[name].transform]
     if len(pool) < 2:
         return None
-    forms = plan.reduction.forms(plan.predictors.forms)
     offered = [name for name, form in forms.items() if method == "redundancy" or not form.protected]
     step: dict[str, Any] = {"method": method} | ({} if pool == offered else {"columns": pool})
     if method == "redundancy":
@@ -111,56 +113,56 @@ def _reducing(plan: Plan, designs: Mapping[str, Design], method: str, pool: list
         return _with_step(plan, designs, step | {"components": count}, summary)
 
     counts = range(1, min(len(pool) - (method == "cluster"), plan.budget().allowed) + 1)
-    fitting = bisect_left(counts, True, key=lambda count: attempt(count) is None)
-    return attempt(counts[fitting - 1]) if fitting else None
+    affordable = bisect_left(counts, True, key=lambda count: attempt(count) is None)
+    return attempt(counts[affordable - 1]) if affordable else None
 
 
-def _with_step(plan: Plan, designs: Mapping[str, Design], written: dict[str, Any], summary: str) -> Suggestion | None:
-    steps = (*plan.steps, ReductionSpec.model_validate(written))
+def _with_step(plan: Plan, designs: Mapping[str, Design], keys: dict[str, Any], summary: str) -> Suggestion | None:
+    steps = (*plan.steps, ReductionSpec.model_validate(keys))
     try:
-        step, _ = fit_step(step_names(steps)[-1], steps[-1], (), plan.reduction, plan.completed)
+        step = fit_step(step_names(steps)[-1], steps[-1], (), plan.reduction, plan.completed).step
         forms = plan.reduction.forms(plan.predictors.forms)
         models = {
-            name: _following(model, designs[name], step, forms) if name in designs else model
+            name: _after_step(model, designs[name], step, forms) if name in designs else model
             for name, model in plan.models.items()
         }
         reduction = Reduction(steps=(*plan.reduction.steps, step))
         changed = replace(plan, reduction=reduction, steps=steps, models=models)
     except InputError:
         return None
-    crossed = (term for design in designs.values() for term in design.terms if len(term) > 1)
-    if lost := dict.fromkeys(term_name(term) for term in crossed if set(term) & set(step.removed)):
+    interactions = (term for design in designs.values() for term in design.terms if len(term) > 1)
+    if lost := dict.fromkeys(term_name(term) for term in interactions if set(term) & set(step.removed)):
         summary += f", giving up {listing(lost)}"
     return _offer(plan, changed, summary)
 
 
-def _following(model: ModelSpec, design: Design, step: FittedStep, forms: Mapping[str, Any]) -> ModelSpec:
-    """The model with scores in place of what the step used up, and without those predictors' interactions."""
-    gone = set(step.removed)
-    kept = [term for term in design.terms if not gone & set(term)]
-    heirs = [score.name for score in step.scores if set(score.inputs) & set(design.encodings)]
+def _after_step(model: ModelSpec, design: Design, step: FittedStep, forms: Mapping[str, Any]) -> ModelSpec:
+    """The model with scores in place of what the step removed, and without those predictors' interactions."""
+    removed = set(step.removed)
+    kept = [term for term in design.terms if not removed & set(term)]
+    scores = [score.name for score in step.scores if set(score.inputs) & set(design.encodings)]
     if "*" in model.terms:
         terms = ["*", *(term_name(term) for term in kept if len(term) > 1)]
     else:
-        terms = [*map(term_name, kept), *heirs]
-    written = _written(model)
-    if any(gone & set(term) for term in design.terms if len(term) > 1 or model.terms.count("*") < len(model.terms)):
-        written["terms"] = terms
+        terms = [*map(term_name, kept), *scores]
+    keys = _as_mapping(model)
+    if any(removed & set(term) for term in design.terms if len(term) > 1 or model.terms.count("*") < len(model.terms)):
+        keys["terms"] = terms
     if not terms:
         raise InputError
-    if override := {n: form for n, form in written.pop("override", {}).items() if resolve(n, forms, ()) not in gone}:
-        written["override"] = override
-    if force := [entry for entry in written.get("select", {}).pop("force", ()) if not gone & _named(entry, forms)]:
-        written["select"]["force"] = force
-    return ModelSpec.model_validate(written)
+    if override := {n: form for n, form in keys.pop("override", {}).items() if resolve(n, forms, ()) not in removed}:
+        keys["override"] = override
+    if force := [entry for entry in keys.get("select", {}).pop("force", ()) if not removed & _named(entry, forms)]:
+        keys["select"]["force"] = force
+    return ModelSpec.model_validate(keys)
 
 
-def _penalised(plan: Plan) -> Suggestion | None:
+def _by_penalising(plan: Plan) -> Suggestion | None:
     models = {}
     for name, model in plan.models.items():
         if model.select or model.choose or model.shrink or model.firth:
             return None
-        models[name] = ModelSpec.model_validate({"penalty": {"method": "ridge"}} | _written(model))
+        models[name] = ModelSpec.model_validate({"penalty": {"method": "ridge"}} | _as_mapping(model))
     return _offer(plan, replace(plan, models=models), "Keep every predictor, and shrink the slopes by a ridge penalty")
 
 
@@ -173,12 +175,12 @@ def _offer(plan: Plan, changed: Plan, summary: str) -> Suggestion | None:
         return None
     blocks: dict[str, Any] = {}
     if changed.steps != plan.steps:
-        blocks["reduction"] = list(map(_written, changed.steps))
+        blocks["reduction"] = list(map(_as_mapping, changed.steps))
     if changed.models != plan.models:
-        blocks["models"] = {name: _written(model) for name, model in changed.models.items()}
+        blocks["models"] = {name: _as_mapping(model) for name, model in changed.models.items()}
     lines = yaml.safe_dump(blocks, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100)
     return Suggestion(f"{summary}.", budget.parameters, lines.rstrip())
 
 
-def _written(part: Part) -> dict[str, Any]:
+def _as_mapping(part: Part) -> dict[str, Any]:
     return part.model_dump(mode="json", by_alias=True, exclude_unset=True)

@@ -11,7 +11,7 @@ from pipeline import check
 from pipeline.api.plan import plan_files, write_plan
 from pipeline.spec.load import load_file
 from pipeline.spec.reduction import Method
-from pipeline.steps.reduction.chain import METHODS
+from pipeline.steps.reduction.methods import METHODS
 from pipeline.study.execute import Run
 from tests.reduction_cases import PREDICTORS, STEPS, every_step, table
 from tests.support import ROOT, prespec, run, write_study
@@ -29,7 +29,7 @@ def shuffled(frame, seed):
     return frame.assign(**{name: frame[name].to_numpy()[order] for name in RESPONSES})
 
 
-def with_holes(frame):
+def with_missing(frame):
     frame.loc[:19, "d"] = frame.loc[15:24, "g"] = np.nan
     return frame
 
@@ -40,11 +40,11 @@ def test_the_cases_cover_every_method():
 
 @every_step
 def test_shuffling_the_response_changes_nothing_in_the_plan(tmp_path, step):
-    frame, response = with_holes(table()), "survival" if step["method"] in ("cluster", "score") else "binary"
+    frame, response = with_missing(table()), "survival" if step["method"] in ("cluster", "score") else "binary"
     keys = {"reduction": [step], "budget": {"rule": 40}, "missing": "impute"}
-    found = plan(tmp_path, frame, response, **keys)
-    assert found["reduction"]["s0"]["removed"]
-    assert plan(tmp_path, shuffled(frame, 1), response, **keys) == found
+    planned = plan(tmp_path, frame, response, **keys)
+    assert planned["reduction"]["s0"]["removed"]
+    assert plan(tmp_path, shuffled(frame, 1), response, **keys) == planned
 
 
 def test_every_file_of_the_plan_is_blind_and_shows_each_step(tmp_path):
@@ -64,26 +64,26 @@ def test_every_file_of_the_plan_is_blind_and_shows_each_step(tmp_path):
 
 
 def test_the_plan_describes_the_predictors(tmp_path):
-    frame, names = with_holes(table()), list("bcde")
-    found = plan(tmp_path, frame, predictors=dict.fromkeys(names, "linear"), missing="complete_case")
+    frame, names = with_missing(table()), list("bcde")
+    planned = plan(tmp_path, frame, predictors=dict.fromkeys(names, "linear"), missing="complete_case")
     used = frame[names].dropna()
-    assert [found["predictors"][name]["missing"] for name in names] == [0, 0, 20, 0]
-    assert sum(found["predictors"]["b"]["histogram"]["counts"]) == 180
-    assert found["predictors"]["b"]["q3"] == pytest.approx(used.b.quantile(0.75))
-    assert found["correlations"]["spearman"]["b"] == pytest.approx(used.corr("spearman").b.to_dict())
+    assert [planned["predictors"][name]["missing"] for name in names] == [0, 0, 20, 0]
+    assert sum(planned["predictors"]["b"]["histogram"]["counts"]) == 180
+    assert planned["predictors"]["b"]["q3"] == pytest.approx(used.b.quantile(0.75))
+    assert planned["correlations"]["spearman"]["b"] == pytest.approx(used.corr("spearman").b.to_dict())
     for column, name in enumerate(names, 1):
         vif = variance_inflation_factor(sm.add_constant(used).to_numpy(), column)
-        assert found["collinearity"]["candidates"]["terms"][name]["vif"] == pytest.approx(vif)
-    assert "models" not in found
+        assert planned["collinearity"]["candidates"]["terms"][name]["vif"] == pytest.approx(vif)
+    assert "models" not in planned
 
 
 def test_constants_and_copies_do_not_stop_the_plan(tmp_path):
     frame = table().assign(flat=1.0, twin=lambda d: 2 * d.b)
     predictors = dict.fromkeys(["b", "flat", "twin", "c"], "linear")
     steps = [{"method": "drop", "columns": "flat", "reason": "Constant."}]
-    found = plan(tmp_path, frame, predictors=predictors, reduction=steps)
-    assert found["collinearity"]["candidates"]["aliased"] == ["twin"]
-    assert set(found["correlations"]["order"]) == {"b", "twin", "c"}
+    planned = plan(tmp_path, frame, predictors=predictors, reduction=steps)
+    assert planned["collinearity"]["candidates"]["aliased"] == ["twin"]
+    assert set(planned["correlations"]["order"]) == {"b", "twin", "c"}
 
 
 @pytest.mark.parametrize(
@@ -105,20 +105,26 @@ def test_constants_and_copies_do_not_stop_the_plan(tmp_path):
 )
 def test_each_suggestion_brings_the_study_within_budget(tmp_path, keys):
     keys = {"predictors": PREDICTORS, "budget": {}} | keys
-    found = plan(tmp_path, table(), **keys)
-    assert not found["budget"]["within"]
-    assert len(found["suggestions"]) >= 2
-    for suggestion in found["suggestions"]:
+    planned = plan(tmp_path, table(), **keys)
+    assert not planned["budget"]["within"]
+    assert len(planned["suggestions"]) >= 2
+    for suggestion in planned["suggestions"]:
         path = write_study(tmp_path, table(), **keys | yaml.safe_load(suggestion["lines"]))
         budget = check(path)["budget"]
         assert budget["within"]
         assert budget["parameters"] == suggestion["parameters"]
 
 
+def test_suggested_scores_spare_a_predictor_with_a_transform(tmp_path):
+    planned = plan(tmp_path, table(), predictors=PREDICTORS | {"a": {"transform": "log"}}, budget={})
+    steps = [step for way in planned["suggestions"] for step in yaml.safe_load(way["lines"]).get("reduction", ())]
+    assert {step["method"] for step in steps if "a" not in step.get("columns", "a")} == {"cluster", "pca"}
+
+
 def test_nothing_is_suggested_that_would_not_be_enough(tmp_path):
     predictors = PREDICTORS | {name: {"knots": 5, "role": "confounder"} for name in "ab"}
-    found = plan(tmp_path, table(), predictors=predictors, budget={})
-    assert (found["budget"]["within"], found["suggestions"]) == (False, [])
+    planned = plan(tmp_path, table(), predictors=predictors, budget={})
+    assert (planned["budget"]["within"], planned["suggestions"]) == (False, [])
 
 
 def test_a_run_does_not_pay_for_the_plan():
@@ -135,6 +141,6 @@ def test_the_command_writes_a_plan_that_is_over_budget(tmp_path):
 
 
 def test_the_example_starts_over_budget_and_ends_within_it():
-    found = check(ROOT / "specs/breast_cancer.yaml")
-    first, *_, last = found["reduction"].values()
-    assert first["parameters_before"] > found["budget"]["allowed"] >= last["parameters_after"]
+    planned = check(ROOT / "specs/breast_cancer.yaml")
+    first, *_, last = planned["reduction"].values()
+    assert first["parameters_before"] > planned["budget"]["allowed"] >= last["parameters_after"]

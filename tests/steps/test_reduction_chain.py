@@ -121,9 +121,23 @@ def test_relearning_changes_validation_and_not_the_fit():
     assert fixed["bootstrap"]["metrics"]["c"]["optimism"] != relearnt["bootstrap"]["metrics"]["c"]["optimism"]
 
 
-def test_a_transform_that_a_score_does_not_use_is_pointed_out():
-    done = study([STEPS["pca"]], predictors=PREDICTORS | {"a": {"transform": "log"}})
-    assert any("scores a in the data's units" in caution["text"] for caution in done.results["cautions"])
+def test_a_transform_that_a_score_would_ignore_is_refused():
+    predictors = PREDICTORS | {"a": {"transform": "log"}}
+    with pytest.raises(InputError, match=r"scores a in the data's units(?s:.*)data\.derive"):
+        study([STEPS["pca"]], predictors=predictors)
+
+
+@pytest.mark.parametrize("step", [STEPS["pca"] | {"apply": False}, STEPS["sum"], STEPS["redundancy"]])
+def test_a_transform_stays_where_no_applied_score_reads_its_predictor(step):
+    done = study([step], predictors=PREDICTORS | {"a": {"transform": "log", "role": "confounder"}})
+    assert done.results["design"]["a"]["transform"] == "log"
+
+
+def test_weights_tell_apart_levels_that_differ_only_in_case():
+    frame = table().assign(g=lambda rows: rows.g.map({"low": "BB", "mid": "Bb", "top": "bb"}))
+    step = {"method": "score", "name": "s0", "by": "weights", "weights": {"g=Bb": 1, "g=bb": 2}}
+    done = run(frame, predictors={"g": {"levels": ["BB", "Bb", "bb"]}}, reduction=[step])
+    assert done.values["reduced"].frame.s0.tolist() == frame.g.map({"BB": 0, "Bb": 1, "bb": 2}).tolist()
 
 
 @pytest.mark.parametrize(
@@ -137,7 +151,7 @@ def test_a_transform_that_a_score_does_not_use_is_pointed_out():
         ({"method": "sparse_pca", "columns": ["d", "twin"], "components": 2}, "components: 2", "span only 1"),
         ({"method": "cluster", "columns": ["b", "d"], "clusters": 3}, "clusters: 3", "3 clusters of 2"),
         ({"method": "cluster", "columns": ["b"]}, "- method: cluster", "only b"),
-        ({"method": "pca", "columns": ["b", "e"]}, "- e", "used up by the earlier step 'first'"),
+        ({"method": "pca", "columns": ["b", "e"]}, "- e", "removed by the earlier step 'first'"),
         ({"method": "drop", "columns": ["c"], "reason": "No."}, "- c", "role of exposure"),
         ({"method": "score", "name": "E", "columns": ["b", "d"]}, "name: E", "already in use"),
         ({"method": "pca", "name": "First", "columns": ["b", "d"]}, "name: First", "Two steps"),

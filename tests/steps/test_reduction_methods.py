@@ -13,6 +13,7 @@ from sklearn.decomposition import PCA
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.splines import default_knots, nonlinear_columns
+from pipeline.engine.serialise import plain
 from pipeline.spec.predictors import Form
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.steps.reduction import Reduction
@@ -30,11 +31,11 @@ def with_factors(frame):
     return frame.assign(g=pd.qcut(frame.g, 4, labels=list("wxyz")), h=pd.qcut(frame.h, 2, labels=["no", "yes"]))
 
 
-def learn(frame, **step):
+def fit_method(frame, **step):
     """The reduced frame, and the findings."""
     forms = {name: Form(type="categorical" if frame[name].dtype == "category" else "linear") for name in frame}
-    fitted, findings = fit_step("s", ReductionSpec(**step), (), Reduction(), Predictors(frame, forms))
-    return Reduction(steps=(fitted,)).apply(frame), findings | {"removed": list(fitted.removed)}
+    fitted, _, findings, _ = fit_step("s", ReductionSpec(**step), (), Reduction(), Predictors(frame, forms))
+    return Reduction(steps=(fitted,)).apply(frame), plain(findings, None) | {"removed": list(fitted.removed)}
 
 
 def columns_of(values, knots=0):
@@ -68,12 +69,12 @@ def slow_redundancy(frame, threshold, knots, keep=()):
 @pytest.mark.parametrize(("knots", "keep"), [(0, ()), (3, ()), (5, ("a", "c"))])
 def test_redundancy_matches_refitting_every_regression(seed, knots, keep):
     frame = with_factors(correlated(seed))
-    reduced, found = learn(frame, method="redundancy", r2=0.7, knots=knots, keep=keep)
+    reduced, findings = fit_method(frame, method="redundancy", r2=0.7, knots=knots, keep=keep)
     r2, removed = slow_redundancy(frame, 0.7, knots, keep)
-    assert found["r2"] == pytest.approx(r2, abs=1e-9)
-    assert found["removed"] == removed != []
+    assert findings["r2"] == pytest.approx(r2, abs=1e-9)
+    assert findings["removed"] == removed != []
     assert list(reduced) == [name for name in frame if name not in removed]
-    assert min(found["r2_from_kept"].values()) >= 0.7
+    assert min(findings["r2_from_kept"].values()) >= 0.7
 
 
 @pytest.mark.parametrize("knots", [0, 3])
@@ -82,10 +83,10 @@ def test_redundancy_stays_exact_beside_exact_relations(knots):
     frame = frame.assign(
         total=frame.a + frame.b, twin=3 - 2 * frame.c, coarse=(frame.g > "x").astype(str).astype("category")
     )
-    _, found = learn(frame, method="redundancy", r2=0.8, knots=knots)
+    _, findings = fit_method(frame, method="redundancy", r2=0.8, knots=knots)
     r2, removed = slow_redundancy(frame, 0.8, knots)
-    assert found["r2"] == pytest.approx(r2, abs=1e-8)
-    assert found["removed"] == removed
+    assert findings["r2"] == pytest.approx(r2, abs=1e-8)
+    assert findings["removed"] == removed
 
 
 def slow_hoeffding(x, y):
@@ -100,9 +101,9 @@ def slow_hoeffding(x, y):
 @pytest.mark.parametrize("decimals", [0, 1, 9])
 def test_hoeffding_matches_counting_every_pair(rows, decimals):
     values = correlated(rows, rows, 3).round(decimals).to_numpy()
-    found = hoeffding_matrix(values)
+    findings = hoeffding_matrix(values)
     for j, k in combinations(range(3), 2):
-        assert found[j, k] == found[k, j] == pytest.approx(slow_hoeffding(values[:, j], values[:, k]), abs=1e-11)
+        assert findings[j, k] == findings[k, j] == pytest.approx(slow_hoeffding(values[:, j], values[:, k]), abs=1e-11)
 
 
 def test_hoeffding_is_one_for_a_monotone_relation_in_a_long_table():
@@ -119,33 +120,33 @@ def test_clusters_are_those_of_squared_correlations(similarity, linkage):
     numbers = hierarchy.fcluster(merges, 4, "maxclust")
     clusters = [list(frame.columns[numbers == number]) for number in dict.fromkeys(numbers)]
     for count in ({"clusters": 4}, {"cut": merges[3:5, 2].mean()}):
-        reduced, found = learn(frame, method="cluster", similarity=similarity, linkage=linkage, **count)
-        np.testing.assert_allclose(pd.DataFrame(found["similarity"]), squared, atol=1e-12)
-        assert found["heights"] == pytest.approx(merges[:, 2])
-        assert found["clusters"] == clusters
+        reduced, findings = fit_method(frame, method="cluster", similarity=similarity, linkage=linkage, **count)
+        np.testing.assert_allclose(pd.DataFrame(findings["similarity"]), squared, atol=1e-12)
+        assert findings["heights"] == pytest.approx(merges[:, 2])
+        assert findings["clusters"] == clusters
         alone = [name for name in frame if [name] in clusters]
         assert list(reduced) == alone + [f"s_{i}" for i, members in enumerate(clusters, 1) if len(members) > 1]
 
 
 def test_a_factor_clusters_whole_by_canonical_correlation():
     frame = with_factors(correlated(3)).assign(f=lambda d: pd.qcut(d.f, 3, labels=list("pqr")))
-    _, found = learn(frame, method="cluster", similarity="pearson")
+    _, findings = fit_method(frame, method="cluster", similarity="pearson")
     for a, b in combinations(frame, 2):
-        assert found["similarity"][a][b] == pytest.approx(canonical_r2(columns_of(frame[a]), columns_of(frame[b])))
+        assert findings["similarity"][a][b] == pytest.approx(canonical_r2(columns_of(frame[a]), columns_of(frame[b])))
 
 
 @pytest.mark.parametrize("rows", [150, 6])
 def test_pca_matches_scikit_learn(rows):
     frame = correlated(1, rows) * 10.0 ** np.arange(-3, 5) + 1000
     reference = PCA().fit(standard := (frame - frame.mean()) / frame.std())
-    reduced, found = learn(frame, method="pca", components=3)
-    assert found["proportion"] == pytest.approx(reference.explained_variance_ratio_, abs=1e-9)
-    assert found["sd"][:3] == pytest.approx(np.sqrt(reference.explained_variance_[:3]))
+    reduced, findings = fit_method(frame, method="pca", components=3)
+    assert findings["proportion"] == pytest.approx(reference.explained_variance_ratio_, abs=1e-9)
+    assert findings["sd"][:3] == pytest.approx(np.sqrt(reference.explained_variance_[:3]))
     np.testing.assert_allclose(reduced, reference.transform(standard)[:, :3], atol=1e-8)
-    assert learn(frame, method="pca", components="kaiser")[0].shape[1] == (reference.explained_variance_ > 1).sum()
+    assert fit_method(frame, method="pca", components="kaiser")[0].shape[1] == (reference.explained_variance_ > 1).sum()
     for share in (0.5, 0.95, 1):
         enough = np.argmax(reference.explained_variance_ratio_.cumsum() >= share - 1e-12) + 1
-        assert learn(frame, method="pca", variance=share)[0].shape[1] == enough
+        assert fit_method(frame, method="pca", variance=share)[0].shape[1] == enough
 
 
 def first_eigenvalue(frame, names):
@@ -157,17 +158,17 @@ def test_oblique_clusters_recover_planted_groups():
     latent = random.normal(size=(300, 3)) + 0.4 * random.normal(size=(300, 1))
     frame = pd.DataFrame(latent[:, np.arange(9) % 3] * random.choice([-1, 1], 9), columns=list("abcdefghi"))
     frame += 0.5 * random.normal(size=frame.shape)
-    reduced, found = learn(frame, method="oblique_cluster")
-    assert found["clusters"] == [list("adg"), list("beh"), list("cfi")]
-    own, *others = reduced.corrwith(frame.a) ** 2
-    assert found["ratio"]["a"] == pytest.approx((1 - own) / (1 - max(others)))
-    assert max(found["second_eigenvalues"]) <= 1
+    reduced, findings = fit_method(frame, method="oblique_cluster")
+    assert findings["clusters"] == [list("adg"), list("beh"), list("cfi")]
+    r2_own, *others = reduced.corrwith(frame.a) ** 2
+    assert findings["ratio"]["a"] == pytest.approx((1 - r2_own) / (1 - max(others)))
+    assert max(findings["second_eigenvalues"]) <= 1
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_single_move_improves_oblique_clusters(seed):
     frame = correlated(seed, columns=10)
-    clusters = learn(frame, method="oblique_cluster", clusters=4)[1]["clusters"]
+    clusters = fit_method(frame, method="oblique_cluster", clusters=4)[1]["clusters"]
     assert len(clusters) == 4
     for home, other in ((a, b) for a in clusters for b in clusters if a != b and len(a) > 1):
         for name in home:
@@ -180,28 +181,28 @@ def test_a_sparse_component_is_the_best_of_every_subset(seed):
     frame = correlated(seed, columns=9, noise=1.5)
     correlation = frame.corr().to_numpy()
     for size in (2, 4, 6):
-        reduced, found = learn(frame, method="sparse_pca", components=1, sparsity=1 - size / 9)
+        reduced, findings = fit_method(frame, method="sparse_pca", components=1, sparsity=1 - size / 9)
         best = max(np.linalg.eigvalsh(correlation[np.ix_(at, at)])[-1] for at in combinations(range(9), size))
         assert reduced.s_1.var() == pytest.approx(best)
-        assert np.count_nonzero(list(found["loadings"]["s_1"].values())) == size
+        assert np.count_nonzero(list(findings["loadings"]["s_1"].values())) == size
 
 
 def test_sparse_pca_without_zeros_is_pca():
     frame = correlated(4)
-    sparse, plain = (
-        learn(frame, method="sparse_pca", components=3, sparsity=0),
-        learn(frame, method="pca", components=3),
+    sparse, dense = (
+        fit_method(frame, method="sparse_pca", components=3, sparsity=0),
+        fit_method(frame, method="pca", components=3),
     )
-    np.testing.assert_allclose(sparse[0], plain[0], atol=1e-8)
-    assert sparse[1]["proportion"] == pytest.approx(plain[1]["proportion"][:3])
+    np.testing.assert_allclose(sparse[0], dense[0], atol=1e-8)
+    assert sparse[1]["proportion"] == pytest.approx(dense[1]["proportion"][:3])
 
 
 def test_sparse_shares_count_no_variance_twice_and_approximations_are_least_squares():
     frame = correlated(6)
-    reduced, found = learn(frame, method="sparse_pca", components=3, sparsity=[0.25, 0.5, 0.75])
-    assert [list(one.values()).count(0) for one in found["loadings"].values()] == [2, 4, 6]
-    assert found["proportion"] == pytest.approx(np.diag(np.linalg.cholesky(reduced.cov())) ** 2 / 8)
-    for score, approximation in found["approximations"].items():
+    reduced, findings = fit_method(frame, method="sparse_pca", components=3, sparsity=[0.25, 0.5, 0.75])
+    assert [list(loadings.values()).count(0) for loadings in findings["loadings"].values()] == [2, 4, 6]
+    assert findings["proportion"] == pytest.approx(np.diag(np.linalg.cholesky(reduced.cov())) ** 2 / 8)
+    for score, approximation in findings["approximations"].items():
         chosen = [step["predictor"] for step in approximation["steps"]]
         fit = sm.OLS(reduced[score], sm.add_constant(frame[chosen])).fit()
         assert chosen[0] == frame.corrwith(reduced[score]).abs().idxmax()
@@ -216,30 +217,30 @@ def test_robust_sparse_pca_is_not_led_by_outliers():
     frame.loc[:5, list("def")] += 40
 
     def used(robust):
-        found = learn(frame, method="sparse_pca", components=1, robust=robust)[1]
-        return [name for name, loading in found["loadings"]["s_1"].items() if loading]
+        findings = fit_method(frame, method="sparse_pca", components=1, robust=robust)[1]
+        return [name for name, loading in findings["loadings"]["s_1"].items() if loading]
 
     assert (used(False), used(True)) == (list("def"), list("abc"))
 
 
 def test_each_mgv_transformation_is_the_one_that_the_others_predict_best():
     frame = with_factors(correlated(7)).assign(a=lambda d: np.exp(d.a / 2))
-    reduced, found = learn(frame, method="transform", criterion="mgv", knots=4)
-    assert found["converged"]
+    reduced, findings = fit_method(frame, method="transform", criterion="mgv", knots=4)
+    assert findings["converged"]
     np.testing.assert_allclose(reduced.agg(["mean", "std"]).T, [[0, 1]] * 8, atol=1e-10)
     for name in frame:
         best = canonical_r2(columns_of(frame[name], 4), reduced.drop(columns=f"s_{name}").to_numpy())
-        assert found["after"]["r2"][name] == pytest.approx(best)
-    assert found["after"]["log_determinant"] == pytest.approx(np.linalg.slogdet(reduced.corr())[1])
-    assert found["after"]["log_determinant"] < found["before"]["log_determinant"]
+        assert findings["after"]["r2"][name] == pytest.approx(best)
+    assert findings["after"]["log_determinant"] == pytest.approx(np.linalg.slogdet(reduced.corr())[1])
+    assert findings["after"]["log_determinant"] < findings["before"]["log_determinant"]
 
 
 def test_mtv_with_one_component_reaches_the_known_maximum():
     frame = with_factors(correlated(8))
-    reduced, found = learn(frame, method="transform", criterion="mtv", knots=4)
+    reduced, findings = fit_method(frame, method="transform", criterion="mtv", knots=4)
     spans = [np.linalg.qr(c - c.mean(axis=0))[0] for c in (columns_of(frame[name], 4) for name in frame)]
     assert first_eigenvalue(reduced, reduced) == pytest.approx(np.linalg.norm(np.hstack(spans), 2) ** 2)
-    assert found["after"]["explained"] == pytest.approx(first_eigenvalue(reduced, reduced) / 8)
+    assert findings["after"]["explained"] == pytest.approx(first_eigenvalue(reduced, reduced) / 8)
 
 
 def test_sums_maxima_and_weights():
@@ -254,4 +255,4 @@ def test_sums_maxima_and_weights():
         ({"by": "weights", "columns": list("abh"), "weights": [1, -2, 3], "standardise": True}, standard @ [1, -2, 3]),
         ({"by": "weights", **named}, 2 * frame.a + 5 * (frame.g == "w") - 1 * (frame.g == "z") + 3 * numbers.h),
     ]:
-        np.testing.assert_allclose(learn(frame, method="score", **options)[0].s, expected, atol=1e-12)
+        np.testing.assert_allclose(fit_method(frame, method="score", **options)[0].s, expected, atol=1e-12)

@@ -23,9 +23,9 @@ from tests.support import run, simulate
 )
 def test_each_criterion_is_within_a_row_of_rs_pmsampsize(family, share, parameters, r2, expected):
     margin = Outcome(family, (np.arange(100_000) < share * 100_000).astype(float))
-    found = kind_of(margin).riley(margin, parameters, r2)
-    assert list(found.criteria.values()) == pytest.approx(expected, abs=1)
-    assert found.n == max(found.criteria.values())
+    riley = kind_of(margin).riley(margin, parameters, r2)
+    assert list(riley.criteria.values()) == pytest.approx(expected, abs=1)
+    assert riley.n == max(riley.criteria.values())
 
 
 @pytest.mark.parametrize(
@@ -73,3 +73,27 @@ def test_clusters_and_few_of_them():
 
 def test_cautions_are_outcome_blind():
     assert run(simulate()).steps.graph.nodes["cautions"].side == "plan"
+
+
+def budget_cautions(frame, response="binary", **keys):
+    return {caution.topic: caution.text for caution in run(frame, response, **keys).values["cautions:budget"]}
+
+
+def test_a_prediction_study_under_rileys_minimum_is_cautioned():
+    minimum = run(simulate(), "continuous").record.budget.riley.n
+    assert not budget_cautions(simulate(minimum), "continuous")
+    (text,) = budget_cautions(simulate(minimum - 1), "continuous").values()
+    assert f"{minimum - 1} rows, under Riley's minimum of {minimum}" in text
+    assert not budget_cautions(simulate(minimum - 1), "continuous", purpose="exploration")
+
+
+def test_rileys_minimum_counts_penalised_parameters():
+    ridge = {"m": {"penalty": {"method": "ridge", "lambda": 1}}}
+    assert budget_cautions(simulate(), models=ridge) == budget_cautions(simulate()) != {}
+
+
+def test_a_study_over_budget_or_with_a_lax_rule_is_cautioned():
+    frame = simulate(50)
+    assert "spends 6 where m/15 allows 3 parameters" in budget_cautions(frame, "continuous")["budget"]
+    assert "m/10 allows 5 parameters" in budget_cautions(frame, "continuous", budget={"rule": 5})["budget"]
+    assert "budget" not in budget_cautions(simulate(60), "continuous", budget={"rule": 10})

@@ -9,13 +9,14 @@ import pytest
 from pipeline.errors import InputError
 from pipeline.models.sample import Sample
 from pipeline.report.render import render
+from tests.report.sections import MARKDOWN, section_text
 from tests.support import PREDICTORS, RESPONSES, model, run, simulate
 
 FEW = {"method": "impute", "imputations": 3}
 BRIEF = {"bootstrap": 3, "folds": 3, "repeats": 1}
 
 
-def holed(rows=300, share=0.2, columns="abg", seed=0):
+def incomplete_table(rows=300, share=0.2, columns="abg", seed=0):
     frame, random = simulate(rows, seed), np.random.default_rng(seed + 1)
     return frame.assign(**{name: frame[name].mask(random.random(rows) < share) for name in columns})
 
@@ -24,7 +25,7 @@ def holed(rows=300, share=0.2, columns="abg", seed=0):
 @pytest.mark.parametrize("family", RESPONSES)
 def test_held_out_rows_never_see_their_response(family, relearn):
     validation = {"bootstrap": 0, "folds": 0, "relearn_design": relearn}
-    procedure = run(holed(), family, missing=FEW, validation=validation).values["procedure:full"]
+    procedure = run(incomplete_table(), family, missing=FEW, validation=validation).values["procedure:full"]
     counts = np.random.default_rng(0).poisson(1, (1, 300)).astype(float)
     sample, held, order = Sample(counts, 1, "bootstrap"), counts[0] == 0, np.arange(300)
     order[held] = order[held][::-1]
@@ -33,7 +34,7 @@ def test_held_out_rows_never_see_their_response(family, relearn):
 
 
 def test_held_out_rows_are_never_donors():
-    scheme = run(holed(), missing=FEW).values["scheme"]
+    scheme = run(incomplete_table(), missing=FEW).values["scheme"]
     counts = np.random.default_rng(0).poisson(1, 300).astype(float)
     for name, donors in scheme.chain(counts, None).draw(np.random.default_rng(0)).donors.items():
         assert counts[donors].min() > 0
@@ -41,7 +42,7 @@ def test_held_out_rows_are_never_donors():
 
 
 def test_validation_scores_rows_as_new_ones_are_predicted():
-    values = run(holed(), missing=FEW).values
+    values = run(incomplete_table(), missing=FEW).values
     final, frame = values["fit:full"], values["predictors"].frame
     assert final.eta[0] == pytest.approx(final.only.eta(final.only.imputer.complete(frame)))
 
@@ -69,7 +70,7 @@ def test_it_works_with_reduction_selection_and_penalties(per_resample):
         "best": {"choose": {"among": ["plain", "selected"], "by": "aic"}},
     }
     results = run(
-        holed(),
+        incomplete_table(),
         missing=FEW | {"per_resample": per_resample},
         reduction=[{"method": "pca", "columns": ["b", "c"], "components": 2}],
         models=models,
@@ -92,25 +93,25 @@ def test_more_columns_than_rows_can_be_imputed():
 
 
 def test_the_plan_is_blind_and_takes_its_knots_from_observed_values():
-    frame = holed()
-    first, second = (run(one, missing=FEW) for one in (frame, frame.assign(yb=frame.yb.to_numpy()[::-1])))
+    frame = incomplete_table()
+    first, second = (run(table, missing=FEW) for table in (frame, frame.assign(yb=frame.yb.to_numpy()[::-1])))
     pd.testing.assert_frame_equal(first.values["completed"].frame, second.values["completed"].frame)
     assert first.values["completed"].frame.notna().all(axis=None)
     assert first.results["design"]["a"]["knots"] == pytest.approx(frame.a.quantile([0.1, 0.5, 0.9]).tolist())
 
 
 def test_results_follow_the_seed_and_not_a_predictors_unit():
-    frame = holed()
+    frame = incomplete_table()
     first, again, other = (model(frame, missing=FEW, seed=seed)["coefficients"] for seed in (1, 1, 2))
     assert first == again != other
     rescaled = model(frame.assign(a=1e6 + 1e3 * frame.a), missing=FEW)["coefficients"]
     assert rescaled["b"] == pytest.approx(first["b"])
 
 
-def test_a_model_without_holes_is_fitted_as_on_complete_data():
+def test_a_model_without_missing_values_is_fitted_as_on_complete_data():
     keys = {"models": {"m": {"terms": ["a", "c"]}}, "validation": BRIEF}
     expected = model(simulate(), **keys)
-    assert model(holed(columns="b"), missing="impute", **keys) == expected
+    assert model(incomplete_table(columns="b"), missing="impute", **keys) == expected
     assert model(simulate(), missing="impute", **keys) == expected
 
 
@@ -122,7 +123,7 @@ def test_the_default_count_follows_the_share_of_incomplete_rows(holes, imputatio
 
 
 def test_the_account_of_imputation():
-    frame = holed()
+    frame = incomplete_table()
     frame.loc[:9, "yb"] = np.nan
     results, used = run(frame, missing=FEW).results, frame[10:]
     found, holes = results["missing"], used[list("abg")].isna()
@@ -157,20 +158,74 @@ def test_the_account_of_complete_case_analysis():
 )
 def test_the_section(family, missing, share, says):
     predictors = PREDICTORS | {"b": {"label": "<b>Dose</b>"}}
-    done = run(holed(share=share), family, predictors=predictors, missing=missing, report={"formats": ["html"]})
+    done = run(
+        incomplete_table(share=share), family, predictors=predictors, missing=missing, report={"formats": ["html"]}
+    )
     page = render(done, done.record, sections=["missing"])["report.html"].decode()
     assert says in page
     assert "<b>Dose" not in page
 
 
-def test_an_exact_relation_that_imputation_breaks_is_flagged():
-    def flagged(frame):
-        return [one["text"] for one in run(frame, missing=FEW).results["cautions"] if one["topic"] == "missing"]
+def with_total():
+    frame = incomplete_table()
+    return frame.assign(c=frame.a + 2 * frame.b)
 
-    frame = holed()
-    assert not flagged(frame)
-    (text,) = flagged(frame.assign(c=frame.a + 2 * frame.b))
-    assert "a, b, c can be computed exactly" in text
+
+def test_an_exact_relation_that_imputation_would_break_is_refused():
+    with pytest.raises(InputError, match=r"a, b, c are exactly related(?s:.*)complete_case"):
+        run(with_total(), missing=FEW)
+    nested = incomplete_table().assign(s=lambda rows: np.where(simulate().g == "low", "never", "ever"))
+    with pytest.raises(InputError, match="g, s are exactly related"):
+        run(nested, missing=FEW, predictors=PREDICTORS | {"s": "categorical"})
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"missing": "complete_case"},
+        {"models": {"parts": {"terms": ["a", "b"]}, "total": {"terms": ["c", "g"]}}},
+        {"models": {"ridge": {"penalty": {"method": "ridge", "lambda": 1}}}},
+        {"reduction": [{"method": "drop", "columns": ["c"], "reason": "A total."}]},
+    ],
+)
+def test_an_exact_relation_is_no_obstacle_where_no_model_must_tell_its_parts_apart(keys):
+    assert "not_estimated" not in run(with_total(), **{"missing": FEW} | keys).results
+
+
+def test_rare_values_that_coincide_only_in_the_complete_rows_are_no_exact_relation():
+    frame = simulate().assign(b=0.0, c=0.0)
+    frame.loc[:5, ["b", "c"]] = 1
+    frame.loc[6:11, ["a", "b"]] = np.nan, 1
+    frame.loc[12:20, "c"] = np.nan
+    assert "se" in model(frame, "continuous", missing=FEW)["coefficients"]["c"]
+
+
+def cautions_on(topic, frame, **keys):
+    return [caution.text for caution in run(frame, **keys).record.cautions if caution.topic == topic]
+
+
+def test_a_heavy_loss_of_rows_is_a_caution():
+    frame = simulate()
+    frame.loc[:29, "b"] = np.nan
+    assert not cautions_on("lost rows", frame, missing="complete_case")
+    frame.loc[30:59, "yb"] = np.nan
+    (text,) = cautions_on("lost rows", frame, missing="complete_case")
+    assert "20% of the eligible rows (30 for the response, 30 for a predictor)" in text
+    assert not cautions_on("lost rows", frame, missing=FEW)
+
+
+def test_too_few_imputations_are_a_caution():
+    assert cautions_on("imputations", incomplete_table(), missing=FEW)
+    assert not cautions_on("imputations", incomplete_table(share=0.003), missing=FEW)
+    assert not cautions_on("imputations", incomplete_table(), missing=FEW | {"imputations": 10})
+
+
+def test_the_section_says_how_each_model_combined_the_imputations():
+    models = {"lasso": {"penalty": {"method": "lasso", "lambda": 0.01}}, "complete": {"terms": ["c"]}}
+    text = section_text(run(incomplete_table(), missing=FEW, models=models, report=MARKDOWN), "missing")
+    assert "For the model lasso: The imputations were stacked" in text
+    assert "Rubin" not in text
+    assert "Rubin" in section_text(run(incomplete_table(), missing=FEW, report=MARKDOWN), "missing")
 
 
 def test_a_resample_without_any_value_of_a_column_is_counted_as_failed():
@@ -193,7 +248,7 @@ def test_a_resample_without_any_value_of_a_column_is_counted_as_failed():
 )
 def test_columns_that_cannot_serve_are_refused(columns, auxiliary, says):
     with pytest.raises(InputError, match=says):
-        run(holed().assign(**columns), missing=FEW | {"auxiliary": auxiliary})
+        run(incomplete_table().assign(**columns), missing=FEW | {"auxiliary": auxiliary})
 
 
 def test_an_auxiliary_column_that_echoes_the_response_does_not_flatter_validation():

@@ -1,7 +1,6 @@
-"""What each reduction step found."""
+"""The figures of the reduction steps."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,12 +8,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from pipeline.report.figures.style import BLUE, GREY, ORANGE, PALETTE, WIDTH, panels
-from pipeline.report.figures.tiles import Tiles, clipped, page_of
+from pipeline.report.figures.style import BLUE, GREY, ORANGE, PALETTE, WIDTH, panels, text_width
+from pipeline.report.figures.tiles import Tiles, clipped
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import fixed
-from pipeline.steps.reduction.cluster import leaf_order
-from pipeline.study.execute import Run
+from pipeline.steps.reduction.cluster import ClusterFindings, leaf_order
+from pipeline.steps.reduction.oblique_cluster import ObliqueFindings
+from pipeline.steps.reduction.pca import Loadings
+from pipeline.steps.reduction.redundancy import RedundancyFindings
+from pipeline.steps.reduction.transform import Transformation
 
 MAX_ROWS = 50
 MAX_LEAVES = 250
@@ -27,7 +29,7 @@ def _named_rows(names: Sequence[str], xlabel: str, right: float = 0.2) -> tuple[
     named = len(names) <= MAX_LEAVES
     texts = [clipped(name, 36) for name in names] if named else []
     height = (len(names) * (0.17 if len(names) <= 40 else 0.125) if named else 8) + 0.3 + _MARGIN
-    left = 0.3 + 0.062 * max(map(len, texts), default=0)
+    left = 0.3 + 0.062 * max(map(text_width, texts), default=0)
     figure = Figure(figsize=(WIDTH, height))
     box = (left / WIDTH, _MARGIN / height, (WIDTH - left - right) / WIDTH, 1 - (_MARGIN + 0.3) / height)
     axes = figure.add_axes(box, ylim=(len(names) - 0.5, -0.5), yticks=[], xlabel=xlabel)
@@ -47,25 +49,24 @@ def _dots(names: Sequence[str], series: Mapping[str, Sequence[float]], xlabel: s
     return figure, axes
 
 
-def redundancy(run: Run, labels: Labels, step: str) -> Figure:
-    found = run.results["reduction"][step]
-    r2, removed = found["r2"], set(found["removed"])
+def redundancy(findings: RedundancyFindings, removed: Collection[str], labels: Labels) -> Figure:
+    r2 = findings.r2
     names = sorted(r2, key=lambda name: -r2[name])[:MAX_ROWS]
     series = {
-        label: [r2[name] if (name in removed) == gone else np.nan for name in names]
-        for label, gone in (("Kept", False), ("Redundant", True))
+        label: [r2[name] if (name in removed) == is_removed else np.nan for name in names]
+        for label, is_removed in (("Kept", False), ("Redundant", True))
     }
     figure, axes = _dots(list(map(labels.name, names)), series, "R² from all the other predictors")
-    axes.axvline(found["threshold"], color=GREY, linestyle="--", linewidth=0.8)
+    axes.axvline(findings.threshold, color=GREY, linestyle="--", linewidth=0.8)
     return figure
 
 
-def oblique(run: Run, labels: Labels, step: str) -> Figure:
-    found = run.results["reduction"][step]
-    members = [(number, name) for number, cluster in enumerate(found["clusters"], 1) for name in cluster][:MAX_LEAVES]
+def oblique(findings: ObliqueFindings, labels: Labels) -> Figure:
+    clusters = findings.scored.clusters
+    members = [(number, name) for number, cluster in enumerate(clusters, 1) for name in cluster][:MAX_LEAVES]
     series = {
-        label: [found[key][name] for _, name in members]
-        for label, key in (("Its own cluster", "r2_own"), ("The next closest", "r2_next"))
+        label: [r2[name] for _, name in members]
+        for label, r2 in (("Its own cluster", findings.r2_own), ("The next closest", findings.r2_next))
     }
     names = [f"{labels.name(name)} ({number})" for number, name in members]
     figure, axes = _dots(names, series, "R² with a cluster's first component")
@@ -74,18 +75,17 @@ def oblique(run: Run, labels: Labels, step: str) -> Figure:
     return figure
 
 
-def dendrogram(run: Run, labels: Labels, step: str) -> Figure:
-    found = run.results["reduction"][step]
-    names, merges, heights = found["columns"], found["merges"], found["heights"]
+def dendrogram(findings: ClusterFindings, names: Sequence[str], labels: Labels) -> Figure:
+    merges, heights, clusters = findings.merges, findings.heights, findings.scored.clusters if findings.scored else []
     order = leaf_order(merges)
     figure, axes = _named_rows([labels.name(names[leaf]) for leaf in order], "Height: 1 − similarity")
-    cluster_of = {name: number for number, members in enumerate(found.get("clusters", ())) for name in members}
-    shared = (cluster_of[names[leaf]] for leaf in order if cluster_of)
-    several = dict.fromkeys(number for number in shared if len(found["clusters"][number]) > 1)
-    tint = {number: PALETTE[place % 4] for place, number in enumerate(several)}
+    cluster_of = {name: number for number, members in enumerate(clusters) for name in members}
+    leaf_clusters = (cluster_of[names[leaf]] for leaf in order if cluster_of)
+    scored = dict.fromkeys(number for number in leaf_clusters if len(clusters[number]) > 1)
+    colour_of = {number: PALETTE[place % 4] for place, number in enumerate(scored)}
     rows = np.argsort(order).tolist()
-    tips = [(0.0, row, tint.get(cluster_of.get(name, -1), BLUE)) for name, row in zip(names, rows, strict=True)]
-    joined = len(names) - len(found["clusters"]) if cluster_of else len(merges)
+    tips = [(0.0, row, colour_of.get(cluster_of.get(name, -1), BLUE)) for name, row in zip(names, rows, strict=True)]
+    joined = len(names) - len(clusters) if cluster_of else len(merges)
     forks, colours = [], []
     for number, ((left, right), height) in enumerate(zip(merges, heights, strict=True)):
         (x0, y0, colour), (x1, y1, _) = tips[left], tips[right]
@@ -94,16 +94,14 @@ def dendrogram(run: Run, labels: Labels, step: str) -> Figure:
         tips.append((height, (y0 + y1) / 2, colour))
     axes.add_collection(LineCollection(forks, colors=colours, linewidths=1.1), autolim=False)
     if joined < len(merges):
-        axes.axvline(np.mean([0, *heights][joined : joined + 2]), color="#333333", linestyle="--", linewidth=0.8)
+        axes.axvline(sum([0, *heights][joined : joined + 2]) / 2, color="#333333", linestyle="--", linewidth=0.8)
     axes.set_xlim(0, max(1, *heights) * 1.02)
     axes.tick_params(top=len(names) > 40, labeltop=len(names) > 40)
     return figure
 
 
-def scree(run: Run, _labels: Labels, step: str) -> Figure:
-    found = run.results["reduction"][step]
-    kept = len(found["loadings"])
-    shares = np.array(found["proportion"][: min(max(20, kept + 5), 100)])
+def scree(proportions: Sequence[float], kept: int) -> Figure:
+    shares = np.array(proportions)
     numbers = np.arange(1, len(shares) + 1)
     figure, (axes,) = panels(height=2.3)
     axes.bar(numbers, shares, color=[BLUE if number <= kept else "#c5c9cf" for number in numbers])
@@ -116,13 +114,12 @@ def scree(run: Run, _labels: Labels, step: str) -> Figure:
     return figure
 
 
-def loadings(run: Run, labels: Labels, step: str) -> Figure:
-    found = run.results["reduction"][step]
-    scores = list(found["loadings"].values())[:MAX_SCORES]
+def loadings(by_score: Loadings, predictors: Sequence[str], labels: Labels) -> Figure:
+    scores = list(by_score.values())[:MAX_SCORES]
     columns = list(scores[0])
     matrix = np.array([[score[column] for score in scores] for column in columns])
     rows = np.sort(np.argsort(-np.abs(matrix).max(axis=1), kind="stable")[:MAX_ROWS])
-    names = [_column_label(columns[row], found["columns"], labels) for row in rows]
+    names = [_column_label(columns[row], predictors, labels) for row in rows]
     figure, axes = _named_rows(names, "Component", right=max(0.2, 3.6 - 0.6 * len(scores)))
     limit = np.abs(matrix).max()
     axes.imshow(matrix[rows], cmap="RdBu", vmin=-limit, vmax=limit, interpolation="none", aspect="auto")
@@ -141,18 +138,17 @@ def _column_label(column: str, predictors: Sequence[str], labels: Labels) -> str
     return f"{labels.name(factor)}: {column[len(factor) + 1 :]}"
 
 
-def transformations(run: Run, labels: Labels, step: str, page: str) -> Figure:
-    curves: dict[str, Any] = run.results["reduction"][step]["transformations"]
-    names = page_of(list(curves), page)
-    tiles = Tiles([labels.with_unit(name) for name in names])
-    for tile, name in enumerate(names):
-        x, y = curves[name]["x"], np.array(curves[name]["y"])
+def transformations(curves: Mapping[str, Transformation], labels: Labels) -> Figure:
+    tiles = Tiles([labels.with_unit(name) for name in curves])
+    for tile, curve in enumerate(curves.values()):
+        y = np.array(curve.y)
         heights = 0.06 + 0.94 * (y - y.min()) / (np.ptp(y) or 1)
-        if isinstance(x[0], str):
+        if levels := [level for level in curve.x if isinstance(level, str)]:
             for place, height in enumerate(heights):
-                tiles.line(tile, (place + np.array([0.2, 0.8])) / len(x), [height, height])
-            tiles.levels(tile, x, len(x))
+                tiles.line(tile, (place + np.array([0.2, 0.8])) / len(levels), [height, height])
+            tiles.levels(tile, levels)
         else:
-            tiles.line(tile, (np.array(x) - x[0]) / ((x[-1] - x[0]) or 1), heights)
+            x = np.array(curve.x)
+            tiles.line(tile, (x - x[0]) / ((x[-1] - x[0]) or 1), heights)
             tiles.ends(tile, x[0], x[-1])
     return tiles.figure()

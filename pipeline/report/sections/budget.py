@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from pipeline.models.families import family_of
 from pipeline.report.context import ReportContext
 from pipeline.report.document import Cell, Table
-from pipeline.report.numbers import value
+from pipeline.report.numbers import series, value
+from pipeline.spec.base import name_key
 from pipeline.study.budget import Budget
 from pipeline.study.nodes.design import PredictorForm
 from pipeline.study.results import PlanResults
@@ -18,23 +20,31 @@ class BudgetSection:
     budget: Budget
     rows_used: int
     costs: Table
+    equations: int
+    """The linear predictors of the model, in each of which a column costs a parameter."""
 
 
 def build(report: ReportContext[PlanResults]) -> BudgetSection:
     budget, forms = report.results.budget, report.results.design
     rows: list[list[Cell]] = [
-        [report.labels.with_unit(term), _form(term, forms.get(term)), budget.costs.get(term, 0)]
+        [report.labels.with_unit(term), _described(report, term), budget.costs.get(term, 0)]
         for term in dict.fromkeys([*forms, *budget.costs])
     ]
     costs = Table.of(
         ["Term", "Prespecified form", "Parameters"], [*rows, ["All terms", "", budget.parameters]], _MAX_TERMS
     )
-    return BudgetSection(budget, report.results.data.rows_used, costs)
+    equations = family_of(report.value(report.steps.plan.data.margin)).equations
+    return BudgetSection(budget, report.results.data.rows_used, costs, equations)
 
 
-def _form(term: str, form: PredictorForm | None) -> str:
-    if form is None:
-        return "Interaction" if ":" in term else "From an earlier plan"
+def _described(report: ReportContext[PlanResults], term: str) -> str:
+    if (form := report.results.design.get(term)) is None:
+        return "Interaction" if len(report.labels.predictors_in(term)) > 1 else "From an earlier plan"
+    overriding = [name for name, model in report.spec.models.items() if name_key(term) in map(name_key, model.override)]
+    return f"{_form(form)}; overridden in {series(overriding)}" if overriding else _form(form)
+
+
+def _form(form: PredictorForm) -> str:
     if form.levels:
         shape = f"Factor with {len(form.levels)} levels; reference {form.levels[0]}"
     elif form.knots:

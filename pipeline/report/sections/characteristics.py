@@ -16,7 +16,7 @@ class CharacteristicsSection:
     by: str
     """What defines the groups."""
     is_grouped: bool
-    cut: float | None
+    is_median_split: bool
     too_many_groups: int | None
     """How many groups there are, if that is why the table has none."""
     small_groups: list[str]
@@ -27,16 +27,19 @@ class CharacteristicsSection:
 
 def build(report: ReportContext[Results]) -> CharacteristicsSection:
     described, labels = report.results.characteristics, report.labels
-    groups, sizes = described.groups or {}, described.group_sizes
-    small = [f"{level} ({count(rows, 'row')})" for level, rows in sizes.items() if 0 < rows < MIN_ROWS]
+    groups, sizes, ranges = described.groups or {}, described.group_sizes, described.ranges or {}
+    small = [
+        f"{ranges.get(level, level)} ({count(rows, 'row')})" for level, rows in sizes.items() if 0 < rows < MIN_ROWS
+    ]
     too_many = sum(rows >= MIN_ROWS for rows in sizes.values()) > MAX_GROUPS
     # The columns' headings already give the counts of the factor that defines them.
-    skip = [described.by] if groups and described.cut is None else []
+    skip = [described.by] if groups and not ranges else []
+    headed = [(ranges.get(level, level), group) for level, group in groups.items()]
     return CharacteristicsSection(
-        characteristics_table([("All", described.overall), *groups.items()], labels, skip),
+        characteristics_table([("All", described.overall), *headed], labels, skip),
         by=labels.response if described.by is None else labels.name(described.by),
         is_grouped=bool(groups),
-        cut=described.cut,
+        is_median_split=bool(ranges),
         too_many_groups=len(sizes) if too_many else None,
         small_groups=[] if too_many else small,
         ungrouped=described.overall.n - sum(sizes.values()),

@@ -1,4 +1,4 @@
-"""Outcome-blind reduction, one method a file. `chain.METHODS` is the table of methods."""
+"""Outcome-blind reduction, one method a file. `methods.METHODS` is the table of methods."""
 
 from pipeline.steps.reduction.chain import fit_reduction
 from pipeline.steps.reduction.fitted import Reduction

@@ -1,13 +1,15 @@
 """Hierarchical clustering of predictors, and a score for each cluster."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pipeline.models.arrays import Floats
-from pipeline.steps.reduction.inputs import Blocks, Inputs, Learnt, by_name
-from pipeline.steps.reduction.pca import first_component
+from pipeline.records import INLINE
+from pipeline.steps.reduction.inputs import Blocks, Inputs, by_name
+from pipeline.steps.reduction.method import MethodFit, ReductionMethod
+from pipeline.steps.reduction.pca import Loadings, first_component
 from pipeline.steps.reduction.similarity import correlations, hoeffding
 
 MAX_COLUMNS = 5_000
@@ -16,9 +18,29 @@ MAX_PUBLISHED = 500
 """Past this many predictors, the table of similarities would swamp results.json."""
 
 
-def learn(inputs: Inputs) -> Learnt:
+@dataclass(frozen=True)
+class ScoredClusters:
+    clusters: list[list[str]]
+    loadings: Loadings
+    explained: dict[str, float]
+    """By score, the share of its members' variance."""
+
+
+@dataclass(frozen=True)
+class ClusterFindings:
+    measure: str
+    linkage: str
+    similarity: dict[str, dict[str, float]] | None
+    heights: list[float]
+    merges: list[list[int]]
+    """As SciPy numbers them."""
+    scored: ScoredClusters | None = field(default=None, metadata=INLINE)
+    """None if the tree is not cut."""
+
+
+def fit(inputs: Inputs) -> MethodFit[ClusterFindings]:
     spec = inputs.spec
-    require_members(inputs)
+    require_enough_predictors(inputs)
     if spec.similarity == "hoeffding":
         if inputs.rows < 5:
             inputs.refuse("Hoeffding's D needs five rows or more.", "Use `spearman`.", "similarity")
@@ -28,17 +50,25 @@ def learn(inputs: Inputs) -> Learnt:
         blocks = inputs.blocks(limit=MAX_COLUMNS)
         similarity = correlations(blocks, ranks=spec.similarity == "spearman") ** 2
     names, merges = blocks.names, tree(similarity, spec.linkage)
-    findings: dict[str, Any] = {"measure": spec.similarity, "linkage": spec.linkage}
-    if len(names) <= MAX_PUBLISHED:
-        findings["similarity"] = {name: by_name(names, row) for name, row in zip(names, similarity, strict=True)}
-    findings |= {"heights": merges[:, 2].tolist(), "merges": merges[:, :2].astype(int).tolist()}
+    findings = ClusterFindings(
+        measure=spec.similarity,
+        linkage=spec.linkage,
+        similarity=by_pair(names, similarity) if len(names) <= MAX_PUBLISHED else None,
+        heights=merges[:, 2].tolist(),
+        merges=merges[:, :2].astype(int).tolist(),
+    )
     if not spec.scores_clusters:
-        return Learnt(findings=findings)
+        return MethodFit((), (), findings)
     joined = len(names) - spec.clusters if spec.clusters else int((merges[:, 2] <= spec.cut).sum())
-    return scored(inputs, blocks, groups_after(findings["merges"], joined), findings)
+    scored = score_clusters(inputs, blocks, groups_after(findings.merges, joined))
+    return MethodFit(scored.removed, scored.scores, replace(findings, scored=scored.findings))
 
 
-def require_members(inputs: Inputs) -> None:
+def by_pair(names: Sequence[str], matrix: Floats) -> dict[str, dict[str, float]]:
+    return {name: by_name(names, row) for name, row in zip(names, matrix, strict=True)}
+
+
+def require_enough_predictors(inputs: Inputs) -> None:
     count, wanted = len(inputs.columns), inputs.spec.clusters
     if wanted and wanted > count:
         cause = f"The step asks for {wanted} clusters of {count} predictors."
@@ -70,15 +100,20 @@ def in_order(groups: Iterable[Iterable[int]]) -> list[list[int]]:
     return sorted(map(sorted, groups))
 
 
-def scored(inputs: Inputs, blocks: Blocks, groups: Iterable[Iterable[int]], findings: dict[str, Any]) -> Learnt:
+def score_clusters(inputs: Inputs, blocks: Blocks, groups: Iterable[Iterable[int]]) -> MethodFit[ScoredClusters]:
     """A cluster of one keeps its predictor, and cluster i of several becomes its first component."""
     clusters = [blocks.take(group) for group in in_order(groups)]
     scores, loadings, explained = [], {}, {}
     for number, cluster in enumerate(clusters, 1):
-        if len(cluster.each) > 1:
+        if len(cluster.members) > 1:
             name = f"{inputs.name}_{number}"
             score, loadings[name], explained[name] = first_component(name, cluster)
             scores.append(score)
-    removed = [name for cluster in clusters if len(cluster.each) > 1 for name in cluster.names]
-    own = {"clusters": [cluster.names for cluster in clusters], "loadings": loadings, "explained": explained}
-    return Learnt(removed, scores, findings | own)
+    removed = [name for cluster in clusters if len(cluster.members) > 1 for name in cluster.names]
+    return MethodFit(removed, scores, ScoredClusters([cluster.names for cluster in clusters], loadings, explained))
+
+
+# A tree that is not cut removes nothing, so it can show exposures and confounders.
+METHOD = ReductionMethod(
+    "variable clustering", fit, reads_protected=lambda spec: not spec.scores_clusters, loads="scipy.cluster.hierarchy"
+)

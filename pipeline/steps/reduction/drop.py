@@ -1,7 +1,18 @@
 """Drop predictors for a stated reason."""
 
-from pipeline.steps.reduction.inputs import Inputs, Learnt
+from dataclasses import dataclass
+
+from pipeline.steps.reduction.inputs import Inputs
+from pipeline.steps.reduction.method import MethodFit, ReductionMethod
 
 
-def learn(inputs: Inputs) -> Learnt:
-    return Learnt(list(inputs.columns))
+@dataclass(frozen=True)
+class DropFindings:
+    """Dropping estimates nothing."""
+
+
+def fit(inputs: Inputs) -> MethodFit[DropFindings]:
+    return MethodFit(list(inputs.columns), (), DropFindings())
+
+
+METHOD = ReductionMethod("dropping predictors on subject grounds", fit, min_columns=1, accepts_constants=True)

@@ -1,4 +1,4 @@
-"""What reduction has learnt: all that is needed to reduce new rows, and no more."""
+"""A fitted reduction: all that is needed to reduce new rows."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -41,7 +41,7 @@ class Piece(Frozen):
         return int(math.log10(1 + abs(self.encoding.centre) / self.encoding.scale)) + 2 * bool(self.encoding.knots)
 
 
-def _written(pieces: Iterable[Piece], digits: int) -> str:
+def _formula(pieces: Iterable[Piece], digits: int) -> str:
     terms = [term for piece in pieces for term in piece.raw_terms()]
     constant = math.fsum(weight for weight, text in terms if not text)
     words = []
@@ -70,8 +70,8 @@ class Score(Frozen):
         """In the data's units and the language of `derive`. It gives the score to about so many digits."""
         digits = min(digits + max(piece.digits_lost for piece in self.pieces), 17)
         if self.combine == "max" and len(self.pieces) > 1:
-            return f"max({', '.join(_written([piece], digits) for piece in self.pieces)})"
-        return _written(self.pieces, digits)
+            return f"max({', '.join(_formula([piece], digits) for piece in self.pieces)})"
+        return _formula(self.pieces, digits)
 
 
 class FittedStep(Frozen):
@@ -102,19 +102,19 @@ class Reduction(Frozen):
         return pd.DataFrame(columns, index=frame.index, copy=False)
 
     def forms(self, forms: Mapping[str, Form]) -> dict[str, Form]:
-        """The forms of the predictors that are left."""
-        left = dict(forms)
+        """The forms of the predictors that remain."""
+        remaining = dict(forms)
         for step in self.steps:
             for name in step.removed:
-                left.pop(name, None)
+                remaining.pop(name, None)
             form = Form(knots=step.knots) if step.knots else Form(type="linear")
-            left |= {score.name: form for score in step.scores}
-        return left
+            remaining |= {score.name: form for score in step.scores}
+        return remaining
 
     def reduce(self, predictors: Predictors, completed: Predictors | None = None) -> Predictors:
         """The reduced frame, with the forms of its columns.
 
-        Given an imputed copy, scores are computed from that, and only the untouched predictors keep their holes.
+        Given an imputed copy, scores are computed from it, and only the untouched predictors keep missing values.
         """
         if not self.steps:
             return predictors
@@ -135,7 +135,7 @@ class Reduction(Frozen):
         needed, scores = list(dict.fromkeys(names)), list[Score]()
         for step in reversed(self.steps):
             used = [score for score in step.scores if score.name in needed]
-            behind = {score.name: score.inputs for score in used}
-            needed = list(dict.fromkeys(source for name in needed for source in behind.get(name, [name])))
+            inputs = {score.name: score.inputs for score in used}
+            needed = list(dict.fromkeys(source for name in needed for source in inputs.get(name, [name])))
             scores = used + scores
         return needed, scores

@@ -48,10 +48,10 @@ def _smaller_before(permutation: Ints) -> Ints:
         moved[order] = everywhere
         counts += (leading & 1) * (place - moved + (1 << bit))
         place = moved
-    # Each run of 64 now holds 64 consecutive values, so one word records those seen. A whole run adds −1.
+    # Each run of 64 now holds 64 consecutive values, so one word records those passed. A whole run adds −1.
     flags = np.uint64(1) << (values[order] & 63).astype(np.uint64)
-    seen = flags.cumsum() + (everywhere >> _WORD_BITS).astype(np.uint64)
-    return counts + np.bitwise_count(seen & (flags - np.uint64(1)))[place]
+    bitsets = flags.cumsum() + (everywhere >> _WORD_BITS).astype(np.uint64)
+    return counts + np.bitwise_count(bitsets & (flags - np.uint64(1)))[place]
 
 
 def _dependence(x: Ranked, y: Ranked) -> float:
@@ -63,9 +63,9 @@ def _dependence(x: Ranked, y: Ranked) -> float:
     # Rows at the same point are adjacent in both orders. The count takes in every tie that comes earlier,
     # where a tie in one variable should count a half, and a tie in both a quarter.
     starts, sizes = _runs(x_below.astype(np.intp) * n + y_below)
-    twins = places - starts
-    tied_in_one = (starts - x_below) + (by_y - twins - y_below)
-    q = _smaller_before(by_y) - twins - tied_in_one / 2 + (sizes - 1) / 4
+    earlier_duplicates = places - starts
+    tied_in_one = (starts - x_below) + (by_y - earlier_duplicates - y_below)
+    q = _smaller_before(by_y) - earlier_duplicates - tied_in_one / 2 + (sizes - 1) / 4
     r, s = x.midranks[by_x], y.midranks[by_x]
     both = (r - 2) * (s - 2)
     total = (n - 2) * (n - 3) * (q @ (q - 1)) + both @ ((r - 1) * (s - 1)) - 2 * (n - 2) * (both @ q)

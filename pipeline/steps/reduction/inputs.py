@@ -1,9 +1,9 @@
-"""What a method is handed, and what it hands back."""
+"""A step's inputs, and their standardised columns."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ class Block:
     columns: Floats
     """(n, width)."""
     raw: Floats
-    """The number or the indicators as they came. Standardising can tie values that differ in the last digit."""
+    """The number or the indicators, unstandardised. Standardising can tie values that differ in the last digit."""
 
     @property
     def width(self) -> int:
@@ -41,8 +41,12 @@ class Block:
         return [names[np.flatnonzero(weights)[-1]] for weights in self.mixing.T]
 
     def piece(self, weights: Floats) -> Piece:
-        own = self.mixing @ weights
-        return Piece(encoding=self.encoding, weights=tuple(own.tolist()), offset=float(-self.centre @ own))
+        encoded_weights = self.mixing @ weights
+        return Piece(
+            encoding=self.encoding,
+            weights=tuple(encoded_weights.tolist()),
+            offset=float(-self.centre @ encoded_weights),
+        )
 
     def rescaled(self, centre: Floats, scale: Floats) -> "Block":
         """With the working columns less `centre`, over `scale`."""
@@ -61,7 +65,7 @@ class Block:
 def standardised(name: str, values: pd.Series, knots: int = 0) -> Block:
     """A number, its spline, or the indicators of a factor's levels after the first; each with mean 0 and SD 1.
 
-    A number that cannot bear the knots gets as many as it can, or stays linear.
+    A number with too few distinct values for the knots gets fewer, or stays linear.
     """
     if isinstance(values.dtype, pd.CategoricalDtype):
         encoding = Encoding(name=name, levels=tuple(values.cat.categories))
@@ -71,8 +75,10 @@ def standardised(name: str, values: pd.Series, knots: int = 0) -> Block:
         raw = columns[used].T
     else:
         x = values.to_numpy(float)
-        placed = knots_for(x, knots).tolist() if knots else []
-        encoding = Encoding(name=name, knots=tuple(placed) if len(placed) > 2 else (), centre=x.mean(), scale=x.std())
+        positions = knots_for(x, knots).tolist() if knots else []
+        encoding = Encoding(
+            name=name, knots=tuple(positions) if len(positions) > 2 else (), centre=x.mean(), scale=x.std()
+        )
         columns = np.array(encoding.columns(x))
         used, raw = _unaliased(columns), x[:, None]
     centre, scale = columns.mean(axis=1), columns[used].std(axis=1, ddof=1)
@@ -85,51 +91,53 @@ def _unaliased(columns: Floats) -> Ints:
     if len(columns) == 1:
         return np.arange(1)
     centred = columns.T - columns.mean(axis=1)
-    left = np.abs(np.diag(np.linalg.qr(centred, mode="r")))
-    return np.flatnonzero(left > _ALIASED * np.linalg.norm(centred, axis=0)[: len(left)])
+    residual_norms = np.abs(np.diag(np.linalg.qr(centred, mode="r")))
+    return np.flatnonzero(residual_norms > _ALIASED * np.linalg.norm(centred, axis=0)[: len(residual_norms)])
 
 
 @dataclass(frozen=True)
 class Blocks:
     """Several predictors' working columns, side by side."""
 
-    each: Sequence[Block]
+    members: Sequence[Block]
 
     @cached_property
     def names(self) -> list[str]:
-        return [block.encoding.name for block in self.each]
+        return [block.encoding.name for block in self.members]
 
     @cached_property
     def column_names(self) -> list[str]:
-        return [name for block in self.each for name in block.column_names]
+        return [name for block in self.members for name in block.column_names]
 
     @cached_property
     def spans(self) -> list[Ints]:
         """Each predictor's columns."""
-        ends = np.cumsum([block.width for block in self.each])
+        ends = np.cumsum([block.width for block in self.members])
         return np.split(np.arange(ends[-1]), ends[:-1])
 
     @cached_property
     def matrix(self) -> Floats:
-        return np.concatenate([block.columns.T for block in self.each]).T
+        return np.concatenate([block.columns.T for block in self.members]).T
 
     @cached_property
     def covariance(self) -> Floats:
         return self.matrix.T @ self.matrix / (len(self.matrix) - 1)
 
-    def columns_of(self, members: Iterable[int]) -> Ints:
-        return np.concatenate([self.spans[member] for member in members])
+    def columns_of(self, indices: Iterable[int]) -> Ints:
+        return np.concatenate([self.spans[index] for index in indices])
 
-    def take(self, members: Iterable[int]) -> "Blocks":
-        return Blocks([self.each[member] for member in members])
+    def take(self, indices: Iterable[int]) -> "Blocks":
+        return Blocks([self.members[index] for index in indices])
 
     def orthonormal(self) -> "Blocks":
-        return Blocks([block.orthonormal() if block.width > 1 else block for block in self.each])
+        return Blocks([block.orthonormal() if block.width > 1 else block for block in self.members])
 
     def score(self, name: str, weights: Floats) -> Score:
         """`matrix @ weights`. It does not read a predictor whose weights are all zero."""
-        parts = zip(self.each, self.spans, strict=True)
-        return Score(name=name, pieces=tuple(block.piece(weights[at]) for block, at in parts if weights[at].any()))
+        parts = zip(self.members, self.spans, strict=True)
+        return Score(
+            name=name, pieces=tuple(block.piece(weights[span]) for block, span in parts if weights[span].any())
+        )
 
 
 @dataclass(frozen=True)
@@ -160,13 +168,5 @@ class Inputs:
         raise InputError.at((*self.place, *keys), cause, fix)
 
 
-@dataclass(frozen=True)
-class Learnt:
-    removed: Sequence[str] = ()
-    scores: Sequence[Score] = ()
-    findings: dict[str, Any] = field(default_factory=dict)
-    """For results.json, in JSON's own types."""
-
-
-def by_name(names: Iterable[str], values: Floats) -> dict[str, Any]:
+def by_name(names: Iterable[str], values: Floats) -> dict[str, float]:
     return dict(zip(names, values.tolist(), strict=True))

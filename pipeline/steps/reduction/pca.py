@@ -1,16 +1,30 @@
 """Principal components of the standardised columns."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from pipeline.models.arrays import Floats
 from pipeline.steps.reduction.fitted import Score
-from pipeline.steps.reduction.inputs import Blocks, Inputs, Learnt, by_name
+from pipeline.steps.reduction.inputs import Blocks, Inputs, by_name
+from pipeline.steps.reduction.method import MethodFit, ReductionMethod
 
 _ROUNDING = 1e-9
 
+Loadings = dict[str, dict[str, float]]
+"""By score, the weight of each standardised column."""
+
+
+@dataclass(frozen=True)
+class PcaFindings:
+    sd: list[float]
+    """Of every component, kept or not."""
+    proportion: list[float]
+    loadings: Loadings
+
 
 def oriented(loadings: Floats) -> Floats:
-    """With the largest loading positive: the first of them, where only rounding parts them."""
+    """With the largest loading positive: the first of them, if several are equal but for rounding."""
     sizes = np.abs(loadings)
     return loadings * np.sign(loadings[np.argmax(sizes >= sizes.max() * (1 - _ROUNDING))]) + 0.0
 
@@ -18,13 +32,13 @@ def oriented(loadings: Floats) -> Floats:
 def principal_axes(blocks: Blocks) -> tuple[Floats, Floats]:
     """Each component's variance, largest first, and its loadings as a row."""
     matrix = blocks.matrix
-    short = np.linalg.qr(matrix, mode="r") if len(matrix) > matrix.shape[1] else matrix
-    _, singular, axes = np.linalg.svd(short, full_matrices=False)
+    triangular = np.linalg.qr(matrix, mode="r") if len(matrix) > matrix.shape[1] else matrix
+    _, singular, axes = np.linalg.svd(triangular, full_matrices=False)
     return singular**2 / (len(matrix) - 1), axes
 
 
 def first_component(name: str, blocks: Blocks) -> tuple[Score, dict[str, float], float]:
-    """The score, its loadings, and the share of the variance that it holds."""
+    """The score, its loadings, and the share of the variance that it explains."""
     variances, axes = principal_axes(blocks)
     loadings = oriented(axes[0])
     return blocks.score(name, loadings), by_name(blocks.column_names, loadings), float(variances[0] / variances.sum())
@@ -37,19 +51,24 @@ def component_count(inputs: Inputs, variances: Floats, width: int) -> int:
     if not isinstance(wanted, int):
         return max(int((variances > 1 + _ROUNDING).sum()), 1)
     if wanted > rank:
-        held = f"{width} columns" + (f", which span only {rank} dimensions" if rank < width else "")
-        inputs.refuse(f"The step asks for {wanted} components of {held}.", f"Ask for {rank} or fewer.", "components")
+        described = f"{width} columns" + (f", which span only {rank} dimensions" if rank < width else "")
+        inputs.refuse(
+            f"The step asks for {wanted} components of {described}.", f"Ask for {rank} or fewer.", "components"
+        )
     return wanted
 
 
-def learn(inputs: Inputs) -> Learnt:
+def fit(inputs: Inputs) -> MethodFit[PcaFindings]:
     blocks = inputs.blocks()
     variances, axes = principal_axes(blocks)
     count = component_count(inputs, variances, axes.shape[1])
     loadings = {f"{inputs.name}_{number + 1}": oriented(axes[number]) for number in range(count)}
-    findings = {
-        "sd": np.sqrt(variances).tolist(),
-        "proportion": (variances / variances.sum()).tolist(),
-        "loadings": {name: by_name(blocks.column_names, weights) for name, weights in loadings.items()},
-    }
-    return Learnt(blocks.names, [blocks.score(name, weights) for name, weights in loadings.items()], findings)
+    findings = PcaFindings(
+        sd=np.sqrt(variances).tolist(),
+        proportion=(variances / variances.sum()).tolist(),
+        loadings={name: by_name(blocks.column_names, weights) for name, weights in loadings.items()},
+    )
+    return MethodFit(blocks.names, [blocks.score(name, weights) for name, weights in loadings.items()], findings)
+
+
+METHOD = ReductionMethod("principal components", fit, min_columns=1)

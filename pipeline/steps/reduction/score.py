@@ -1,32 +1,47 @@
 """One score from several predictors: their first component, sum, maximum, or a weighted sum."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
+from pipeline.data.levels import match_levels
 from pipeline.design.encoding import Encoding
 from pipeline.design.terms import resolve
 from pipeline.errors import did_you_mean
-from pipeline.spec.base import level_key, name_key
+from pipeline.spec.base import name_key
 from pipeline.steps.reduction.fitted import Piece, Score
-from pipeline.steps.reduction.inputs import Inputs, Learnt
-from pipeline.steps.reduction.pca import first_component
+from pipeline.steps.reduction.inputs import Inputs
+from pipeline.steps.reduction.method import MethodFit, ReductionMethod
+from pipeline.steps.reduction.pca import Loadings, first_component
 
 Weights = dict[str | None, float]
 """One predictor's weights, by level. None stands for the predictor as a whole."""
 
 
-def learn(inputs: Inputs) -> Learnt:
+@dataclass(frozen=True)
+class ScoreFindings:
+    by: str
+    standardised: bool | None = None
+    """Of a sum, maximum or weighted sum. A component's inputs always are."""
+    loadings: Loadings | None = None
+    explained: float | None = None
+
+
+def fit(inputs: Inputs) -> MethodFit[ScoreFindings]:
     spec, names = inputs.spec, list(inputs.columns)
     if spec.by == "pc1":
         score, loadings, share = first_component(inputs.name, inputs.blocks())
-        return Learnt(names, [score], {"by": spec.by, "loadings": {score.name: loadings}, "explained": share})
-    weights: dict[str, Weights] = _given(inputs) if spec.by == "weights" else {name: {None: 1} for name in names}
+        return MethodFit(names, [score], ScoreFindings(spec.by, loadings={score.name: loadings}, explained=share))
+    weights: dict[str, Weights] = (
+        _given_weights(inputs) if spec.by == "weights" else {name: {None: 1} for name in names}
+    )
     standardise = spec.by != "weights" if spec.standardise is None else spec.standardise
     pieces = tuple(_piece(inputs, name, weights[name], standardise) for name in names)
     score = Score(name=inputs.name, pieces=pieces, combine="max" if spec.by == "max" else "sum")
     if np.ptp(score.of(inputs.columns)) <= 1e-12 * max(np.ptp(p.of(inputs.columns[p.encoding.name])) for p in pieces):
         inputs.refuse(f"The score {inputs.name!r} is the same in every row.", "Change its columns or weights.")
-    return Learnt(names, [score], {"by": spec.by, "standardised": standardise})
+    return MethodFit(names, [score], ScoreFindings(spec.by, standardised=standardise))
 
 
 def split_key(key: str, names: list[str]) -> tuple[str, str | None]:
@@ -38,7 +53,7 @@ def split_key(key: str, names: list[str]) -> tuple[str, str | None]:
     return key, None
 
 
-def _given(inputs: Inputs) -> dict[str, Weights]:
+def _given_weights(inputs: Inputs) -> dict[str, Weights]:
     given, names = inputs.spec.weights or {}, list(inputs.columns)
     if isinstance(given, tuple):
         if len(given) != len(names):
@@ -51,11 +66,12 @@ def _given(inputs: Inputs) -> dict[str, Weights]:
             inputs.refuse(f"{key!r} is not among the step's columns.", did_you_mean(key, names), "weights", key)
         name = resolve(written, names, inputs.place)
         if level is not None:
-            levels = {level_key(known): known for known in _levels(inputs.columns[name])}
-            if level_key(level) not in levels:
-                fix = did_you_mean(level, levels.values()) if levels else f"It is a number, so write {name!r}."
+            levels = _levels(inputs.columns[name])
+            (index,) = match_levels([level], levels)
+            if index < 0:
+                fix = did_you_mean(level, levels) if levels else f"It is a number, so write {name!r}."
                 inputs.refuse(f"{name!r} has no level {level!r}.", fix, "weights", key)
-            level = levels[level_key(level)]
+            level = levels[index]
         if weights[name] and (level is None or {None, level} & weights[name].keys()):
             inputs.refuse(f"{key!r} is given two weights.", "Keep one.", "weights", key)
         weights[name][level] = weight
@@ -84,3 +100,6 @@ def _piece(inputs: Inputs, name: str, weights: Weights, standardise: bool) -> Pi
         points -= shares @ points
     slopes = tuple((points[1:] - points[0]).tolist())
     return Piece(encoding=Encoding(name=name, levels=levels), weights=slopes, offset=points[0])
+
+
+METHOD = ReductionMethod("summary scores", fit, min_columns=1)

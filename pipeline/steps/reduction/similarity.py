@@ -18,21 +18,21 @@ def _ranked(block: Block) -> Block:
 
 def correlations(blocks: Blocks, *, ranks: bool) -> Floats:
     """Between predictors. With a factor of three levels or more it is the first canonical correlation."""
-    blocks = (Blocks([_ranked(block) for block in blocks.each]) if ranks else blocks).orthonormal()
-    firsts = np.array([span[0] for span in blocks.spans])
-    matrix = blocks.covariance[np.ix_(firsts, firsts)]
-    wide = [member for member, span in enumerate(blocks.spans) if len(span) > 1]
-    for member in wide:
+    blocks = (Blocks([_ranked(block) for block in blocks.members]) if ranks else blocks).orthonormal()
+    first_columns = np.array([span[0] for span in blocks.spans])
+    matrix = blocks.covariance[np.ix_(first_columns, first_columns)]
+    factors = [member for member, span in enumerate(blocks.spans) if len(span) > 1]
+    for member in factors:
         rows = blocks.covariance[blocks.spans[member]]
-        found = np.linalg.norm(rows[:, firsts], axis=0)
-        found[wide] = [np.linalg.norm(rows[:, blocks.spans[other]], 2) for other in wide]
-        matrix[member], matrix[:, member] = found, found
+        canonical = np.linalg.norm(rows[:, first_columns], axis=0)
+        canonical[factors] = [np.linalg.norm(rows[:, blocks.spans[other]], 2) for other in factors]
+        matrix[member], matrix[:, member] = canonical, canonical
     np.fill_diagonal(matrix, 1)
     return matrix.clip(-1, 1)
 
 
 def hoeffding(blocks: Blocks) -> Floats:
     """Between predictors. With a factor it is the largest D of its indicators."""
-    firsts = [span[0] for span in blocks.spans]
-    matrix = hoeffding_matrix(np.hstack([block.raw for block in blocks.each]))
-    return np.maximum.reduceat(np.maximum.reduceat(matrix, firsts, 0), firsts, 1)
+    first_columns = [span[0] for span in blocks.spans]
+    matrix = hoeffding_matrix(np.hstack([block.raw for block in blocks.members]))
+    return np.maximum.reduceat(np.maximum.reduceat(matrix, first_columns, 0), first_columns, 1)

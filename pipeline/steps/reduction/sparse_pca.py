@@ -1,14 +1,15 @@
 """Components that each use few columns, and a stepwise approximation of each from still fewer."""
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from pipeline.models.arrays import Floats
 from pipeline.steps.reduction.fitted import Score
-from pipeline.steps.reduction.inputs import Block, Blocks, Inputs, Learnt, by_name
-from pipeline.steps.reduction.pca import component_count, oriented
+from pipeline.steps.reduction.inputs import Block, Blocks, Inputs, by_name
+from pipeline.steps.reduction.method import MethodFit, ReductionMethod
+from pipeline.steps.reduction.pca import Loadings, component_count, oriented
 from pipeline.steps.reduction.sparse_search import greatest_mad, greatest_variance, mad, sparse_components, unexplained
 
 MAX_COLUMNS = 1_000
@@ -17,40 +18,66 @@ APPROXIMATION_PREDICTORS = 5
 _CLIP = 3
 
 
-def learn(inputs: Inputs) -> Learnt:
+@dataclass(frozen=True)
+class ApproximationStep:
+    predictor: str
+    r2: float
+    """With this predictor and those before it."""
+
+
+@dataclass(frozen=True)
+class Approximation:
+    steps: list[ApproximationStep]
+    equation: str
+
+
+@dataclass(frozen=True)
+class SparsePcaFindings:
+    robust: bool
+    sd: list[float]
+    """Of each score; its MAD if `robust`."""
+    proportion: list[float]
+    """Of the variance, net of the earlier components."""
+    loadings: Loadings
+    approximations: dict[str, Approximation]
+
+
+def fit(inputs: Inputs) -> MethodFit[SparsePcaFindings]:
     spec = inputs.spec
-    plain = inputs.blocks(limit=MAX_COLUMNS)
-    blocks = Blocks([_robustly_scaled(block) for block in plain.each]) if spec.robust else plain
-    # Pulling in the far cells keeps outliers from choosing the columns, or what counts as explained.
+    standard = inputs.blocks(limit=MAX_COLUMNS)
+    blocks = Blocks([_robustly_scaled(block) for block in standard.members]) if spec.robust else standard
+    # Winsorising keeps outliers from choosing the columns, or what counts as explained.
     covariance = np.atleast_2d(np.cov(blocks.matrix.clip(-_CLIP, _CLIP).T)) if spec.robust else blocks.covariance
     width, variances = len(covariance), np.linalg.eigvalsh(covariance)[::-1]
     count = component_count(inputs, variances / variances.mean(), width)
     shares = spec.sparsity * count if len(spec.sparsity) == 1 else spec.sparsity
     sizes = [max(width - math.floor(share * width + 0.5), 1) for share in shares]
-    directions = _pursued(blocks.matrix, covariance, sizes) if spec.robust else sparse_components(covariance, sizes)
+    directions = (
+        _projection_pursuit(blocks.matrix, covariance, sizes) if spec.robust else sparse_components(covariance, sizes)
+    )
     added = unexplained(covariance, directions)[1]
     loadings = {
         f"{inputs.name}_{number}": oriented(np.where(np.abs(direction) > 1e-12, direction, 0))
         for number, direction in enumerate(directions, 1)
     }
     values = np.array([blocks.matrix @ direction for direction in loadings.values()])
-    findings = {
-        "robust": spec.robust,
-        "sd": (mad(values) if spec.robust else values.std(axis=1, ddof=1)).tolist(),
-        "proportion": (np.array(added) / np.trace(covariance)).tolist(),
-        "loadings": {name: by_name(blocks.column_names, direction) for name, direction in loadings.items()},
-        "approximations": {name: approximation(plain, score) for name, score in zip(loadings, values, strict=True)},
-    }
-    return Learnt(blocks.names, [blocks.score(name, direction) for name, direction in loadings.items()], findings)
+    findings = SparsePcaFindings(
+        robust=spec.robust,
+        sd=(mad(values) if spec.robust else values.std(axis=1, ddof=1)).tolist(),
+        proportion=(np.array(added) / np.trace(covariance)).tolist(),
+        loadings={name: by_name(blocks.column_names, direction) for name, direction in loadings.items()},
+        approximations={name: approximation(standard, score) for name, score in zip(loadings, values, strict=True)},
+    )
+    return MethodFit(blocks.names, [blocks.score(name, direction) for name, direction in loadings.items()], findings)
 
 
-def _pursued(matrix: Floats, covariance: Floats, sizes: list[int]) -> list[Floats]:
-    """Each direction has the greatest MAD in what the earlier scores leave of the columns."""
+def _projection_pursuit(matrix: Floats, covariance: Floats, sizes: list[int]) -> list[Floats]:
+    """Each direction has the greatest MAD in the columns' residuals from the earlier scores."""
     directions: list[Floats] = []
     for size in sizes:
-        left = unexplained(covariance, directions)[0]
-        directions.append(greatest_mad(matrix, greatest_variance(left, size)))
-        cross = left @ directions[-1]
+        residual = unexplained(covariance, directions)[0]
+        directions.append(greatest_mad(matrix, greatest_variance(residual, size)))
+        cross = residual @ directions[-1]
         matrix = matrix - np.outer(matrix @ directions[-1], cross / (cross @ directions[-1]))
     return directions
 
@@ -63,23 +90,26 @@ def _robustly_scaled(block: Block) -> Block:
     return block.rescaled(np.median(block.columns, axis=0), spread)
 
 
-def approximation(blocks: Blocks, score: Floats) -> dict[str, Any]:
+def approximation(blocks: Blocks, score: Floats) -> Approximation:
     """Forward selection of whole predictors by least squares, until they give nearly all of the score."""
     centred = score - score.mean()
     gram, cross = blocks.covariance, blocks.matrix.T @ centred / (len(score) - 1)
 
     def fitted(members: list[int]) -> tuple[float, Floats]:
-        at, weights = blocks.columns_of(members), np.zeros(len(gram))
-        weights[at] = np.linalg.lstsq(gram[at[:, None], at], cross[at], rcond=1e-12)[0]
+        columns, weights = blocks.columns_of(members), np.zeros(len(gram))
+        weights[columns] = np.linalg.lstsq(gram[columns[:, None], columns], cross[columns], rcond=1e-12)[0]
         return float(weights @ cross / centred.var(ddof=1)), weights
 
     chosen: list[int] = []
     steps, r2 = [], 0.0
     while r2 < APPROXIMATION_R2 and len(chosen) < min(APPROXIMATION_PREDICTORS, len(blocks.names)):
-        waiting = (member for member in range(len(blocks.names)) if member not in chosen)
-        chosen.append(max(waiting, key=lambda member: round(fitted([*chosen, member])[0], 12)))
+        candidates = (member for member in range(len(blocks.names)) if member not in chosen)
+        chosen.append(max(candidates, key=lambda member: round(fitted([*chosen, member])[0], 12)))
         r2, weights = fitted(chosen)
-        steps.append({"predictor": blocks.names[chosen[-1]], "r2": min(r2, 1.0)})
+        steps.append(ApproximationStep(blocks.names[chosen[-1]], min(r2, 1.0)))
     first, *rest = blocks.score("", weights).pieces
     shifted = first.model_copy(update={"offset": first.offset + score.mean()})
-    return {"steps": steps, "equation": Score(name="", pieces=(shifted, *rest)).equation(4)}
+    return Approximation(steps, Score(name="", pieces=(shifted, *rest)).equation(4))
+
+
+METHOD = ReductionMethod("sparse principal components", fit)

@@ -1,4 +1,4 @@
-"""The directions of greatest spread among those that use only so many columns."""
+"""Local searches for the direction of greatest variance, or MAD, with a given number of nonzero loadings."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,13 +7,13 @@ import numpy as np
 from pipeline.models.arrays import Floats, Ints
 
 _STARTS = 12
-_CHEAP = 20
+_MAX_SIZE_FOR_RESTARTS = 20
 _ROUNDS = 3
-_TRIED = 4
+_SWAPS_TRIED = 4
 _GAIN = 1e-10
 _MAD_TO_SD = 1.482602218505602
-_TURNS = np.linspace(-1, 1, 20)
-_WIDEST_TURNS = (1.5, 0.9, 0.5)
+_ANGLE_GRID = np.linspace(-1, 1, 20)
+_MAX_ANGLES = (1.5, 0.9, 0.5)
 _REFINEMENTS = 12
 
 
@@ -29,46 +29,50 @@ def _largest(values: Floats, size: int) -> Ints:
 
 
 def _truncated_power(covariance: Floats, support: Ints) -> tuple[float, Ints]:
-    """Keep the columns that the direction covaries with most, and fit it again, while the variance rises."""
+    """Keep the columns that the direction covaries with most, and refit it, while the variance rises."""
     variance, direction = _on_support(covariance, support)
     while True:
-        moved = _largest(covariance @ direction, len(support))
-        higher, turned = _on_support(covariance, moved)
-        if higher <= variance + _GAIN:
+        new_support = _largest(covariance @ direction, len(support))
+        new_variance, new_direction = _on_support(covariance, new_support)
+        if new_variance <= variance + _GAIN:
             return variance, support
-        variance, direction, support = higher, turned, moved
+        variance, direction, support = new_variance, new_direction, new_support
 
 
 def _swapped(covariance: Floats, support: Ints) -> tuple[float, Floats]:
     """Exchange one column for another while that helps. Exchanges are ranked by a 2 × 2 eigenvalue."""
     variance, direction = _on_support(covariance, support)
-    own = np.diag(covariance)
-    while len(outside := np.setdiff1d(np.arange(len(own)), support)):
+    diagonal = np.diag(covariance)
+    while len(outside := np.setdiff1d(np.arange(len(diagonal)), support)):
         weight = direction[support, None]
         norm = np.maximum(1 - weight**2, _GAIN)
-        rest = (variance * (1 - 2 * weight**2) + weight**2 * own[support, None]) / norm
-        link = ((covariance @ direction)[outside] - weight * covariance[support[:, None], outside]) / np.sqrt(norm)
-        promise = (rest + own[outside]) / 2 + np.hypot((rest - own[outside]) / 2, link)
-        for cell in np.argsort(-promise.round(12), axis=None, kind="stable")[:_TRIED]:
+        rest = (variance * (1 - 2 * weight**2) + weight**2 * diagonal[support, None]) / norm
+        cross_term = ((covariance @ direction)[outside] - weight * covariance[support[:, None], outside]) / np.sqrt(
+            norm
+        )
+        swap_variance = (rest + diagonal[outside]) / 2 + np.hypot((rest - diagonal[outside]) / 2, cross_term)
+        for cell in np.argsort(-swap_variance.round(12), axis=None, kind="stable")[:_SWAPS_TRIED]:
             leaving, entering = divmod(int(cell), len(outside))
-            moved = np.sort(np.append(np.delete(support, leaving), outside[entering]))
-            higher, turned = _on_support(covariance, moved)
-            if higher > variance + _GAIN:
-                variance, direction, support = higher, turned, moved
+            new_support = np.sort(np.append(np.delete(support, leaving), outside[entering]))
+            new_variance, new_direction = _on_support(covariance, new_support)
+            if new_variance > variance + _GAIN:
+                variance, direction, support = new_variance, new_direction, new_support
                 break
         else:
             break
     return variance, direction
 
 
-def greatest_variance(covariance: Floats, size: int, effort: int = _STARTS) -> Floats:
-    """A unit vector with `size` loadings: the best that a local search finds from several starts."""
+def greatest_variance(covariance: Floats, size: int, restarts: int = _STARTS) -> Floats:
+    """A unit vector with `size` loadings: the best that a local search reaches from several starts."""
     values, vectors = np.linalg.eigh(covariance)
-    columns = _largest(np.linalg.norm(covariance, axis=0), effort)
+    columns = _largest(np.linalg.norm(covariance, axis=0), restarts)
     starts = dict.fromkeys(tuple(_largest(v, size)) for v in [*(vectors * values).T[:-3:-1], *covariance[columns]])
-    found = {tuple(at): variance for variance, at in (_truncated_power(covariance, np.array(s)) for s in starts)}
-    best = sorted(found, key=lambda support: -round(found[support], 10))[: 1 + effort // 4]
-    return max((_swapped(covariance, np.array(at)) for at in best), key=lambda pair: round(pair[0], 10))[1]
+    variances = {
+        tuple(support): variance for variance, support in (_truncated_power(covariance, np.array(s)) for s in starts)
+    }
+    best = sorted(variances, key=lambda support: -round(variances[support], 10))[: 1 + restarts // 4]
+    return max((_swapped(covariance, np.array(support)) for support in best), key=lambda pair: round(pair[0], 10))[1]
 
 
 def unexplained(covariance: Floats, directions: Iterable[Floats]) -> tuple[Floats, list[float]]:
@@ -82,30 +86,34 @@ def unexplained(covariance: Floats, directions: Iterable[Floats]) -> tuple[Float
 
 
 def sparse_components(covariance: Floats, sizes: Sequence[int]) -> list[Floats]:
-    """Directions whose scores hold most variance together, counting none of it twice.
+    """Directions whose scores explain most variance together, counting none of it twice.
 
-    The best first component may take columns that a later one needs, so each is found again given the others.
+    The best first component may take columns that a later one needs, so each is fitted refitted given the others.
     """
 
-    # Earlier components count a little more, so that a trifling gain does not put a minor one first.
-    worth = 0.99 ** np.arange(len(sizes))
+    # Earlier components count a little more, so that a tiny gain does not put a minor one first.
+    discount = 0.99 ** np.arange(len(sizes))
 
     def total(directions: Sequence[Floats]) -> float:
-        return round(float(unexplained(covariance, directions)[1] @ worth), 9)
+        return round(float(unexplained(covariance, directions)[1] @ discount), 9)
 
     def search(order: Sequence[int]) -> list[Floats]:
-        found: dict[int, Floats] = {}
+        fitted: dict[int, Floats] = {}
         for j in order:
-            found[j] = greatest_variance(unexplained(covariance, found.values())[0], sizes[j])
-        directions = [found[j] for j in range(len(sizes))]
+            fitted[j] = greatest_variance(unexplained(covariance, fitted.values())[0], sizes[j])
+        directions = [fitted[j] for j in range(len(sizes))]
         for _ in range(_ROUNDS if len(sizes) > 1 else 0):
             start = directions
             for j, size in enumerate(sizes):
                 earlier, later = directions[:j], directions[j + 1 :]
-                apart, alone = (unexplained(covariance, given)[0] for given in (earlier + later, earlier))
-                for left in (apart, (apart + 3 * alone) / 4) if later else (apart,):
-                    again = greatest_variance(left, size, effort=_STARTS if size <= _CHEAP else 0)
-                    directions = max(directions, [*earlier, again, *later], key=total)
+                given_others, given_earlier = (
+                    unexplained(covariance, given)[0] for given in (earlier + later, earlier)
+                )
+                for residual in (given_others, (given_others + 3 * given_earlier) / 4) if later else (given_others,):
+                    refitted = greatest_variance(
+                        residual, size, restarts=_STARTS if size <= _MAX_SIZE_FOR_RESTARTS else 0
+                    )
+                    directions = max(directions, [*earlier, refitted, *later], key=total)
             if directions is start:
                 break
         return directions
@@ -114,10 +122,10 @@ def sparse_components(covariance: Floats, sizes: Sequence[int]) -> list[Floats]:
     if len(set(sizes)) > 1:
         orders = (places, places[::-1], places[1:] + places[:1], sorted(places, key=sizes.__getitem__))
         return max(map(search, dict.fromkeys(map(tuple, orders))), key=total)
-    waiting, ordered = search(places), list[Floats]()
-    while waiting:
-        left = unexplained(covariance, ordered)[0]
-        ordered.append(waiting.pop(int(np.argmax([round(v @ left @ v, 10) for v in waiting]))))
+    remaining, ordered = search(places), list[Floats]()
+    while remaining:
+        residual = unexplained(covariance, ordered)[0]
+        ordered.append(remaining.pop(int(np.argmax([round(v @ residual @ v, 10) for v in remaining]))))
     return ordered
 
 
@@ -132,20 +140,20 @@ def mad(values: Floats) -> Floats:
 
 
 def greatest_mad(matrix: Floats, direction: Floats) -> Floats:
-    """Projection pursuit among the columns that `direction` uses. The MAD is rough, so it is climbed several ways."""
-    support, turned = np.flatnonzero(direction), np.zeros_like(direction)
+    """Projection pursuit among the columns that `direction` uses. The MAD is not smooth, so several grids are tried."""
+    support, new_direction = np.flatnonzero(direction), np.zeros_like(direction)
     columns = matrix.T[support]
-    climbs = (_climbed(columns, direction[support], widest) for widest in _WIDEST_TURNS)
-    turned[support] = max(climbs, key=lambda weights: mad(weights @ columns))
-    return turned
+    candidates = (_grid_search(columns, direction[support], max_angle) for max_angle in _MAX_ANGLES)
+    new_direction[support] = max(candidates, key=lambda weights: mad(weights @ columns))
+    return new_direction
 
 
-def _climbed(columns: Floats, weights: Floats, widest: float) -> Floats:
-    """Turn toward each column in turn, through ever finer angles."""
+def _grid_search(columns: Floats, weights: Floats, max_angle: float) -> Floats:
+    """Rotate toward each column in turn, over ever finer grids of angles."""
     score = weights @ columns
     spread = mad(score)
     for refinement in range(_REFINEMENTS if len(columns) > 1 else 0):
-        angles = _TURNS * widest / 1.4**refinement
+        angles = _ANGLE_GRID * max_angle / 1.4**refinement
         for j, column in enumerate(columns):
             norms = np.sqrt(np.maximum(1 + np.sin(2 * angles) * weights[j], _GAIN))
             keep, add = np.cos(angles) / norms, np.sin(angles) / norms

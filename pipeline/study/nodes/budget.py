@@ -8,7 +8,8 @@ from pipeline.engine.dag import Node, outputs
 from pipeline.errors import Caution
 from pipeline.models.outcome import Outcome
 from pipeline.study.budget import count_budget, enforce, spent_columns
-from pipeline.study.cautions import plan_cautions
+from pipeline.study.cautions import budget_cautions, plan_cautions
+from pipeline.study.exact_relations import refuse_exact_relations
 from pipeline.study.nodes.data import DataSteps, RowFlow
 from pipeline.study.nodes.design import DesignSteps
 from pipeline.study.nodes.lock import LockSteps
@@ -23,12 +24,27 @@ class BudgetSteps:
         self.budget = graph.add("budget", count_budget, side="plan")(
             data.margin.output, spent.output, earlier, budget=spec.budget
         )
-        gates = [lock.standing if lock.exists else None, design.forms]
+        gates: list[Node[object] | None] = [lock.standing if lock.exists else None, design.forms]
+        if spec.imputes:
+            # A penalty keeps the coefficients of related columns in check.
+            unpenalised = outputs({name: node for name, node in design.designs.items() if name not in penalised})
+            gates.append(
+                graph.add("check:exact_relations", refuse_exact_relations, side="plan", check=True)(
+                    reduced.output, unpenalised
+                )
+            )
         self.approval = graph.add("approval", enforce, after=gates, check=True)(self.budget.output)
         self.cautions = [
             graph.add("cautions", cautions, side="plan", check=True)(
                 data.margin.output, reduced.output, designs, data.row_flow.output
-            )
+            ),
+            graph.add("cautions:budget", budget_cautions, side="plan")(
+                self.budget.output,
+                data.margin.output,
+                designs,
+                predicts=spec.purpose == "prediction",
+                expected_r2=spec.budget.expected_r2,
+            ),
         ]
 
 

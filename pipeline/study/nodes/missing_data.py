@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pipeline.engine.dag import Node, optional, successes
 from pipeline.procedure.fits import Fits
-from pipeline.procedure.imputations import Imputing
+from pipeline.procedure.imputations import ImputedData
 from pipeline.procedure.procedure import Procedure
 from pipeline.records import INLINE
 from pipeline.study.missingness import ImputedValues, LostRows, MissingPatterns, imputed_values, lost_rows
@@ -23,16 +23,16 @@ class MissingData:
 
 
 def missing_data_steps(
-    plan: PlanSteps, imputing: Node[Imputing] | None, models: Mapping[str, InferenceSteps]
+    plan: PlanSteps, imputed_data: Node[ImputedData] | None, models: Mapping[str, InferenceSteps]
 ) -> Node[MissingData] | None:
     graph = plan.graph
     if plan.missing.patterns is None:
         return None
     lost, imputed, fmi = None, None, {}
-    if imputing is None:
+    if imputed_data is None:
         lost = graph.add("lost_rows", lost_rows)(plan.data.cohort.output, response=plan.spec.response)
     else:
-        imputed = graph.add("imputed_values", imputed_values)(imputing.output)
+        imputed = graph.add("imputed_values", imputed_values)(imputed_data.output)
         fmi = {
             name: graph.add(f"fmi:{name}", missing_information)(*model.fit.fitted, model.summary.output)
             for name, model in models.items()

@@ -1,6 +1,7 @@
 """What only `prespec plan` shows."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from pipeline.data.cohort import Cohort
@@ -18,6 +19,15 @@ from pipeline.study.nodes.plan import PlanSteps
 from pipeline.study.suggestions import Plan, Suggestion, suggest
 
 
+@dataclass(frozen=True)
+class CollinearityResult:
+    """Each is None where there are too many columns."""
+
+    candidates: profile.Collinearity | None
+    reduced: profile.Collinearity | None
+    """None too if no step of reduction applies."""
+
+
 class PreviewSteps:
     def __init__(self, plan: PlanSteps) -> None:
         graph, spec = plan.graph, plan.spec
@@ -30,8 +40,12 @@ class PreviewSteps:
         self.predictors = graph.add("preview:predictors", profile.distributions, side="plan")(
             predictors, missing.output
         )
-        self.correlations = graph.add("preview:correlations", profile.associations, side="plan")(completed)
-        self.pairs = graph.add("preview:pairs", profile.pairs, side="plan")(predictors, self.correlations.output)
+        self.correlations = graph.add(
+            "preview:correlations", profile.rank_correlations, side="plan", loads="scipy.cluster.hierarchy"
+        )(completed)
+        self.joint_counts = graph.add("preview:pairs", profile.joint_counts, side="plan")(
+            predictors, self.correlations.output
+        )
         self.collinearity = graph.add("preview:vif", collinearity, side="plan")(predictors, completed, reduction)
         self.suggestions = graph.add("preview:suggestions", suggestions, side="plan")(
             plan.budget.budget.output,
@@ -48,15 +62,15 @@ class PreviewSteps:
 
 
 def missing_counts(cohort: Cohort) -> dict[str, int]:
-    """Each predictor's missing cells, counting the rows that complete-case analysis dropped."""
+    """Each predictor's missing values, counting the rows that complete-case analysis dropped."""
     return (cohort.predictors.frame.isna().sum() + cohort.incomplete.isna().sum()).to_dict()
 
 
-def collinearity(predictors: Predictors, completed: Predictors, reduction: Reduction) -> dict[str, Any]:
-    found = {"candidates": profile.collinearity(predictors, completed)}
+def collinearity(predictors: Predictors, completed: Predictors, reduction: Reduction) -> CollinearityResult:
+    reduced = None
     if reduction.steps:
-        found["reduced"] = profile.collinearity(reduction.reduce(predictors, completed), reduction.reduce(completed))
-    return found
+        reduced = profile.collinearity(reduction.reduce(predictors, completed), reduction.reduce(completed))
+    return CollinearityResult(profile.collinearity(predictors, completed), reduced)
 
 
 def suggestions(

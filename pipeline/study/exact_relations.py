@@ -1,0 +1,65 @@
+"""Refuse to impute predictors that determine each other, such as a total and its parts, for one model.
+
+On complete data one of their columns would be aliased and dropped. Imputed values do not keep the relation, so the
+model would instead estimate that column, and distort the others, from the imputations' noise alone.
+"""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.predictors import Predictors
+from pipeline.design.matrix import Design
+from pipeline.errors import InputError, listing
+from pipeline.models.arrays import Ints
+from pipeline.models.information import pivots
+
+_EXACT = 1e-10
+
+
+def refuse_exact_relations(predictors: Predictors, designs: Mapping[str, Design]) -> None:
+    incomplete = set(predictors.frame.columns[predictors.frame.isna().any()])
+    for model, design in designs.items():
+        if incomplete.isdisjoint(design.encodings):
+            continue
+        related = _exactly_related(predictors.frame, design, design.encodings)
+        # Rare values can coincide by chance in the rows that are complete in every predictor.
+        related = _exactly_related(predictors.frame, design, related) if related else []
+        if imputed := [name for name in related if name in incomplete]:
+            raise InputError.at(
+                ("predictors", imputed[0]),
+                f"Wherever they are all observed, {listing(related)} are exactly related: one follows from the rest. "
+                f"Imputed values of {listing(imputed)} would break that relation, so the model {model!r} would "
+                "tell their effects apart by noise alone.",
+                "Leave one of them out of the model, or use `missing: complete_case`.",
+            )
+
+
+def _exactly_related(frame: pd.DataFrame, design: Design, names: Collection[str]) -> list[str]:
+    """Those of the predictors that are in an exact linear relation, in the rows that have them all."""
+    main_effects, complete = design.with_terms((name,) for name in names), frame[list(names)].dropna()
+    if len(complete) <= 2 * len(main_effects.columns):
+        return []
+    matrix = main_effects.matrix(complete)
+    # Subtracting a row first leaves a constant column exactly zero.
+    matrix = matrix - matrix[0]
+    matrix -= matrix.mean(axis=0)
+    gram = matrix.T @ matrix
+
+    def rank(columns: Ints) -> int:
+        block = gram[np.ix_(columns, columns)]
+        return int(np.count_nonzero(pivots(block[None], np.diag(block)[None], _EXACT)))
+
+    every = np.arange(len(gram))
+    if (total := rank(every)) == len(gram):
+        return []
+    ranks = list(map(rank, main_effects.term_columns))
+    if sum(ranks) == total:
+        return []
+    # A predictor is in a relation if it adds less than its own rank to the others'.
+    return [
+        name
+        for name, columns, own_rank in zip(names, main_effects.term_columns, ranks, strict=True)
+        if own_rank and len(columns) < len(gram) and total - rank(np.delete(every, columns)) < own_rank
+    ]
