@@ -19,7 +19,7 @@ class Aliasing:
     """(a, p): for each aliased column, a change in the slopes that changes no fitted value."""
 
     def duplicates(self, design: Design) -> dict[str, list[str]]:
-        """The earlier columns that each aliased one is a combination of. None means that it is constant."""
+        """The earlier columns that each aliased one is a combination of. A constant column has none."""
         names = design.column_names
         return {
             names[column]: [names[other] for other in np.flatnonzero(null) if other != column]
@@ -33,18 +33,14 @@ class Aliasing:
         return (np.abs(rows @ self.nulls.T) <= _NEGLIGIBLE * (1 + np.abs(rows) @ np.abs(self.nulls.T))).all(axis=1)
 
     def fold(self, design: Design, slopes: Floats) -> Floats:
-        """Slopes with the same fitted values that give the aliased columns none in the data's units either."""
+        """Slopes with the same fitted values that are zero for the aliased columns in the data's units too."""
         if not len(self.columns):
             return slopes
-        left, per_null = (
+        remaining, per_null = (
             design.to_raw(slopes)[1][..., self.columns],
             design.to_raw(self.nulls)[1][:, self.columns],
         )
-        return slopes - left @ np.linalg.pinv(per_null) @ self.nulls
-
-
-def is_penalised(fit: Fit) -> bool:
-    return fit.penalised
+        return slopes - remaining @ np.linalg.pinv(per_null) @ self.nulls
 
 
 def aliasing_of(regression: Regression, fit: Fit) -> Aliasing:

@@ -49,10 +49,10 @@ def coefficient_table(
     shown, names = np.flatnonzero(reported(family, fit)), coefficient_names(family, fit)
     if sampling is None:
         values = in_data_units(family, fit, fit.ancillary, aliasing.fold(fit.design, fit.slopes))
-        return {names[place]: Estimate(float(values[place])) for place in shown}
+        return {names[index]: Estimate(float(values[index])) for index in shown}
     ancillary_count = len(fit.ancillary)
-    places = np.append(family.tracked, ancillary_count + np.arange(fit.slopes.size))
-    unit = (places[:, None] == np.arange(len(names))).astype(float)
-    slopes = aliasing.fold(fit.design, unit[:, ancillary_count:].reshape(len(places), *fit.slopes.shape))
-    weights = in_data_units(family, fit, unit[:, :ancillary_count], slopes).T[shown]
-    return {names[place]: row for place, row in zip(shown, sampling.contrasts(weights), strict=True)}
+    indices = np.append(family.tracked, ancillary_count + np.arange(fit.slopes.size))
+    identity = (indices[:, None] == np.arange(len(names))).astype(float)
+    slopes = aliasing.fold(fit.design, identity[:, ancillary_count:].reshape(len(indices), *fit.slopes.shape))
+    weights = in_data_units(family, fit, identity[:, :ancillary_count], slopes).T[shown]
+    return {names[index]: row for index, row in zip(shown, sampling.contrasts(weights), strict=True)}

@@ -1,13 +1,12 @@
-"""The covariance and the sampling distribution of a final maximum-likelihood fit."""
+"""The covariance of a final maximum-likelihood fit."""
 
 import numpy as np
 
 from pipeline.models.covariance import Covariance
-from pipeline.models.sampling import Sampling
 from pipeline.models.solver import Solution, Status
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.regression import Regression
-from pipeline.procedure.uncertainty import pooled_sampling, refitted_covariances
+from pipeline.procedure.uncertainty import refitted_covariances
 
 
 def covariances_of(regression: Regression, fit: Fit) -> list[Covariance]:
@@ -24,7 +23,3 @@ def covariances_of(regression: Regression, fit: Fit) -> list[Covariance]:
         drift=np.zeros(free.shape),
     )
     return [Covariance(regression.family, basis, solution, regression.clusters)]
-
-
-def sampling_of(regression: Regression, fit: Fit) -> Sampling:
-    return pooled_sampling(covariances_of(regression, fit))

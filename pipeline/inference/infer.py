@@ -4,14 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.errors import EstimationError, Place
 from pipeline.inference.aliasing import Aliasing, aliasing_of
-from pipeline.inference.covariances import sampling_of
+from pipeline.inference.covariances import covariances_of
 from pipeline.inference.profile import Profile
 from pipeline.models.arrays import Floats
+from pipeline.models.covariance import Covariance
 from pipeline.models.family import Family
 from pipeline.models.sampling import Estimate, Sampling
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.regression import Regression
+from pipeline.procedure.uncertainty import pooled_sampling
+
+# The bound is pessimistic: at this value, standard errors are still right to about four digits.
+_MAX_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -36,12 +42,28 @@ class Inference:
         return list(map(Estimate, (ancillary @ fit.ancillary[family.tracked] + slopes @ fit.slopes.ravel()).tolist()))
 
 
-def infer(regression: Regression, fit: Fit, *, classical: bool) -> Inference:
+def infer(regression: Regression, fit: Fit, place: Place = (), *, classical: bool) -> Inference:
+    """`place` is the model's, for an error."""
     aliasing = aliasing_of(regression, fit)
-    if classical:
-        sampling = sampling_of(regression, fit)
-        return Inference(aliasing, sampling, profile=_profile(regression, fit, sampling))
-    return Inference(aliasing, None, sampling_of(regression, fit) if fit.maximum_likelihood else None)
+    if not fit.maximum_likelihood:
+        return Inference(aliasing, None)
+    covariances = covariances_of(regression, fit)
+    sampling = pooled_sampling(covariances)
+    if not classical:
+        return Inference(aliasing, None, sampling)
+    for covariance in covariances:
+        _require_accurate(covariance, fit, place)
+    return Inference(aliasing, sampling, profile=_profile(regression, fit, sampling))
+
+
+def _require_accurate(covariance: Covariance, fit: Fit, place: Place) -> None:
+    """A value millions of SDs from the rest makes the information a small difference of huge sums."""
+    curvature = covariance.curvature
+    if curvature.rounding[0] > _MAX_ROUNDING:
+        column = int(np.argmax(np.diag(curvature.inverse[0]) * curvature.scale[0])) % len(fit.design.columns)
+        term = fit.design.term_names[fit.design.column_terms[column]]
+        cause = f"{term!r} has values so far from the rest that rounding error would spoil the standard errors."
+        raise EstimationError.at(place, cause, "Correct or exclude the extreme values, or transform the predictor.")
 
 
 def _profile(regression: Regression, fit: Fit, sampling: Sampling) -> Profile | None:

@@ -1,4 +1,4 @@
-"""Intervals and p-values from the profile of Firth's penalised likelihood."""
+"""Intervals and p-values from a profile likelihood, such as Firth's penalised one."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,13 +33,13 @@ class Profile:
         return orthonormal, triangle
 
     @cached_property
-    def _known(self) -> dict[bytes, tuple[Test, Floats]]:
+    def _profiles(self) -> dict[bytes, tuple[Test, Floats]]:
         return {}
 
     def contrasts(self, weights: Floats) -> list[Estimate]:
         """Estimates of the (m, Q) linear combinations. An interval leaves out zero just when p is under 0.05."""
-        found = self.wald.contrasts(weights)
-        return [self._profiled(row[self.used], one) if one.se else one for row, one in zip(weights, found, strict=True)]
+        pairs = zip(weights, self.wald.contrasts(weights), strict=True)
+        return [self._profiled(row[self.used], wald) if wald.se else wald for row, wald in pairs]
 
     def test(self, weights: Floats) -> Test:
         """That the (Q,) linear combination is zero."""
@@ -53,10 +53,10 @@ class Profile:
         # A linear term's coefficient and its effect differ only by a factor, so they share a profile.
         factor = weights[np.abs(weights).argmax()]
         direction = weights / factor + 0.0
-        if (key := direction.tobytes()) not in self._known:
-            self._known[key] = self._along(direction)
-        test, ends = self._known[key]
-        return test, (factor * ends[:: int(np.sign(factor))]).tolist()
+        if (key := direction.tobytes()) not in self._profiles:
+            self._profiles[key] = self._along(direction)
+        test, limits = self._profiles[key]
+        return test, (factor * limits[:: int(np.sign(factor))]).tolist()
 
     def _along(self, weights: Floats) -> tuple[Test, Floats]:
         # The columns are rotated so that the first slope is the combination, which the solver can then hold.
@@ -71,12 +71,12 @@ class Profile:
             covariance[0] / covariance[0, 0],
         )
         at_best, at_zero = path.held_at(np.array([path.best[0], 0]), path.best[None])[1]
-        return Test.of(float(at_zero - at_best), 1), path.ends(at_best, float(np.sqrt(covariance[0, 0])))
+        return Test.of(float(at_zero - at_best), 1), path.limits(at_best, float(np.sqrt(covariance[0, 0])))
 
 
 @dataclass(frozen=True)
 class _Path:
-    """The best fits as the first slope moves."""
+    """The constrained maxima as the first slope varies."""
 
     family: Family
     columns: SharedColumns
@@ -94,8 +94,8 @@ class _Path:
         fits = maximise(self.family, self.columns, self._counts, (None, start[:, None]), free)
         return fits, np.where(fits.converged, fits.deviance, np.nan)
 
-    def ends(self, least: float, se: float) -> Floats:
-        """Where the deviance has risen by χ²'s 95% point. Newton's method on its root, within a bracket."""
+    def limits(self, least: float, se: float) -> Floats:
+        """Where the deviance has risen by χ²'s 95% point. Bracketed Newton's method on the rise's square root."""
         sides, near = np.array([-1.0, 1.0]), self.best[None]
         distance, inside, outside = np.full(2, Z_95 * se), np.zeros(2), np.full(2, np.inf)
         for _ in range(_MAX_STEPS):

@@ -15,7 +15,7 @@ from pipeline.procedure.fits import Fit
 from pipeline.procedure.likelihood import solve
 from pipeline.procedure.regression import Regression
 from pipeline.procedure.term_tests import wald_test
-from pipeline.procedure.uncertainty import submodel_sampling
+from pipeline.procedure.uncertainty import pooled_sampling, refitted_covariances
 
 _SAME_DEVIANCE = 1e-4
 
@@ -101,6 +101,11 @@ def _by_refitting(
         ((_, solution),) = solve(regression, counts, masks[block], (ancillary[block], slopes[block]))
         deviances[block] = np.where(solution.converged, solution.deviance, np.nan)
         ranks[block] = solution.free.sum(axis=1)
+        # Beside an extreme value the projected start can be far out. A submodel of a finite fit has a maximum too.
+        if len(failed := block[~solution.converged]):
+            ((_, solution),) = solve(regression, counts, masks[failed], (None, np.zeros_like(slopes[failed])))
+            deviances[failed] = np.where(solution.converged, solution.deviance, np.nan)
+            ranks[failed] = solution.free.sum(axis=1)
     larger, smaller = indices.ravel()[1:].reshape(-1, 2).T
     changes = zip(
         (deviances[smaller] - deviances[larger]).tolist(), (ranks[larger] - ranks[smaller]).tolist(), strict=True
@@ -132,9 +137,16 @@ def _wald(regression: Regression, fit: Fit, full: Sampling, nulls: list[Hypothes
     samplings = {np.ones_like(fit.kept_columns).tobytes(): full}
     for null in nulls:
         if (key := null.within.tobytes()) not in samplings:
-            samplings[key] = submodel_sampling(regression, null.within, (fit.ancillary[None], fit.slopes[None]))
+            samplings[key] = _submodel_sampling(regression, fit, null.within)
         sampling, ancillary_count = samplings[key], len(regression.family.tracked)
         estimated = np.diag(sampling.within)[ancillary_count:] > 0
         which = ancillary_count + np.flatnonzero(regression.slope_mask(null.tested) & estimated)
         results.append(wald_test(sampling, which) if len(which) else None)
     return results
+
+
+def _submodel_sampling(regression: Regression, fit: Fit, columns: Bools) -> Sampling:
+    covariances = refitted_covariances(regression, columns, (fit.ancillary[None], fit.slopes[None]))
+    if not all(covariance.solution.converged[0] for covariance in covariances):
+        covariances = refitted_covariances(regression, columns, None)
+    return pooled_sampling(covariances)

@@ -1,8 +1,8 @@
 """Array types. Each can be a field of a value that goes to JSON and back.
 
 Shapes in this package use these letters: n rows, p columns, B members of a block (resamples, folds or
-submodels), E equations (1 but for a categorical response), P = E·p slopes, and k parameters of the
-family's own, such as intercepts. A leading axis of length 1 stands for every member.
+submodels), E equations (1 but for a categorical response), P = E·p slopes, and k ancillary
+parameters, such as intercepts. A leading axis of length 1 stands for every member.
 """
 
 from typing import Annotated, Any

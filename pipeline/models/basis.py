@@ -1,4 +1,4 @@
-"""Columns that span the same space as a design's, and that cross-products do not rob of digits."""
+"""A well-conditioned basis for a design's columns, so that their cross-products lose no precision."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,24 +35,24 @@ def well_conditioned(columns: SharedColumns) -> bool:
 
 
 def orthonormal(matrix: Floats, groups: Sequence[Ints]) -> Basis:
-    """Orthonormalise within each group of columns, in order. An aliased column becomes zero.
+    """Gram–Schmidt within each group of columns, in order. An aliased column becomes zero.
 
     A submodel keeps or drops whole groups, so it spans the same space in either basis.
     """
     rows, width = matrix.shape
     columns, factor, inverse = np.zeros((width, rows)), np.zeros((width, width)), np.zeros((width, width))
     for group in groups:
-        unit = np.zeros((len(group), rows))
+        basis = np.zeros((len(group), rows))
         for done, j in enumerate(group):
-            rest = matrix[:, j]
+            remainder = matrix[:, j]
             # The second pass removes what rounding left of the first.
             for _ in range(2):
-                shares = unit[:done] @ rest / rows
-                rest = rest - shares @ unit[:done]
-                factor[group[:done], j] += shares
-            if np.linalg.norm(rest) > ALIASED * np.linalg.norm(matrix[:, j]):
-                size = np.linalg.norm(rest) / np.sqrt(rows)
+                projections = basis[:done] @ remainder / rows
+                remainder = remainder - projections @ basis[:done]
+                factor[group[:done], j] += projections
+            if np.linalg.norm(remainder) > ALIASED * np.linalg.norm(matrix[:, j]):
+                size = np.linalg.norm(remainder) / np.sqrt(rows)
                 inverse[:, j] = -inverse @ factor[:, j] / size
-                unit[done], factor[j, j], inverse[j, j] = rest / size, size, 1 / size
-        columns[group] = unit
+                basis[done], factor[j, j], inverse[j, j] = remainder / size, size, 1 / size
+        columns[group] = basis
     return Basis(SharedColumns(columns.T), factor, inverse)

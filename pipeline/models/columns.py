@@ -116,7 +116,7 @@ class SharedColumns(Columns):
         return total
 
 
-class OwnColumn(Columns):
+class MemberColumn(Columns):
     """A single column that differs between members and equations, such as each member's linear predictors.
 
     It has one slope, (B, 1, 1), which all equations share.
@@ -142,5 +142,8 @@ class OwnColumn(Columns):
         weighted = np.stack([sum(weights(e, f) * self.values[:, f] for f in each) for e in each], axis=1)
         return weighted.sum(axis=2, keepdims=True), self.sums(weighted)
 
-    def take(self, which: Ints) -> "OwnColumn":
-        return OwnColumn(members(self.values, which))
+    def take(self, which: Ints) -> "MemberColumn":
+        return MemberColumn(members(self.values, which))
+
+
+OwnColumn = MemberColumn

@@ -57,14 +57,14 @@ class Ranking:
         order = self._by_rank[0].take(order)
         weights = [w.take(order if len(w) == 1 else order + shift) for w in map(_whole, weightings)]
         totals = [self.ranks.sums(w) for w in weightings]
-        found = []
+        counts = []
         for ordered, total, weight in zip(self._out_of_order(labels, weights), totals, weights, strict=True):
-            # Ranks in their own order have no concordant pair, so what is counted there is the excess.
+            # Rows in order of rank have no concordant pair, so what is counted there is the excess.
             (excess,) = self._out_of_order(np.tile(self._labels, (len(total), 1)), [total])
             tied = 0 if runs is None else _tied(weight, labels, runs)
             concordant = np.where(defined, ordered - excess + tied / 2, np.nan)
-            found.append((concordant, np.broadcast_to(self._pairs(total), len(order))))
-        return found
+            counts.append((concordant, np.broadcast_to(self._pairs(total), len(order))))
+        return counts
 
     @cached_property
     def _labels(self) -> Ints:
@@ -110,21 +110,21 @@ class Ranking:
         A pair is counted at the highest bit in which its ranks differ. The rows are by then grouped by the bits
         above, each group in its first order. Pairs across groups make the excess, which no order changes.
         """
-        size, found = len(labels), [np.zeros(len(labels)) for _ in weights]
+        size, counts = len(labels), [np.zeros(len(labels)) for _ in weights]
         for bit in range((self.ranks.count - 1).bit_length(), 0, -1):
             is_late = labels & (1 << bit) != 0
             early, late = (np.flatnonzero(part).reshape(size, -1) for part in (~is_late, is_late))
-            # Where each early row's count of the late rows before it is found, among their running sums.
+            # Where each early row's count of the late rows before it is, among their running sums.
             before = early - np.arange(early.size).reshape(size, -1) + np.arange(size)[:, None]
             first = labels.take(early)
             running = np.zeros((size, late.shape[1] + 1), np.result_type(*weights))
             halves = [(weight.take(early), weight.take(late)) for weight in weights]
-            for total, (leading, passed) in zip(found, halves, strict=True):
+            for total, (leading, passed) in zip(counts, halves, strict=True):
                 passed.cumsum(axis=1, out=running[:, 1:])
                 total += row_dot(leading if self.leads is None else leading * (first & 1), running.take(before))
             if bit > 1:
                 labels, weights = np.hstack([first, labels.take(late)]), list(map(np.hstack, halves))
-        return found
+        return counts
 
     def _pairs(self, totals: Floats) -> Floats:
         through = totals.cumsum(axis=1)

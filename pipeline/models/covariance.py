@@ -41,7 +41,9 @@ class Covariance:
     @cached_property
     def _slopes(self) -> Floats:
         if self.clusters is None:
-            return self._dispersion * self.curvature.inverse[0]
+            # A prediction's variance can be a small difference of large terms, which any asymmetry would swamp.
+            inverse = self.curvature.inverse[0]
+            return self._dispersion * (inverse + inverse.T) / 2
         return self.influence.T @ self.influence
 
     @property

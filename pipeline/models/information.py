@@ -1,7 +1,7 @@
 """The negative Hessian of a log-likelihood, and the linear systems in it.
 
-Every family's has the same arrow shape, [[own, cross], [crossᵀ, slopes]], so its ancillary parameters are
-profiled out first and the rest of the solver sees only the slopes.
+Every family's has the same arrow shape, [[ancillary, cross], [crossᵀ, slopes]]. The ancillary parameters are
+eliminated first, by the Schur complement, so that the rest of the solver sees only the slopes.
 """
 
 from contextlib import suppress
@@ -13,7 +13,7 @@ import numpy as np
 from pipeline.models.arrays import Bools, Floats, row_dot
 
 
-class OwnBlock(Protocol):
+class AncillaryBlock(Protocol):
     def solve(self, right: Floats) -> Floats:
         """Solve for (B, k, m) right-hand sides."""
 
@@ -41,7 +41,7 @@ class DiagonalBlock:
 
 @dataclass(frozen=True)
 class Information:
-    ancillary: OwnBlock
+    ancillary: AncillaryBlock
     cross: Floats
     """(B, k, P)"""
     slopes: Floats
@@ -56,7 +56,7 @@ class Curvature:
     def __init__(self, information: Information, free: Bools, tolerance: float) -> None:
         self.ancillary = information.ancillary
         self.shares = self.ancillary.solve(information.cross)
-        """(B, k, P): how far the ancillary parameters fall when a slope rises by one."""
+        """(B, k, P): ancillary⁻¹ · cross, which is how far the ancillary parameters fall when a slope rises by one."""
         self.profile = information.slopes - information.cross.mT @ self.shares
         """(B, P, P): the information about the slopes once the ancillary parameters are estimated."""
         self.scale = _diagonal(information.slopes) if information.scale is None else information.scale
@@ -67,16 +67,16 @@ class Curvature:
 
     @property
     def rounding(self) -> Floats:
-        """(B,): about how much of a step's length rounding can get wrong."""
+        """(B,): the relative rounding error of a step or a variance: epsilon times the variance inflation factors."""
         return 1e-15 * (1 + row_dot(_diagonal(self.inverse), self.scale))
 
     def step(self, ancillary_gradient: Floats, gradient: Floats) -> tuple[Floats, Floats, Floats]:
         """Newton's step in the ancillary parameters and the slopes, and its squared length in standard errors."""
         profiled = gradient - (ancillary_gradient[:, None] @ self.shares)[:, 0]
         slopes = (self.inverse @ profiled[..., None])[..., 0]
-        alone = self.ancillary.solve(ancillary_gradient[..., None])[..., 0]
-        ancillary = alone - (self.shares @ slopes[..., None])[..., 0]
-        return ancillary, slopes, row_dot(profiled, slopes) + row_dot(ancillary_gradient, alone)
+        conditional = self.ancillary.solve(ancillary_gradient[..., None])[..., 0]
+        ancillary = conditional - (self.shares @ slopes[..., None])[..., 0]
+        return ancillary, slopes, row_dot(profiled, slopes) + row_dot(ancillary_gradient, conditional)
 
 
 def _diagonal(matrices: Floats) -> Floats:

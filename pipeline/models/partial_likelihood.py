@@ -12,7 +12,6 @@ import numpy as np
 
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.columns import Columns
-from pipeline.models.convergence import largest
 from pipeline.models.outcome import Outcome
 
 MAX_ETA = 300
@@ -65,7 +64,7 @@ class HazardSums:
     def __init__(self, outcome: Outcome, ties: Ties, weights: Floats, eta: Floats) -> None:
         """`weights` are the (B, n) counts times the case weights."""
         self.sets, self.ties, self.peaks = outcome.risk_sets, ties, None
-        if (largest(eta) > MAX_ETA).any():
+        if np.fmax.reduce(eta, None, initial=0) > MAX_ETA or np.fmin.reduce(eta, None, initial=0) < -MAX_ETA:
             self.peaks = self.sets.peaks(eta, weights)
             eta = np.minimum(eta - np.pad(self.peaks, ((0, 0), (0, 1)))[:, self.sets.exit], 0)
         self._eta, self.ratios = eta, weights * np.exp(eta)
@@ -117,11 +116,15 @@ class HazardSums:
         ratio = mixed / np.where(plain > 0, plain, 1)
         means = np.subtract(at_risk, ratio[..., None] * tied, out=at_risk)
         means *= np.sqrt(plain)[..., None]
-        parts = [means]
+
+        def cross_product(part: Floats) -> Floats:
+            return part.mT @ (part if time_weights is None else part * time_weights[:, None])
+
+        total = cross_product(means)
         if mixed.any():
             tied *= np.sqrt(np.maximum(squared - ratio * mixed, 0))[..., None]
-            parts.append(tied)
-        return np.sum([part.mT @ (part if time_weights is None else part * time_weights[:, None]) for part in parts], 0)
+            total += cross_product(tied)
+        return total
 
     def log_cumulative_hazard(self) -> Floats:
         """(B, G): at each time, for a linear predictor of zero. It is −∞ before a member's first event."""

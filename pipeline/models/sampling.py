@@ -66,7 +66,7 @@ class Sampling:
 
     @cached_property
     def between(self) -> Floats:
-        """(Q, Q): what the holes, and drawing only M imputations, add to it."""
+        """(Q, Q): what the missing values, and drawing only M imputations, add to it."""
         count, deviations = len(self.estimates), self.estimates - self.estimate
         return (1 + 1 / count) * deviations.T @ deviations / max(count - 1, 1)
 
@@ -100,10 +100,10 @@ class Sampling:
         increase = max(float(np.trace(np.linalg.solve(within, self.between[block]))) / len(which), _LEAST_SHARE)
         return Test.of(chi2 / (1 + increase), len(which), self._d1_df(increase, len(which)))
 
-    def _barnard_rubin(self, share: Floats, spread_df: float) -> Floats:
-        """`share` is the part of the variance that is due to the holes, estimated on `spread_df`."""
+    def _barnard_rubin(self, share: Floats, between_df: float) -> Floats:
+        """`share` is the part of the variance that is due to missing values, estimated on `between_df`."""
         with np.errstate(divide="ignore"):
-            return 1 / (share**2 / spread_df + 1 / (self._small_sample_df * np.maximum(1 - share, _LEAST_SHARE)))
+            return 1 / (share**2 / between_df + 1 / (self._small_sample_df * np.maximum(1 - share, _LEAST_SHARE)))
 
     @property
     def _small_sample_df(self) -> float:

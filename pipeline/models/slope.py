@@ -1,9 +1,9 @@
-"""The response set against a linear predictor that is already there."""
+"""The calibration slope: the regression of the response on a given linear predictor."""
 
 import numpy as np
 
 from pipeline.models.arrays import Floats
-from pipeline.models.columns import OwnColumn
+from pipeline.models.columns import MemberColumn
 from pipeline.models.family import Family
 from pipeline.models.solver import maximise
 
@@ -13,5 +13,5 @@ def calibration_slope(family: Family, ancillary: Floats | None, eta: Floats, wei
 
     The equations of a categorical response share one slope.
     """
-    solution = maximise(family.unpenalised, OwnColumn(eta), weights, (ancillary, np.ones((len(eta), 1, 1))))
+    solution = maximise(family.unpenalised, MemberColumn(eta), weights, (ancillary, np.ones((len(eta), 1, 1))))
     return np.where(solution.converged & solution.free[:, 0], solution.slopes[:, 0, 0], np.nan)

@@ -50,9 +50,6 @@ def curve_predictions(
     return _bands(gradients, covariance, rows, family.equations)
 
 
-exceedance = curve_predictions
-
-
 def _bands(
     gradients: dict[str, Gradient], covariance: PredictionCovariance, rows: Floats, equations: int
 ) -> dict[str, Line]:

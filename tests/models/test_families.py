@@ -8,52 +8,22 @@ import statsmodels.api as sm
 from scipy import stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from pipeline.models.columns import OwnColumn, SharedColumns
+from pipeline.models.columns import MemberColumn, SharedColumns
 from pipeline.models.families import family_of
 from pipeline.models.outcome import Outcome
 from pipeline.models.slope import calibration_slope
 from pipeline.models.solver import Status, curvature_at, maximise
 from pipeline.models.tridiagonal import TridiagonalBlock
-from tests.support import model, simulate
-
-DATA = simulate(150, seed=3)
-ROWS = len(DATA)
-ONES = np.ones((1, ROWS))
-X = np.column_stack([(DATA.a - 50) / 10, DATA.b, DATA.g == "mid"]).astype(float)
-CONSTANT_X = sm.add_constant(X)
-
-
-def numbers(name):
-    return DATA[name].to_numpy(float)
-
-
-def coded(family, values):
-    levels, y = np.unique(np.asarray(values), return_inverse=True)
-    return Outcome(family, y.astype(float), levels=tuple(map(str, levels)))
-
-
-COX = Outcome("cox", numbers("status"), np.ceil(numbers("time") / 5), horizons=(4, 10))
-OUTCOMES = {
-    "gaussian": Outcome("gaussian", numbers("y")),
-    "binomial": Outcome("binomial", numbers("yb")),
-    "efron": COX,
-    "breslow": replace(COX, ties="breslow"),
-    "strata": replace(COX, strata=np.arange(ROWS) % 7, strata_names=tuple("abcdefg")),
-    "ordinal": coded("ordinal", numbers("yo")),
-    "one level a row": coded("ordinal", DATA.y),
-    "poisson": Outcome("poisson", numbers("yp"), offset=np.log(numbers("at_risk"))),
-    "negative_binomial": Outcome("negative_binomial", numbers("yn"), offset=np.log(numbers("at_risk"))),
-    "multinomial": coded("multinomial", DATA.yc),
-}
-each_outcome = pytest.mark.parametrize("outcome", OUTCOMES.values(), ids=OUTCOMES)
+from tests.models.cases import CONSTANT_X, DATA, ONES, OUTCOMES, ROWS, X, coded, each_outcome, numbers
+from tests.support import model
 
 
 def fit(outcome, x=X):
     """The solution, and the slopes' standard errors."""
     family, columns, ones = family_of(outcome), SharedColumns(x), np.ones((1, len(x)))
-    found = maximise(family, columns, ones)
-    assert found.converged.all()
-    return found, np.sqrt(np.diag(curvature_at(family, columns, ones, found).inverse[0]))
+    solution = maximise(family, columns, ones)
+    assert solution.converged.all()
+    return solution, np.sqrt(np.diag(curvature_at(family, columns, ones, solution).inverse[0]))
 
 
 def resamples(count):
@@ -63,11 +33,11 @@ def resamples(count):
 @pytest.mark.parametrize("name", ["efron", "breslow", "strata"])
 def test_cox_agrees_with_statsmodels(name):
     outcome = OUTCOMES[name]
-    theirs = sm.PHReg(outcome.time, X, outcome.y, strata=outcome.strata, ties=outcome.ties).fit()
-    ours, errors = fit(outcome)
-    assert ours.slopes.ravel() == pytest.approx(theirs.params)
-    assert errors == pytest.approx(theirs.bse)
-    assert ours.deviance[0] == pytest.approx(-2 * theirs.llf)
+    reference = sm.PHReg(outcome.time, X, outcome.y, strata=outcome.strata, ties=outcome.ties).fit()
+    solution, errors = fit(outcome)
+    assert solution.slopes.ravel() == pytest.approx(reference.params)
+    assert errors == pytest.approx(reference.bse)
+    assert solution.deviance[0] == pytest.approx(-2 * reference.llf)
 
 
 def test_cox_risks_come_from_each_stratum_s_own_hazard():
@@ -83,42 +53,44 @@ def test_cox_risks_come_from_each_stratum_s_own_hazard():
 
 @pytest.mark.parametrize("y", [numbers("yo"), np.round(numbers("y") * 2)], ids=["few levels", "many"])
 def test_ordinal_agrees_with_statsmodels(y):
-    theirs = OrderedModel(y, X, distr="logit").fit(method="newton", disp=False)
-    ours, errors = fit(coded("ordinal", y))
-    assert ours.slopes.ravel() == pytest.approx(theirs.params[:3], abs=1e-5)
-    assert ours.ancillary[0] == pytest.approx(-theirs.model.transform_threshold_params(theirs.params)[1:-1], abs=1e-5)
-    assert errors == pytest.approx(theirs.bse[:3], rel=1e-4)
-    assert ours.deviance[0] == pytest.approx(-2 * theirs.llf)
+    reference = OrderedModel(y, X, distr="logit").fit(method="newton", disp=False)
+    solution, errors = fit(coded("ordinal", y))
+    assert solution.slopes.ravel() == pytest.approx(reference.params[:3], abs=1e-5)
+    assert solution.ancillary[0] == pytest.approx(
+        -reference.model.transform_threshold_params(reference.params)[1:-1], abs=1e-5
+    )
+    assert errors == pytest.approx(reference.bse[:3], rel=1e-4)
+    assert solution.deviance[0] == pytest.approx(-2 * reference.llf)
 
 
 def test_poisson_agrees_with_statsmodels():
     outcome = OUTCOMES["poisson"]
-    theirs = sm.Poisson(outcome.y, CONSTANT_X, offset=outcome.offset).fit(disp=False)
-    ours, errors = fit(outcome)
-    assert np.append(ours.ancillary, ours.slopes) == pytest.approx(theirs.params)
-    assert errors == pytest.approx(theirs.bse[1:])
-    assert ours.deviance[0] == pytest.approx(-2 * theirs.llf)
+    reference = sm.Poisson(outcome.y, CONSTANT_X, offset=outcome.offset).fit(disp=False)
+    solution, errors = fit(outcome)
+    assert np.append(solution.ancillary, solution.slopes) == pytest.approx(reference.params)
+    assert errors == pytest.approx(reference.bse[1:])
+    assert solution.deviance[0] == pytest.approx(-2 * reference.llf)
 
 
 @pytest.mark.parametrize("scale", [1, 700], ids=["small counts", "counts in the thousands"])
 def test_negative_binomial_agrees_with_statsmodels(scale):
     outcome = replace(OUTCOMES["negative_binomial"], y=numbers("yn") * scale + numbers("yp"))
-    ours, errors = fit(outcome)
-    estimates = [ours.ancillary[0, 0], *ours.slopes.ravel(), ours.ancillary[0, 1] ** 2]
-    theirs = sm.NegativeBinomial(outcome.y, CONSTANT_X, offset=outcome.offset)
-    theirs = theirs.fit(1.05 * np.array(estimates), method="newton", disp=False)
-    assert estimates == pytest.approx(theirs.params)
-    assert ours.deviance[0] == pytest.approx(-2 * theirs.llf, rel=1e-10)
+    solution, errors = fit(outcome)
+    estimates = [solution.ancillary[0, 0], *solution.slopes.ravel(), solution.ancillary[0, 1] ** 2]
+    reference = sm.NegativeBinomial(outcome.y, CONSTANT_X, offset=outcome.offset)
+    reference = reference.fit(1.05 * np.array(estimates), method="newton", disp=False)
+    assert estimates == pytest.approx(reference.params)
+    assert solution.deviance[0] == pytest.approx(-2 * reference.llf, rel=1e-10)
     given_theta = sm.GLM(outcome.y, CONSTANT_X, sm.families.NegativeBinomial(alpha=estimates[-1]), outcome.offset)
     assert errors == pytest.approx(given_theta.fit(tol=1e-12).bse[1:], rel=1e-5)
 
 
 def test_multinomial_agrees_with_statsmodels():
-    theirs = sm.MNLogit(OUTCOMES["multinomial"].y, CONSTANT_X).fit(disp=False)
-    ours, errors = fit(OUTCOMES["multinomial"])
-    assert np.column_stack([ours.ancillary[0], ours.slopes[0]]) == pytest.approx(theirs.params.T)
-    assert errors == pytest.approx(theirs.bse[1:].T.ravel())
-    assert ours.deviance[0] == pytest.approx(-2 * theirs.llf)
+    reference = sm.MNLogit(OUTCOMES["multinomial"].y, CONSTANT_X).fit(disp=False)
+    solution, errors = fit(OUTCOMES["multinomial"])
+    assert np.column_stack([solution.ancillary[0], solution.slopes[0]]) == pytest.approx(reference.params.T)
+    assert errors == pytest.approx(reference.bse[1:].T.ravel())
+    assert solution.deviance[0] == pytest.approx(-2 * reference.llf)
 
 
 @each_outcome
@@ -135,10 +107,10 @@ def test_a_count_is_repeated_rows(outcome):
         drawn = outcome.take(rows)
         if outcome.family == "ordinal":
             drawn = coded("ordinal", np.array(outcome.levels, float)[drawn.y.astype(int)])
-        alone, own_errors = fit(drawn, X[rows])
+        alone, expected_errors = fit(drawn, X[rows])
         assert block.slopes[member] == pytest.approx(alone.slopes[0], abs=1e-7)
         assert block.deviance[member] == pytest.approx(alone.deviance[0], rel=1e-10)
-        assert errors[member] == pytest.approx(own_errors)
+        assert errors[member] == pytest.approx(expected_errors)
         other, there = family_of(drawn), SharedColumns(X[rows]).times(alone.slopes)
         for name, values in other.predict(other.baseline(alone.ancillary, there, ONES), there).items():
             assert predictions[name][member, rows] == pytest.approx(values[0], abs=1e-7)
@@ -146,14 +118,14 @@ def test_a_count_is_repeated_rows(outcome):
 
 @each_outcome
 def test_information_is_the_gradient_s_slope_for_any_columns(outcome):
-    family, (found, _) = family_of(outcome), fit(outcome)
-    likelihood, eta = family.on(resamples(1)), SharedColumns(X).times(found.slopes)
-    for columns in (SharedColumns(X[:, 1:]), OwnColumn(eta)):
+    family, (solution, _) = family_of(outcome), fit(outcome)
+    likelihood, eta = family.on(resamples(1)), SharedColumns(X).times(solution.slopes)
+    for columns in (SharedColumns(X[:, 1:]), MemberColumn(eta)):
         shape = columns.sums(eta).shape
         nudges = 1e-5 * np.eye(np.prod(shape)).reshape(-1, *shape[1:])
-        up, down = (likelihood.at(found.ancillary, eta + columns.times(sign * nudges), columns) for sign in (1, -1))
+        up, down = (likelihood.at(solution.ancillary, eta + columns.times(sign * nudges), columns) for sign in (1, -1))
         slope = columns.sums(down.residual - up.residual).reshape(len(nudges), -1) / 2e-5
-        assert likelihood.at(found.ancillary, eta, columns).information(columns).slopes[0] == pytest.approx(
+        assert likelihood.at(solution.ancillary, eta, columns).information(columns).slopes[0] == pytest.approx(
             slope, abs=1e-5
         )
 
@@ -167,9 +139,9 @@ def test_the_calibration_slope_undoes_a_stretch(outcome):
 
 @each_outcome
 def test_new_rows_need_no_response(outcome):
-    family, (found, _) = family_of(outcome), fit(outcome)
-    eta, rows = SharedColumns(X).times(found.slopes), np.arange(5, 9)
-    baseline = family.baseline(found.ancillary, eta, ONES)
+    family, (solution, _) = family_of(outcome), fit(outcome)
+    eta, rows = SharedColumns(X).times(solution.slopes), np.arange(5, 9)
+    baseline = family.baseline(solution.ancillary, eta, ONES)
     new = family_of(replace(outcome.take(rows), y=np.full(4, np.nan), time=None))
     known, predicted = family.predict(baseline, eta), new.predict(baseline, eta[..., rows])
     assert list(predicted) == list(known)
@@ -199,9 +171,9 @@ def test_a_member_without_variation_fails_alone(name):
 
 def test_counts_that_are_not_overdispersed_get_poisson_s_fit():
     y = np.random.default_rng(0).binomial(8, 0.3, ROWS).astype(float)
-    theirs, (ours, _) = fit(Outcome("poisson", y))[0], fit(Outcome("negative_binomial", y))
-    assert ours.slopes == pytest.approx(theirs.slopes)
-    assert ours.deviance == pytest.approx(theirs.deviance)
+    reference, (solution, _) = fit(Outcome("poisson", y))[0], fit(Outcome("negative_binomial", y))
+    assert solution.slopes == pytest.approx(reference.slopes)
+    assert solution.deviance == pytest.approx(reference.deviance)
     assert model(DATA.assign(yn=y), "negative_binomial")["fit"].get("theta") is None
 
 

@@ -45,9 +45,9 @@ class _Bernoulli(Likelihood):
         np.exp(np.minimum(against, 700, out=against), out=against)
         total = against + 1
         against /= total
-        missed = self.counts * against
-        residual = missed * -sign
-        return single_intercept_point(lambda: -row_dot(self.counts, np.log(total)), residual, lambda: missed / total)
+        errors = self.counts * against
+        residual = errors * -sign
+        return single_intercept_point(lambda: -row_dot(self.counts, np.log(total)), residual, lambda: errors / total)
 
 
 class Binomial(SingleEquation):

@@ -1,7 +1,7 @@
 """Firth's logistic regression: maximise loglik + ½ log det(information), which is finite under separation.
 
 The determinant is that of all the columns, held ones included, so fits with slopes held lie on the full
-model's profile. It is divided by that of the columns' own cross-products, so that no basis changes it.
+model's profile. It is divided by that of the columns' unweighted cross-products, so that no basis changes it.
 """
 
 from dataclasses import replace
@@ -16,9 +16,10 @@ from pipeline.models.family import Family, Likelihood, Point
 from pipeline.models.information import DenseBlock, Information, masked_inverse, pivots
 from pipeline.models.solver import ALIASED
 
-# These shape Newton's steps only. The gradient is exact, and so are the estimates.
-_LINKED_PER_COLUMN = 6
-_MOST_LINKED = 400
+# The penalty's exact Hessian needs all n² entries of the hat matrix. Only those among the rows of highest leverage
+# are kept: this many for each column, up to a limit. That affects Newton's steps, but not the gradient or estimates.
+_HAT_ROWS_PER_COLUMN = 6
+_MAX_HAT_ROWS = 400
 _LEAST_CURVATURE = 0.01
 
 
@@ -28,14 +29,14 @@ def _log_determinant(gram: Floats, used: Bools) -> Floats:
 
 
 def _positive_difference(bound: Floats, excess: Floats, used: Bools) -> Floats:
-    """bound − excess, with any downward curvature turned up: the penalised likelihood is not concave everywhere."""
+    """bound − excess, with its eigenvalues made positive: the penalised likelihood is not concave everywhere."""
     used = pivots(bound, np.where(used, np.diagonal(bound, axis1=1, axis2=2), 0), ALIASED) > 0
     both = used[:, None] & used[..., None]
     lower = np.linalg.cholesky(np.where(both, bound, np.eye(bound.shape[1])))
     whitener = np.linalg.inv(lower) * both
-    shares, axes = np.linalg.eigh(np.nan_to_num(whitener @ excess @ whitener.mT))
+    eigenvalues, axes = np.linalg.eigh(np.nan_to_num(whitener @ excess @ whitener.mT))
     axes = bound @ whitener.mT @ axes
-    return bound - (axes * (1 - np.maximum(np.abs(1 - shares), _LEAST_CURVATURE))[:, None]) @ axes.mT
+    return bound - (axes * (1 - np.maximum(np.abs(1 - eigenvalues), _LEAST_CURVATURE))[:, None]) @ axes.mT
 
 
 class _Jeffreys(Likelihood):
@@ -70,14 +71,14 @@ class _Jeffreys(Likelihood):
         value = penalty - row_dot(self.counts, np.logaddexp(0, logit * (1 - 2 * self.y)))
 
         def information(of: Columns) -> Information:
-            # The penalty curves the likelihood as extra rows would, less a part that links rows of high leverage.
+            # The penalty adds information as pseudo-observations would, less a term in the hat matrix's squares.
             spanned, distinct, _ = self._span(of)
             bound = (spanned * (weight + leverage * variance)[:, None]) @ spanned.mT
-            top = np.argsort(-leverage, axis=1)[:, None, : min(_LINKED_PER_COLUMN * matrix.shape[1], _MOST_LINKED)]
-            left, right, pulls = (np.take_along_axis(part, top, axis=2) for part in (solved, matrix, spanned))
+            top = np.argsort(-leverage, axis=1)[:, None, : min(_HAT_ROWS_PER_COLUMN * matrix.shape[1], _MAX_HAT_ROWS)]
+            left, right, skewed = (np.take_along_axis(part, top, axis=2) for part in (solved, matrix, spanned))
             weights, risks = (np.take_along_axis(part[:, None], top, axis=2) for part in (weight, risk))
-            links, pulls = (left.mT @ right) ** 2 * weights * weights.mT, pulls * (1 - 2 * risks)
-            excess = (pulls * links.sum(axis=1, keepdims=True) - pulls @ links) @ pulls.mT / 2
+            hat_squares, skewed = (left.mT @ right) ** 2 * weights * weights.mT, skewed * (1 - 2 * risks)
+            excess = (skewed * hat_squares.sum(axis=1, keepdims=True) - skewed @ hat_squares) @ skewed.mT / 2
             total, k = _positive_difference(bound, excess, distinct), self.intercepts
             return Information(DenseBlock(total[:, :k, :k]), total[:, :k, k:], total[:, k:, k:])
 

@@ -1,4 +1,4 @@
-"""Multinomial logistic regression: each level's log odds against the first are its own intercept + eta."""
+"""Multinomial logistic regression: each level's log odds against the first are that level's intercept + eta."""
 
 from functools import cached_property
 
@@ -37,7 +37,7 @@ class _Categorical(Likelihood):
         total = odds.sum(axis=1)
         value = row_dot(counts, np.einsum("bkn,kn->bn", logits, self.observed) - np.log(total))
         risks = odds / total[:, None]
-        # Summing the other levels gives 1 − p without cancellation, which shows separation for what it is.
+        # Summing the other levels gives 1 − p without cancellation, so that separation does not pass for convergence.
         rest = (1 - np.eye(len(self.observed)))[1:] @ risks
         risks = risks[:, 1:]
         residual = counts[:, None] * np.where(self.observed[1:], rest, -risks)

@@ -35,22 +35,22 @@ def _log_ratio(v: Floats, one_more: Floats) -> list[Floats]:
     inverse = 1 / np.where(small, 1, v)
     value = np.log(one_more) * inverse
     first = (1 / one_more - value) * inverse
-    found = [value, first, -(1 / one_more**2 + 2 * first) * inverse]
-    for part, series in zip(found, _LOG_RATIOS, strict=True):
+    derivatives = [value, first, -(1 / one_more**2 + 2 * first) * inverse]
+    for part, series in zip(derivatives, _LOG_RATIOS, strict=True):
         part[small] = polyval(v[small], series)
-    return found
+    return derivatives
 
 
 def _stirling_error(t: Floats) -> list[Floats]:
     """δ(t) and its first two derivatives."""
     from scipy.special import digamma, gammaln, polygamma
 
-    found, large = [polyval(t, series) for series in _STIRLINGS], t > 1 / 15
+    derivatives, large = [polyval(t, series) for series in _STIRLINGS], t > 1 / 15
     z = 1 / t[large]
     first, second = digamma(z) - np.log(z) + 0.5 / z, polygamma(1, z) - 1 / z - 0.5 / z**2
-    found[0][large] = gammaln(z) - (z - 0.5) * np.log(z) + z - np.log(2 * np.pi) / 2
-    found[1][large], found[2][large] = -(z**2) * first, z**3 * (2 * first + z * second)
-    return found
+    derivatives[0][large] = gammaln(z) - (z - 0.5) * np.log(z) + z - np.log(2 * np.pi) / 2
+    derivatives[1][large], derivatives[2][large] = -(z**2) * first, z**3 * (2 * first + z * second)
+    return derivatives
 
 
 def _in_alpha(in_t: list[Floats], y: Floats, damping: Floats) -> list[Floats]:
@@ -67,7 +67,7 @@ class _NegativeBinomial(PoissonLikelihood):
         super().__init__(family, counts)
         self.values, rows = family.distinct
         self.sizes = rows.sums(self.counts)
-        self.least = 0.3 / np.sqrt(1 + self.y.mean())
+        self.least_start = 0.3 / np.sqrt(1 + self.y.mean())
 
     def start(self) -> Floats:
         intercept = super().start()
@@ -77,11 +77,11 @@ class _NegativeBinomial(PoissonLikelihood):
 
     def admit(self, ancillary: Floats) -> Floats:
         # The gradient in √α vanishes at 0 whatever the data, so a fit that started there would stay.
-        return np.column_stack([ancillary[:, 0], np.maximum(np.abs(ancillary[:, 1]), self.least)])
+        return np.column_stack([ancillary[:, 0], np.maximum(np.abs(ancillary[:, 1]), self.least_start)])
 
     def settle(self, ancillary: Floats) -> Floats:
         root = np.abs(ancillary[:, 1])
-        return np.column_stack([ancillary[:, 0], np.where(root < 1e-5 * self.least, 0, root)])
+        return np.column_stack([ancillary[:, 0], np.where(root < 1e-5 * self.least_start, 0, root)])
 
     def _perfect_fit(self, alpha: Floats) -> list[Floats]:
         """(B,): what α adds to the log-likelihood where each mean is its count, and two derivatives."""
@@ -98,13 +98,15 @@ class _NegativeBinomial(PoissonLikelihood):
         alpha, log_mean = root[:, None] ** 2, self.family.log_mean(ancillary, eta)[:, 0]
         mean, (log_y, saturated) = np.exp(log_mean), self.family.perfect
         gap, at_y = mean - y, 1 / (1 + alpha * y)
-        ratio, slope, bend = _log_ratio(alpha * at_y * gap, (1 + alpha * mean) * at_y)
-        misfit = _in_alpha([gap * ratio - y * (log_mean - log_y), gap * gap * slope, gap * gap * gap * bend], y, at_y)
+        ratio, first_ratio, second_ratio = _log_ratio(alpha * at_y * gap, (1 + alpha * mean) * at_y)
+        misfit = _in_alpha(
+            [gap * ratio - y * (log_mean - log_y), gap * gap * first_ratio, gap * gap * gap * second_ratio], y, at_y
+        )
         pairs = zip(self._perfect_fit(alpha), misfit, strict=True)
-        value, first, second = (perfect - row_dot(counts, lost) for perfect, lost in pairs)
+        value, first, second = (perfect - row_dot(counts, row_losses) for perfect, row_losses in pairs)
         damping = 1 / (1 + alpha * mean)
         residual = -counts * gap * damping
-        # The sizes equal the true curvature at a maximum, and keep the step uphill elsewhere.
+        # The absolute values equal the true curvature at a maximum, and keep the step uphill elsewhere.
         curvature = 4 * root**2 * np.abs(second) + 2 * np.abs(first)
 
         def information(weight: Floats, columns: Columns) -> Information:

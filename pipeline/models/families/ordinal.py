@@ -95,14 +95,15 @@ class _Cumulative(Likelihood):
         not_under, not_over = under + 1, over + 1
         value = row_dot(self.sizes, np.log(-np.expm1(-gap))) - row_dot(counts, np.log(not_under * not_over))
         under, over = counts * (under / not_under), counts * (over / not_over)
-        narrowness = 1 / np.expm1(gap)
-        push = self.sizes * narrowness
-        gradient = self._by_intercept(levels.sums(under) + push, -levels.sums(over) - push)
+        # The derivative of log(1 − exp(−gap)).
+        gap_term = 1 / np.expm1(gap)
+        gap_gradient = self.sizes * gap_term
+        gradient = self._by_intercept(levels.sums(under) + gap_gradient, -levels.sums(over) - gap_gradient)
 
         def information(columns: Columns) -> Information:
             first, second = under / not_under, over / not_over
             weight = self._by_intercept(levels.sums(first), levels.sums(second))
-            block = TridiagonalBlock(weight, (push * (1 + narrowness))[:, 1:], self.active)
+            block = TridiagonalBlock(weight, (gap_gradient * (1 + gap_term))[:, 1:], self.active)
             cross = self._by_intercept(columns.segment_sums(first, levels), columns.segment_sums(second, levels))
             if not self.complete:
                 cross *= self.active[..., None]
@@ -159,11 +160,11 @@ class Ordinal(IndependentRows):
         level, cuts = self._levels.labels, _padded(parameters.ancillary[None], np.inf, -np.inf)[0]
         upper, lower, weights = cuts[level], cuts[level + 1], self.outcome.weighted(np.ones(len(level)))
         under, over = weights * expit(-upper - parameters.eta[0]), weights * expit(lower + parameters.eta[0])
-        narrowness = weights / np.expm1(upper - lower)
+        gap_term = weights / np.expm1(upper - lower)
 
         def ancillary(directions: Floats) -> Floats:
             padded = np.pad(directions, ((1, 1), (0, 0)))
-            return (under + narrowness)[:, None] * padded[level] - (over + narrowness)[:, None] * padded[level + 1]
+            return (under + gap_term)[:, None] * padded[level] - (over + gap_term)[:, None] * padded[level + 1]
 
         return RowScores((under - over)[:, None] * columns.matrix, ancillary)
 

@@ -11,8 +11,8 @@ from pipeline.models.delta import Gradient
 from pipeline.models.families.glm import LEAST_VARIANCE, SingleEquation
 from pipeline.models.family import Likelihood, Parameters, Point, Target, single_intercept_point
 
-# Keeps a row that a member does not hold from making its sums NaN.
-_MAX_LOG_MEAN = 200
+# Keeps an extreme held-out row from overflowing the sums, or the variance of a squared error.
+_MAX_LOG_MEAN = 150
 
 
 class PoissonLikelihood(Likelihood):
@@ -53,7 +53,7 @@ class Poisson(SingleEquation):
 
     @cached_property
     def perfect(self) -> tuple[Floats, Floats]:
-        """The log of each count (0 for none), and each row's log-likelihood if that were its log mean."""
+        """The log of each count (0 for none), and each row's log-likelihood if that were its log mean (saturated)."""
         y = self.outcome.y
         log_y = np.log(np.maximum(y, 1))
         return log_y, y * log_y - y - special.gammaln(y + 1)

@@ -122,12 +122,12 @@ class Coordinates:
     def derivatives(self, in_slopes: Floats) -> Floats:
         """(B, m, P) derivatives in the slopes to (B, m, Q) in the coordinates."""
         (size, rows, _), (equations, layers), width = in_slopes.shape, self.mixing.shape, len(self.groups)
-        found = in_slopes.reshape(size, rows * equations, width) * self.scale[:, None]
+        scaled = in_slopes.reshape(size, rows * equations, width) * self.scale[:, None]
         for block, rotation in self.rotations:
-            found[:, :, block] = (found[:, :, block].swapaxes(1, 2) @ rotation).swapaxes(1, 2)
+            scaled[:, :, block] = (scaled[:, :, block].swapaxes(1, 2) @ rotation).swapaxes(1, 2)
         if self.mixing.size > 1:
-            found = self.mixing.T @ found.reshape(size, rows, equations, width)
-        return found.reshape(size, rows, layers * width)
+            scaled = self.mixing.T @ scaled.reshape(size, rows, equations, width)
+        return scaled.reshape(size, rows, layers * width)
 
     def gradient(self, sums: Floats) -> Floats:
         """(B, E, p) to (B, Q)."""

@@ -1,6 +1,6 @@
 """The information about the coordinates, with ancillary parameters profiled out, and Newton's equations in it.
 
-The gradient is always exact, so that what is here may be out of date: it decides only how fast a fit converges.
+The gradient is always exact, so that what is current may be out of date: it decides only how fast a fit converges.
 """
 
 from dataclasses import dataclass, fields
@@ -12,13 +12,13 @@ from pipeline.models.arrays import Bools, Floats, Ints, row_dot
 from pipeline.models.columns import SharedColumns
 from pipeline.models.family import Point
 from pipeline.models.penalised.coordinates import Coordinates
-from pipeline.models.penalised.penalty import Face, Penalty
+from pipeline.models.penalised.penalty import ActiveSet, Penalty
 
-# Gives duplicated columns, or more of them than rows, a finite step. It does not move the optimum.
+# Levenberg damping, which makes the step finite where columns are collinear. It does not move the optimum.
 _DAMPING = 1e-9
-# An inverse is amended when a few columns come or go, if it is this wide and not close to singular.
-_AMEND_FROM = 32
-_AMEND_BELOW = 1e5
+# An inverse gets a low-rank update when a few columns enter or leave, if it is this wide and not close to singular.
+_UPDATE_FROM = 32
+_UPDATE_BELOW = 1e5
 
 
 class Hessian(Protocol):
@@ -27,14 +27,14 @@ class Hessian(Protocol):
 
     def times(self, step: Floats) -> Floats: ...
 
-    def own_fall(self, step: Floats) -> Floats:
+    def ancillary_fall(self, step: Floats) -> Floats:
         """(B, k): how far the ancillary parameters fall with a step."""
 
-    def own_pull(self, ancillary_gradient: Floats) -> Floats:
+    def ancillary_score(self, ancillary_gradient: Floats) -> Floats:
         """(B, Q): the part of a gradient that goes once the ancillary parameters have taken their step."""
 
-    def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
-        """Newton's step on a face. `slow` marks the members for which the last step did too little."""
+    def solve(self, penalty: Penalty, active_set: ActiveSet, slow: Bools) -> Floats:
+        """Newton's step on the active set. `slow` marks members whose last step did too little, for a new inverse."""
 
     def take(self, which: Ints) -> Self: ...
 
@@ -61,50 +61,53 @@ class DenseHessian:
     inverse: Floats
     """(B, Q, Q): of `matrix` and the penalty's curvature on the `inverted` coordinates, and zero elsewhere."""
     inverted: Bools
-    amendable: Bools
+    updatable: Bools
     """(B,)"""
-    stiffness: Floats
+    diagonal_scale: Floats
     """(B, 1): the size of the diagonal, if that is over 1 as it is with large counts."""
 
     @classmethod
     def at(cls, point: Point, columns: SharedColumns, coordinates: Coordinates, rows: Floats) -> Self:
         matrix, shares = profiled(point, columns, rows)
         matrix = np.ascontiguousarray(coordinates.derivatives(coordinates.derivatives(matrix).mT).mT)
-        inverted, amendable = np.zeros(matrix.shape[:2], bool), np.zeros(len(matrix), bool)
-        stiffness = np.einsum("bjj->bj", matrix).max(axis=1, keepdims=True, initial=1)
-        return cls(matrix, coordinates.derivatives(shares), np.zeros(matrix.shape), inverted, amendable, stiffness)
+        inverted, updatable = np.zeros(matrix.shape[:2], bool), np.zeros(len(matrix), bool)
+        diagonal_scale = np.einsum("bjj->bj", matrix).max(axis=1, keepdims=True, initial=1)
+        return cls(matrix, coordinates.derivatives(shares), np.zeros(matrix.shape), inverted, updatable, diagonal_scale)
 
     def times(self, step: Floats) -> Floats:
         return apply(self.matrix, step)
 
-    def own_fall(self, step: Floats) -> Floats:
+    def ancillary_fall(self, step: Floats) -> Floats:
         return apply(self.shares, step)
 
-    def own_pull(self, ancillary_gradient: Floats) -> Floats:
+    def ancillary_score(self, ancillary_gradient: Floats) -> Floats:
         return apply(self.shares.mT, ancillary_gradient)
 
-    def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
-        changed = (face.active != self.inverted).any(axis=1)
-        afresh = slow | (changed & ~self.amendable)
-        if (amended := changed & ~afresh).any():
-            diagonal = penalty.ridge + _DAMPING * self.stiffness
-            for member in np.flatnonzero(amended).tolist():
-                self._amend(member, face.active[member], diagonal[member])
-            variances = np.einsum("bjj->bj", self.inverse) * self.stiffness
-            afresh |= amended & ~((variances >= 0) & (variances < _AMEND_BELOW)).all(axis=1)
-        if afresh.any():
-            self._invert(np.flatnonzero(afresh), penalty, face)
-        self.inverted = face.active.copy()
-        return apply(self.inverse, face.imbalance) * face.active
+    def solve(self, penalty: Penalty, active_set: ActiveSet, slow: Bools) -> Floats:
+        changed = (active_set.active != self.inverted).any(axis=1)
+        recompute = slow | (changed & ~self.updatable)
+        if (updated := changed & ~recompute).any():
+            diagonal = penalty.ridge + _DAMPING * self.diagonal_scale
+            for member in np.flatnonzero(updated).tolist():
+                self._update(member, active_set.active[member], diagonal[member])
+            variances = np.einsum("bjj->bj", self.inverse) * self.diagonal_scale
+            recompute |= updated & ~((variances >= 0) & (variances < _UPDATE_BELOW)).all(axis=1)
+        if recompute.any():
+            self._invert(np.flatnonzero(recompute), penalty, active_set)
+        self.inverted = active_set.active.copy()
+        return apply(self.inverse, active_set.kkt_residual) * active_set.active
 
-    def _invert(self, which: Ints, penalty: Penalty, face: Face) -> None:
-        groups, active = penalty.groups, face.active[which]
-        system, diagonal = self.matrix[which], penalty.ridge[which] + _DAMPING * self.stiffness[which]
+    def _invert(self, which: Ints, penalty: Penalty, active_set: ActiveSet) -> None:
+        groups, active = penalty.groups, active_set.active[which]
+        system, diagonal = self.matrix[which], penalty.ridge[which] + _DAMPING * self.diagonal_scale[which]
         if groups.any:
-            bend, heading = penalty.bend(face, self.stiffness)[which], face.heading[which]
-            system -= (bend * heading)[:, :, None] * heading[:, None] * groups.together
-            # Along a heading the two bends cancel, and what rounding leaves of them must not undo the damping.
-            diagonal += bend * (1 + 1e-13)
+            norm_curvature, direction = (
+                penalty.norm_curvature(active_set, self.diagonal_scale)[which],
+                active_set.direction[which],
+            )
+            system -= (norm_curvature * direction)[:, :, None] * direction[:, None] * groups.together
+            # Along a group's direction these two terms cancel, and their rounding must not undo the damping.
+            diagonal += norm_curvature * (1 + 1e-13)
         used = active[:, :, None] & active[:, None]
         system *= used
         np.einsum("bjj->bj", system)[:] += np.where(active, diagonal, 1)
@@ -116,11 +119,13 @@ class DenseHessian:
             system = np.linalg.inv(system)
         system *= used
         self.inverse[which] = system
-        if active.shape[1] >= _AMEND_FROM and not groups.any:
-            self.amendable[which] = (np.einsum("bjj->bj", system) < _AMEND_BELOW / self.stiffness[which]).all(axis=1)
+        if active.shape[1] >= _UPDATE_FROM and not groups.any:
+            self.updatable[which] = (np.einsum("bjj->bj", system) < _UPDATE_BELOW / self.diagonal_scale[which]).all(
+                axis=1
+            )
 
-    def _amend(self, member: int, active: Bools, diagonal: Floats) -> None:
-        """Change one inverse by a matrix of low rank."""
+    def _update(self, member: int, active: Bools, diagonal: Floats) -> None:
+        """Update one inverse by the block-inverse formula, for the columns that leave and those that enter."""
         inverse, inverted = self.inverse[member], self.inverted[member]
         (leaving,), (entering,) = (inverted > active).nonzero(), (inverted < active).nonzero()
         if len(leaving):
@@ -170,32 +175,35 @@ class RowHessian:
     def times(self, step: Floats) -> Floats:
         return self._gradient(apply(self.matrix, self._eta(step)))
 
-    def own_pull(self, ancillary_gradient: Floats) -> Floats:
+    def ancillary_score(self, ancillary_gradient: Floats) -> Floats:
         return self._gradient(apply(self.shares.mT, ancillary_gradient))
 
-    def own_fall(self, step: Floats) -> Floats:
+    def ancillary_fall(self, step: Floats) -> Floats:
         return apply(self.shares, self._eta(step))
 
-    def solve(self, penalty: Penalty, face: Face, slow: Bools) -> Floats:
-        """Conjugate gradients, far enough for the next step to have a thousandth as much left to do."""
-        stiffness = np.maximum(np.einsum("bjj->b", self.matrix), 1)[:, None]
-        bend, diagonal = penalty.bend(face, stiffness), penalty.ridge + _DAMPING * stiffness
+    def solve(self, penalty: Penalty, active_set: ActiveSet, slow: Bools) -> Floats:
+        """Inexact Newton: preconditioned conjugate gradients, until the residual has fallen a thousandfold."""
+        diagonal_scale = np.maximum(np.einsum("bjj->b", self.matrix), 1)[:, None]
+        norm_curvature, diagonal = (
+            penalty.norm_curvature(active_set, diagonal_scale),
+            penalty.ridge + _DAMPING * diagonal_scale,
+        )
 
         def across(vector: Floats) -> Floats:
-            return vector - face.heading * penalty.groups.sums(face.heading * vector)
+            return vector - active_set.direction * penalty.groups.sums(active_set.direction * vector)
 
-        step, left = np.zeros_like(face.imbalance), face.imbalance
-        direction, last = np.zeros_like(step), np.ones(len(step))
+        step, left = np.zeros_like(active_set.kkt_residual), active_set.kkt_residual
+        search, last = np.zeros_like(step), np.ones(len(step))
         for _ in range(4 * self.matrix.shape[1]):
-            running = row_dot(left, left) > (1e-3 * face.violation) ** 2
+            running = row_dot(left, left) > (1e-3 * active_set.violation) ** 2
             if not running.any():
                 break
-            eased = left - across(left) * bend / (1 + bend)
-            size = row_dot(left, eased)
-            direction, last = eased + np.where(running, size / last, 0)[:, None] * direction, size
-            image = self.times(direction) + diagonal * direction + bend * across(direction)
-            length = np.where(running, size / row_dot(direction, image), 0)[:, None]
-            step, left = step + length * direction, left - length * image * face.active
+            preconditioned = left - across(left) * norm_curvature / (1 + norm_curvature)
+            size = row_dot(left, preconditioned)
+            search, last = preconditioned + np.where(running, size / last, 0)[:, None] * search, size
+            image = self.times(search) + diagonal * search + norm_curvature * across(search)
+            length = np.where(running, size / row_dot(search, image), 0)[:, None]
+            step, left = step + length * search, left - length * image * active_set.active
         return step
 
     def take(self, which: Ints) -> Self:

@@ -1,6 +1,10 @@
 """Penalised fits along a falling sequence of λ, each started from the last.
 
 The objective is −loglik/n + λ[α Σ √df ‖a group's orthonormalised slopes‖ + (1 − α) ‖standardised slopes‖²/2].
+
+With few slopes, all members are fitted as one block on all columns. With many, a lasso is fitted on a working set of
+columns for each member. The optimality conditions are then checked on all columns, and any violators join the set, so
+the solution is exact. A ridge with more columns than rows is fitted in the span of the rows.
 """
 
 from collections.abc import Iterator
@@ -32,7 +36,7 @@ _WIDE_CELLS, _MIN_DEPTH = 33_000_000, 200
 _SPARE_GROUPS = 30
 _ROUNDING = 1e-13
 
-_Stop = tuple[Floats, Floats, Floats, Bools]
+_Optimum = tuple[Floats, Floats, Floats, Bools]
 """The fields of a `Path` at one λ."""
 
 
@@ -49,7 +53,7 @@ class Problem:
     def narrow(self) -> bool:
         return self.family.equations * self.columns.width <= _NARROW
 
-    def walks(self, counts: Floats, start: Solution) -> Iterator[tuple[Ints, "Walk"]]:
+    def walks(self, counts: Floats, start: Solution) -> Iterator[tuple[Ints, "PathSolver"]]:
         """The members whose `unpenalised` fit exists, in batches that are small enough to be fitted together."""
         slopes, fitted = self.family.equations * self.columns.width, np.flatnonzero(start.converged)
         rows = len(self.columns.matrix)
@@ -58,7 +62,7 @@ class Problem:
         else:
             most = _WIDE_CELLS // (slopes * max(self.family.equations * rows, _MIN_DEPTH)) if self.scheme.alpha else 1
         for which in np.array_split(fitted, -(-len(fitted) // max(most, 1))) if len(fitted) else ():
-            yield which, Walk(self, counts[which], start.ancillary[which], start.slopes[which])
+            yield which, PathSolver(self, counts[which], start.ancillary[which], start.slopes[which])
 
     def unpenalised(self, counts: Floats) -> Solution:
         """The fit of the exempt columns alone, which is where every path starts. Its slopes are for those columns."""
@@ -66,11 +70,13 @@ class Problem:
         if not matrix.size:
             return maximise(self.family, SharedColumns(matrix), counts)
         basis = orthonormal(matrix, [np.arange(matrix.shape[1])])
-        found = maximise(self.family, basis.columns, counts)
+        solution = maximise(self.family, basis.columns, counts)
         with np.errstate(invalid="ignore"):
-            found.slopes = basis.to_design(found.slopes)
-            found.drift = basis.to_design(found.drift.reshape(found.slopes.shape)).reshape(found.drift.shape)
-        return found
+            solution.slopes = basis.to_design(solution.slopes)
+            solution.drift = basis.to_design(solution.drift.reshape(solution.slopes.shape)).reshape(
+                solution.drift.shape
+            )
+        return solution
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,7 @@ class Path:
     """(B, L)"""
 
 
-class Walk:
+class PathSolver:
     """A batch of members, at the start of their paths. The unpenalised fit must exist for each of them."""
 
     def __init__(self, problem: Problem, counts: Floats, ancillary: Floats, exempt_slopes: Floats) -> None:
@@ -97,13 +103,13 @@ class Walk:
             self.coordinates = Coordinates.of(scheme, columns.matrix, counts, family.equations)
 
     @cached_property
-    def _first_pulls(self) -> Floats:
+    def _first_scores(self) -> Floats:
         columns = self.problem.columns
         point = self.problem.family.on(self.counts).at(self.ancillary, columns.times(self.slopes), columns)
-        return self._pulls(point.residual)
+        return self._group_scores(point.residual)
 
-    def _pulls(self, residual: Floats) -> Floats:
-        """(B, p): the αλ under which each column's group would leave zero."""
+    def _group_scores(self, residual: Floats) -> Floats:
+        """(B, p): the norm of each column's group's score, scaled as the αλ under which the group would leave zero."""
         penalty, alpha = self.coordinates.penalty, self.problem.scheme.alpha
         sums = self.problem.columns.sums(residual) / self.rows[:, None, None]
         norms = penalty.groups.norms(self.coordinates.gradient(sums))
@@ -115,7 +121,7 @@ class Walk:
     def largest(self) -> Floats:
         """(B,): λmax, from which on the lasso keeps nothing."""
         with np.errstate(all="ignore"):
-            return self._first_pulls.max(axis=1, initial=0) / max(self.problem.scheme.alpha, MIN_ALPHA)
+            return self._first_scores.max(axis=1, initial=0) / max(self.problem.scheme.alpha, MIN_ALPHA)
 
     def along(self, strengths: Floats, last_tolerance: float = PATH_TOLERANCE) -> Path:
         """Fit at each of the (B, L) values of λ."""
@@ -123,14 +129,14 @@ class Walk:
         if not (scheme.alpha or self.problem.narrow) and (~scheme.exempt).sum() > np.count_nonzero(self.counts):
             return self._in_row_space(strengths, last_tolerance)
         with np.errstate(all="ignore"):
-            sd = np.maximum(np.sqrt(self.problem.family.unit), self._first_pulls.max(axis=1, keepdims=True))
+            sd = np.maximum(np.sqrt(self.problem.family.unit), self._first_scores.max(axis=1, keepdims=True))
         tolerances = np.clip(strengths / 300, FINAL_TOLERANCE * sd, PATH_TOLERANCE * sd)
         tolerances[:, -1] = np.minimum(tolerances[:, -1], last_tolerance * sd[:, 0])
         tolerances *= np.sqrt(min(self.slopes[0].size, 100))
-        follow = self._screened_stops if scheme.alpha and not self.problem.narrow else self._stops
+        follow = self._screened_optima if scheme.alpha and not self.problem.narrow else self._optima
         with np.errstate(all="ignore"):
-            stops = list(follow(strengths, tolerances))
-        return Path(*(np.stack(part, axis=1) for part in zip(*stops, strict=True)))
+            optima = list(follow(strengths, tolerances))
+        return Path(*(np.stack(part, axis=1) for part in zip(*optima, strict=True)))
 
     def _in_row_space(self, strengths: Floats, last_tolerance: float) -> Path:
         """One member's ridge path. Its slopes are combinations of its standardised rows, so few axes hold them."""
@@ -146,13 +152,15 @@ class Walk:
         few = np.column_stack([matrix[:, exempt], scores])
         first = np.arange(few.shape[1]) < exempt.sum()
         problem = Problem(self.problem.family, SharedColumns(few), Scheme(0, None, first, standardise=False))
-        path = Walk(problem, self.counts, self.ancillary, self.slopes[:, :, exempt]).along(strengths, last_tolerance)
+        path = PathSolver(problem, self.counts, self.ancillary, self.slopes[:, :, exempt]).along(
+            strengths, last_tolerance
+        )
         weights = (path.slopes[..., ~first] / lengths) @ axes.T
         slopes = np.tensordot(weights, standard, 1) * scale
         slopes[..., exempt] = path.slopes[..., first]
         return replace(path, slopes=slopes)
 
-    def _stops(self, strengths: Floats, tolerances: Floats) -> Iterator[_Stop]:
+    def _optima(self, strengths: Floats, tolerances: Floats) -> Iterator[_Optimum]:
         """With all columns in play, the members move as one block."""
         columns, theta = self.problem.columns, self.coordinates.coordinates_of(self.slopes)
         if self.problem.family.quadratic and len(theta) > 1:
@@ -160,51 +168,51 @@ class Walk:
         descent = Descent(self.problem.family, columns, self.counts, self.coordinates).start(self.ancillary, theta)
         for left, strength, tolerance in zip(range(strengths.shape[1], 0, -1), strengths.T, tolerances.T, strict=True):
             converged = descent.solve(strength, tolerance, last=left == 1)
-            here = descent.position
-            ancillary = descent.likelihood.settle(here.ancillary.copy())
-            yield ancillary, self.coordinates.slopes(here.theta), here.value * self.rows, converged
+            current = descent.position
+            ancillary = descent.likelihood.settle(current.ancillary.copy())
+            yield ancillary, self.coordinates.slopes(current.theta), current.value * self.rows, converged
 
-    def _screened_stops(self, strengths: Floats, tolerances: Floats) -> Iterator[_Stop]:
-        """Each member descends on its own working set, and one pass over the matrix checks the rest for them all."""
+    def _screened_optima(self, strengths: Floats, tolerances: Floats) -> Iterator[_Optimum]:
+        """Each member is fitted on its own working set, and one pass over the matrix checks the rest for them all."""
         size, equations, width = self.slopes.shape
-        ancillary, pulls = self.ancillary.copy(), self._first_pulls
+        ancillary, scores = self.ancillary.copy(), self._first_scores
         theta = self.coordinates.coordinates_of(self.slopes).reshape(size, -1, width)
         working, residual = np.zeros((size, width), bool), np.zeros((size, equations, self.counts.shape[1]))
         descents: dict[int, Descent] = {}
         for left, strength, tolerance in zip(range(strengths.shape[1], 0, -1), strengths.T, tolerances.T, strict=True):
             due, limit = list(range(size)), self.problem.scheme.alpha * strength[:, None]
             value, converged = np.empty(size), np.empty(size, bool)
-            lacking = ((pulls > limit) & ~working).any(axis=1)
+            violated = ((scores > limit) & ~working).any(axis=1)
             while due:
                 for member in due:
-                    one, kept = slice(member, member + 1), working[member]
-                    if member not in descents or lacking[member]:
-                        kept[:] = self._working_set(theta[member].any(axis=0), pulls[member], limit[member, 0])
-                        start = theta[one, :, kept].reshape(1, -1)
-                        descents[member] = self._descent(one, kept).start(ancillary[one].copy(), start)
+                    alone, kept = slice(member, member + 1), working[member]
+                    if member not in descents or violated[member]:
+                        kept[:] = self._working_set(theta[member].any(axis=0), scores[member], limit[member, 0])
+                        start = theta[alone, :, kept].reshape(1, -1)
+                        descents[member] = self._descent(alone, kept).start(ancillary[alone].copy(), start)
                     descent = descents[member]
-                    converged[one] = descent.solve(strength[one], tolerance[one], last=left == 1)
-                    here = descent.position
-                    ancillary[one], value[one] = here.ancillary, here.value
-                    theta[one, :, kept] = here.theta.reshape(1, theta.shape[1], -1)
+                    converged[alone] = descent.solve(strength[alone], tolerance[alone], last=left == 1)
+                    current = descent.position
+                    ancillary[alone], value[alone] = current.ancillary, current.value
+                    theta[alone, :, kept] = current.theta.reshape(1, theta.shape[1], -1)
                     if not kept.all():
-                        residual[one] = descent.point(here.ancillary, here.theta).residual
+                        residual[alone] = descent.point(current.ancillary, current.theta).residual
                 if working.all():
                     break
-                pulls = self._pulls(residual)
-                lacking = ((pulls > limit) & ~working).any(axis=1)
-                due = np.flatnonzero(lacking & converged).tolist()
+                scores = self._group_scores(residual)
+                violated = ((scores > limit) & ~working).any(axis=1)
+                due = np.flatnonzero(violated & converged).tolist()
             settled = np.concatenate([descent.likelihood.settle(ancillary[[at]]) for at, descent in descents.items()])
             yield settled, self.coordinates.slopes(theta.reshape(size, -1)), value * self.rows, converged
 
-    def _working_set(self, moving: Bools, pulls: Floats, threshold: float) -> Bools:
-        """The groups that are not at zero, and enough of those nearest to leaving it to last a while."""
+    def _working_set(self, moving: Bools, scores: Floats, threshold: float) -> Bools:
+        """The groups that are not at zero, and those with the largest scores, with spares to last for several λ."""
         groups, exempt = self.problem.scheme.groups, self.problem.scheme.exempt
         held = np.bincount(groups, moving | exempt) > 0
-        nearness = np.where(held, np.inf, np.bincount(groups, pulls) / np.bincount(groups))
-        count, due = held.sum(), (nearness[~held] > threshold).sum()
+        priority = np.where(held, np.inf, np.bincount(groups, scores) / np.bincount(groups))
+        count, due = held.sum(), (priority[~held] > threshold).sum()
         room = min(count + count // 4 + min(due, count) + _SPARE_GROUPS, len(held))
-        held[np.argpartition(-nearness, room - 1)[:room]] = True
+        held[np.argpartition(-priority, room - 1)[:room]] = True
         return held[groups]
 
     def _descent(self, part: slice, working: Bools) -> Descent:

@@ -1,6 +1,6 @@
 """The penalty, in coordinates where it is Σ lasso · ‖a group's θ‖ + Σ ridge · θ² / 2.
 
-In this package `pull` is the gradient of the mean log-likelihood in θ, and Q the number of coordinates.
+In this package `score` is the gradient of the mean log-likelihood in θ, and Q the number of coordinates.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ import numpy as np
 from pipeline.models.arrays import Bools, Floats, Ints, row_dot
 
 _DENSE_GROUPS = 100
-# A group that is at zero can only leave it along its pull, and this stands for its infinite curvature across that.
+# A group at zero can leave it only along its score. This stands for the norm's infinite curvature across that.
 _ENTERING = 1e6
 
 
@@ -43,23 +43,23 @@ class Groups:
 
 
 @dataclass(frozen=True)
-class Face:
+class ActiveSet:
     """The groups that may move from a point, and the objective's derivatives along them, where it is smooth."""
 
     active: Bools
     size: Floats
     """(B, Q): the norm of each coordinate's group."""
-    heading: Floats
-    """(B, Q): each active group's unit vector; that of its pull if it is at zero."""
-    imbalance: Floats
-    """(B, Q): what the penalty leaves of the pull. The optimality conditions are that this is zero."""
+    direction: Floats
+    """(B, Q): each active group's unit vector; that of its score if it is at zero."""
+    kkt_residual: Floats
+    """(B, Q): the score less the penalty's gradient. It is zero at the optimum."""
 
     @property
     def violation(self) -> Floats:
-        return np.sqrt(row_dot(self.imbalance, self.imbalance))
+        return np.sqrt(row_dot(self.kkt_residual, self.kkt_residual))
 
     def within(self, allowed: Bools) -> Self:
-        return replace(self, active=self.active & allowed, imbalance=self.imbalance * allowed)
+        return replace(self, active=self.active & allowed, kkt_residual=self.kkt_residual * allowed)
 
 
 @dataclass(frozen=True)
@@ -77,21 +77,23 @@ class Penalty:
     def take(self, which: Ints) -> "Penalty":
         return Penalty(self.lasso[which], self.ridge[which], self.groups)
 
-    def face(self, theta: Floats, pull: Floats) -> Face:
-        size, force = self.groups.norms(theta), pull - self.ridge * theta
-        resting = size == 0
-        leading = theta + force * resting
+    def active_set(self, theta: Floats, score: Floats) -> ActiveSet:
+        size, smooth_score = self.groups.norms(theta), score - self.ridge * theta
+        at_zero = size == 0
+        leading = theta + smooth_score * at_zero
         length = self.groups.norms(leading)
-        # The margin keeps out a group that is on the brink but for rounding, as the first is at the largest λ.
-        active = ~resting | (length >= self.lasso * (1 + 1e-9))
-        heading = leading / np.maximum(length, 1e-300)
-        return Face(active, size, heading, (force - self.lasso * heading) * active)
+        # The margin keeps out a group that would enter only by rounding, as the first is at the largest λ.
+        active = ~at_zero | (length >= self.lasso * (1 + 1e-9))
+        direction = leading / np.maximum(length, 1e-300)
+        return ActiveSet(active, size, direction, (smooth_score - self.lasso * direction) * active)
 
-    def bend(self, face: Face, stiffness: Floats) -> Floats:
-        """(B, Q): the curvature of each group's norm across its heading. `stiffness` sizes the likelihood's."""
-        entering = _ENTERING * (stiffness + self.ridge)
-        bend = np.where(face.size > 0, np.minimum(self.lasso / face.size, _ENTERING * entering), entering)
-        return bend * (self.groups.shared & (self.lasso > 0))
+    def norm_curvature(self, active_set: ActiveSet, diagonal_scale: Floats) -> Floats:
+        """(B, Q): the curvature of each group's norm across its direction. `diagonal_scale` is the likelihood's."""
+        entering = _ENTERING * (diagonal_scale + self.ridge)
+        norm_curvature = np.where(
+            active_set.size > 0, np.minimum(self.lasso / active_set.size, _ENTERING * entering), entering
+        )
+        return norm_curvature * (self.groups.shared & (self.lasso > 0))
 
     def rise(self, theta: Floats, step: Floats) -> Floats:
         """(B,): what a step adds to the penalty, without the cancellation that would hide a small one."""

@@ -1,6 +1,6 @@
-"""Minimise a quadratic plus the penalty, by Newton's steps on the groups that are not at zero.
+"""Minimise a quadratic plus the penalty, by an active-set method: Newton's steps on the groups that are not zero.
 
-Every step lowers the objective. A group leaves when a step carries it through zero, and enters when its pull beats
+Every step lowers the objective. A group leaves when a step carries it through zero, and enters when its score exceeds
 its penalty, so that zeros are exact.
 """
 
@@ -8,28 +8,29 @@ import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, row_dot
 from pipeline.models.penalised.hessians import Hessian
-from pipeline.models.penalised.penalty import Face, Penalty
+from pipeline.models.penalised.penalty import ActiveSet, Penalty
 
 _MAX_STEPS = 500
 _HALVINGS = 20
+# A step on an unchanged active set that leaves more than this fraction of the violation gets a new inverse.
 _QUICK = 0.05
 # A block of fewer cells than this costs less to carry along than to split.
 _WORTH_SPLITTING = 1_500
 
 
 def minimise(
-    hessian: Hessian, penalty: Penalty, theta: Floats, pull: Floats, tolerance: Floats
+    hessian: Hessian, penalty: Penalty, theta: Floats, score: Floats, tolerance: Floats
 ) -> tuple[Floats, Floats, Bools]:
-    """The coordinates where the optimality conditions hold to each tolerance, the pull there, and who got there."""
+    """The coordinates where the optimality conditions hold to each tolerance, the score there, and a converged mask."""
     slow = np.zeros(len(theta), bool)
-    return _descend(hessian, penalty, theta, pull, tolerance, np.ones(theta.shape, bool), slow, _MAX_STEPS)
+    return _descend(hessian, penalty, theta, score, tolerance, np.ones(theta.shape, bool), slow, _MAX_STEPS)
 
 
 def _descend(
     hessian: Hessian,
     penalty: Penalty,
     theta: Floats,
-    pull: Floats,
+    score: Floats,
     tolerance: Floats,
     allowed: Bools,
     slow: Bools,
@@ -37,49 +38,50 @@ def _descend(
 ) -> tuple[Floats, Floats, Bools]:
     last_active, last_violation = None, np.full(len(theta), np.inf)
     for left in range(steps, 0, -1):
-        face = penalty.face(theta, pull)
-        violation = face.violation
-        running, found = violation > tolerance, violation <= tolerance
+        active_set = penalty.active_set(theta, score)
+        violation = active_set.violation
+        running, converged = violation > tolerance, violation <= tolerance
         if not running.any():
             break
         if last_active is not None:
-            slow = slow | ((violation > _QUICK * last_violation) & (face.active == last_active).all(axis=1))
+            slow = slow | ((violation > _QUICK * last_violation) & (active_set.active == last_active).all(axis=1))
         if 2 * running.sum() <= len(running) and theta.size > _WORTH_SPLITTING:
-            which, theta, pull = np.flatnonzero(running), theta.copy(), pull.copy()
+            which, theta, score = np.flatnonzero(running), theta.copy(), score.copy()
             part = hessian.take(which)
-            state = theta[which], pull[which], tolerance[which], allowed[which], slow[which]
-            theta[which], pull[which], found[which] = _descend(part, penalty.take(which), *state, left)
+            state = theta[which], score[which], tolerance[which], allowed[which], slow[which]
+            theta[which], score[which], converged[which] = _descend(part, penalty.take(which), *state, left)
             hessian.put(which, part)
             break
         if not allowed.all():
-            face = face.within(allowed)
-        newton = hessian.solve(penalty, face, slow & running) * running[:, None]
-        step, change, stopped, slow = _search(hessian, penalty, theta, pull, face, newton)
-        theta, pull = theta + step, pull - change
-        # None may enter until a step has run its full length on what is left, or groups could take turns for ever.
+            active_set = active_set.within(allowed)
+        newton = hessian.solve(penalty, active_set, slow & running) * running[:, None]
+        step, change, stopped, slow = _search(hessian, penalty, theta, score, active_set, newton)
+        theta, score = theta + step, score - change
+        # None may enter until a step has run its full length on what is left, or the active set could cycle.
         cut = np.asarray(stopped.any(axis=1, keepdims=True))
-        allowed = (face.active & ~stopped) | ~cut
-        last_active, last_violation = face.active, np.where(cut[:, 0], np.inf, violation)
-    return theta, pull, found
+        allowed = (active_set.active & ~stopped) | ~cut
+        last_active, last_violation = active_set.active, np.where(cut[:, 0], np.inf, violation)
+    return theta, score, converged
 
 
 def _search(
-    hessian: Hessian, penalty: Penalty, theta: Floats, pull: Floats, face: Face, newton: Floats
+    hessian: Hessian, penalty: Penalty, theta: Floats, score: Floats, active_set: ActiveSet, newton: Floats
 ) -> tuple[Floats, Floats, Bools, Bools]:
-    """A step that lowers the objective, its change to the pull, the groups it stops at zero, and who had to halve it.
+    """A step that lowers the objective, its change to the score, the groups it zeroes, and where it was halved.
 
     The whole step is tried first, then as much of it as brings the first group to zero.
     """
-    inward = -penalty.groups.sums(face.heading * newton)
-    reach = np.where((inward > 0) & (penalty.lasso > 0), face.size / inward, np.inf)
-    promise = row_dot(face.imbalance, newton)
+    inward = -penalty.groups.sums(active_set.direction * newton)
+    reach = np.where((inward > 0) & (penalty.lasso > 0), active_set.size / inward, np.inf)
+    predicted_gain = row_dot(active_set.kkt_residual, newton)
     share, halved = np.ones(len(theta)), np.zeros(len(theta), bool)
     for attempt in range(_HALVINGS):
         stopped = reach <= share[:, None]
         step = np.where(stopped, -theta, share[:, None] * newton)
         change = hessian.times(step)
-        gain = row_dot(step, pull - change / 2) - penalty.rise(theta, step)
-        poor = ~(gain >= 0.1 * share * np.abs(promise))
+        gain = row_dot(step, score - change / 2) - penalty.rise(theta, step)
+        # Armijo's condition.
+        poor = ~(gain >= 0.1 * share * np.abs(predicted_gain))
         if not poor.any():
             break
         first = reach.min(axis=1)

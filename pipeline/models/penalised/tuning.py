@@ -65,21 +65,23 @@ def cross_validate(
     held_out = [
         (member, fold) for member in range(len(counts)) for fold in np.unique(folds[member, counts[member] > 0])
     ]
-    owner, number = np.array(held_out + [(0, -1)] * trace).T
-    training = counts[owner] * (folds[owner] != number[:, None])
-    sizes = counts.sum(axis=1)[owner] - training.sum(axis=1)
-    deviances, slopes = np.full((len(owner), strengths.shape[1]), np.nan), None
-    judge = problem.family.for_tuning
-    for which, walk in problem.walks(training, problem.unpenalised(training)):
-        path = walk.along(strengths[owner[which]])
+    member_of, number = np.array(held_out + [(0, -1)] * trace).T
+    training = counts[member_of] * (folds[member_of] != number[:, None])
+    sizes = counts.sum(axis=1)[member_of] - training.sum(axis=1)
+    deviances, slopes = np.full((len(member_of), strengths.shape[1]), np.nan), None
+    scorer = problem.family.for_tuning
+    for which, solver in problem.walks(training, problem.unpenalised(training)):
+        path = solver.along(strengths[member_of[which]])
         for place, task in enumerate(which):
             if sizes[task]:
-                deviances[task] = _held_out_deviance(judge, problem, path, place, counts[owner[task]], training[task])
+                deviances[task] = _held_out_deviance(
+                    scorer, problem, path, place, counts[member_of[task]], training[task]
+                )
             else:
                 slopes = np.where(path.converged[place, :, None, None], path.slopes[place], np.nan)
     curves: list[Curve | None] = []
     for member in range(len(counts)):
-        tried = (owner == member) & (sizes > 0)
+        tried = (member_of == member) & (sizes > 0)
         fitted = tried & np.isfinite(deviances[:, 0])
         enough = fitted.sum() > max(tried.sum() / 2, 1)
         curves.append(Curve.of(deviances[fitted], sizes[fitted]) if enough else None)

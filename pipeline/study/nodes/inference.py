@@ -53,7 +53,7 @@ class InferenceSteps:
         self.fit = fit
         # Firth's profile holds the design matrix, which is quicker to build again than to read.
         self.inference = graph.add(f"inference:{name}", inference, timed_as=fit.final.name, store=not model.firth)(
-            *fit.fitted, classical=fit.kind.classical
+            *fit.fitted, name=name, classical=fit.kind.classical
         )
         self.inferred = (*fit.fitted, self.inference.output)
         """The first three arguments of steps that need the fit's uncertainty."""
@@ -68,8 +68,8 @@ class InferenceSteps:
             self.cautions.append(graph.add("cautions:predictions", prediction_cautions)(response=spec.response))
 
 
-def inference(procedure: Procedure, final: Fits, *, classical: bool) -> Inference:
-    return infer(procedure.regression_of(final.only), final.only, classical=classical)
+def inference(procedure: Procedure, final: Fits, *, name: str, classical: bool) -> Inference:
+    return infer(procedure.regression_of(final.only), final.only, ("models", name), classical=classical)
 
 
 def covariance(procedure: Procedure, final: Fits, inference: Inference) -> PredictionCovariance | None:
