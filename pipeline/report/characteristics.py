@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from pipeline.records import MIN_ROWS
 from pipeline.report.document import Table
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import MISSING, brief, count, num, percent
 from pipeline.study.describe import GroupSummary
-from pipeline.study.summaries import MIN_ROWS, ColumnSummary, FactorSummary, NumberSummary, WithheldSummary
+from pipeline.study.summaries import ColumnSummary, FactorSummary, NumberSummary, WithheldSummary
 
 MAX_LEVELS = 20
 _POOLED = "†"

@@ -10,9 +10,10 @@ from pipeline.design.matrix import Design
 from pipeline.design.terms import term_name
 from pipeline.errors import Caution, listing
 from pipeline.models.outcome import Outcome
+from pipeline.records import MIN_ROWS
 from pipeline.responses import kind_of
 from pipeline.study.budget import Budget
-from pipeline.study.summaries import MIN_ROWS, is_factor
+from pipeline.study.summaries import is_factor
 
 DOMINANT_SHARE = 0.95
 FEW_CLUSTERS = 40

@@ -8,14 +8,8 @@ import pandas as pd
 
 from pipeline.data.column import as_text
 from pipeline.data.rounding import tidied
-from pipeline.study.summaries import (
-    MIN_ROWS,
-    ColumnSummary,
-    NumberSummary,
-    WithheldSummary,
-    is_factor,
-    summarise,
-)
+from pipeline.records import MIN_ROWS
+from pipeline.study.summaries import ColumnSummary, NumberSummary, WithheldSummary, is_factor, summarise
 
 MAX_DESCRIBED = 60
 MAX_GROUPS = 5

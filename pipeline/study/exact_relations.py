@@ -16,6 +16,7 @@ from pipeline.models.arrays import Ints
 from pipeline.models.information import pivots
 
 _EXACT = 1e-10
+_MAX_PRUNED = 20
 
 
 def refuse_exact_relations(predictors: Predictors, designs: Mapping[str, Design]) -> None:
@@ -26,14 +27,24 @@ def refuse_exact_relations(predictors: Predictors, designs: Mapping[str, Design]
         related = _exactly_related(predictors.frame, design, design.encodings)
         # Rare values can coincide by chance in the rows that are complete in every predictor.
         related = _exactly_related(predictors.frame, design, related) if related else []
-        if imputed := [name for name in related if name in incomplete]:
+        if imputed := next((name for name in related if name in incomplete), None):
+            related = _one_relation(predictors.frame, design, related, imputed)
             raise InputError.at(
-                ("predictors", imputed[0]),
+                ("predictors", imputed),
                 f"Wherever they are all observed, {listing(related)} are exactly related: one follows from the rest. "
-                f"Imputed values of {listing(imputed)} would break that relation, so the model {model!r} would "
+                f"Imputed values of {imputed} would break that relation, so the model {model!r} would "
                 "tell their effects apart by noise alone.",
                 "Leave one of them out of the model, or use `missing: complete_case`.",
             )
+
+
+def _one_relation(frame: pd.DataFrame, design: Design, related: list[str], target: str) -> list[str]:
+    """Without the predictors that are only in other relations than the target's, unless they are too many to try."""
+    for other in related if len(related) <= _MAX_PRUNED else ():
+        rest = [name for name in related if name != other]
+        if target in _exactly_related(frame, design, rest):
+            related = rest
+    return related
 
 
 def _exactly_related(frame: pd.DataFrame, design: Design, names: Collection[str]) -> list[str]:
@@ -60,6 +71,6 @@ def _exactly_related(frame: pd.DataFrame, design: Design, names: Collection[str]
     # A predictor is in a relation if it adds less than its own rank to the others'.
     return [
         name
-        for name, columns, own_rank in zip(names, main_effects.term_columns, ranks, strict=True)
-        if own_rank and len(columns) < len(gram) and total - rank(np.delete(every, columns)) < own_rank
+        for name, columns, term_rank in zip(names, main_effects.term_columns, ranks, strict=True)
+        if term_rank and len(columns) < len(gram) and total - rank(np.delete(every, columns)) < term_rank
     ]

@@ -10,17 +10,11 @@ from pipeline.data.cohort import Cohort
 from pipeline.data.rows import ExclusionKind
 from pipeline.errors import Caution, listing
 from pipeline.procedure.imputations import ImputedData
+from pipeline.records import MIN_ROWS
 from pipeline.responses import kind_for
 from pipeline.spec.response import ResponseSpec
 from pipeline.study.nodes.data import RowFlow
-from pipeline.study.summaries import (
-    MIN_ROWS,
-    ColumnSummary,
-    FactorSummary,
-    NumberSummary,
-    WithheldSummary,
-    summarise,
-)
+from pipeline.study.summaries import ColumnSummary, FactorSummary, NumberSummary, WithheldSummary, summarise
 
 MAX_PATTERNS = 12
 _MOSTLY_MISSING = 0.5

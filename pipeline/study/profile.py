@@ -14,13 +14,13 @@ from pipeline.diagnostics.collinearity import Verdict, variance_inflation
 from pipeline.errors import InputError
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.basis import orthonormal
-from pipeline.records import INLINE
+from pipeline.records import INLINE, MIN_ROWS
 from pipeline.steps.reduction.chain import is_constant
 from pipeline.steps.reduction.cluster import by_pair, leaf_order, tree
 from pipeline.steps.reduction.inputs import Blocks, standardised
 from pipeline.steps.reduction.similarity import correlations
 from pipeline.study.describe import factor_if_binary
-from pipeline.study.summaries import MIN_ROWS, ColumnSummary, NumberSummary, is_factor, summarise
+from pipeline.study.summaries import ColumnSummary, NumberSummary, is_factor, summarise
 
 MAX_CORRELATED = 500
 MAX_CORRELATED_LEVELS = 100

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-MIN_ROWS = 5
+from pipeline.records import MIN_ROWS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,9 +23,9 @@ def test_a_saved_step_gives_each_row_its_own_result(step):
     saved = Reduction.model_validate_json(done.values["reduction"].model_dump_json())
     for rows in ([17], [5, 3, 3, 90]):
         pd.testing.assert_frame_equal(saved.apply(frame.take(rows)), reduced.take(rows), check_exact=True)
-    found = done.results["reduction"]["s0"]
-    assert found["parameters_before"] == 11
-    assert found["parameters_after"] == done.results["budget"]["parameters"] <= 11
+    reported = done.results["reduction"]["s0"]
+    assert reported["parameters_before"] == 11
+    assert reported["parameters_after"] == done.results["budget"]["parameters"] <= 11
     for name in reduced:
         assert saved.apply(frame[saved.inputs_of([name])])[name].equals(reduced[name])
 
@@ -49,10 +49,10 @@ def test_equations_reproduce_their_scores(name):
 @pytest.mark.parametrize("name", [name for name in STEPS if name not in ("weights", "robust")])
 def test_origin_and_unit_do_not_matter(name):
     moved = table().assign(a=lambda d: d.a * 1e-6 + 1, d=lambda d: d.d * 1e5 - 1e8)
-    one, other = (study([STEPS[name]], frame).values["reduced"].frame for frame in (table(), moved))
-    scores = [column for column in one if column not in PREDICTORS]
-    assert list(one) == list(other)
-    np.testing.assert_allclose(one[scores], other[scores], atol=1e-5)
+    original, other = (study([STEPS[name]], frame).values["reduced"].frame for frame in (table(), moved))
+    scores = [column for column in original if column not in PREDICTORS]
+    assert list(original) == list(other)
+    np.testing.assert_allclose(original[scores], other[scores], atol=1e-5)
 
 
 @every_step
@@ -85,9 +85,9 @@ CHAIN = [
 
 def test_steps_chain_and_can_be_traced_back():
     done = study(CHAIN)
-    reduction, found = done.values["reduction"], done.results["reduction"]
-    assert list(found) == ["drop", "one", "cluster", "two", "drop2", "pca"]
-    assert [step["parameters_after"] for step in found.values()] == [10, 8, 8, 8, 7, 7]
+    reduction, reported = done.values["reduction"], done.results["reduction"]
+    assert list(reported) == ["drop", "one", "cluster", "two", "drop2", "pca"]
+    assert [step["parameters_after"] for step in reported.values()] == [10, 8, 8, 8, 7, 7]
     assert {name: form["df"] for name, form in done.results["design"].items()} == {
         "e": 1,
         "f": 1,

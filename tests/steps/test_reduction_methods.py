@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.cluster import hierarchy
 from scipy.linalg import subspace_angles
-from scipy.stats import rankdata
+from scipy.stats import median_abs_deviation, rankdata
 from sklearn.decomposition import PCA
 
 from pipeline.data.predictors import Predictors
@@ -19,6 +19,7 @@ from pipeline.spec.reduction import ReductionSpec
 from pipeline.steps.reduction import Reduction
 from pipeline.steps.reduction.chain import fit_step
 from pipeline.steps.reduction.hoeffding import hoeffding_matrix
+from pipeline.steps.reduction.sparse_search import mad
 
 
 def correlated(seed=0, rows=150, columns=8, noise=0.6):
@@ -208,6 +209,12 @@ def test_sparse_shares_count_no_variance_twice_and_approximations_are_least_squa
         assert chosen[0] == frame.corrwith(reduced[score]).abs().idxmax()
         assert approximation["steps"][-1]["r2"] == pytest.approx(fit.rsquared)
         np.testing.assert_allclose(frame.eval(approximation["equation"]), fit.fittedvalues, atol=0.01)
+
+
+@pytest.mark.parametrize("rows", [7, 50])
+def test_the_mad_is_scipys(rows):
+    values = correlated(0, rows).to_numpy().T
+    assert mad(values) == pytest.approx(median_abs_deviation(values, axis=1, scale="normal"))
 
 
 def test_robust_sparse_pca_is_not_led_by_outliers():

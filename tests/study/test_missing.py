@@ -52,11 +52,11 @@ def test_validated_figures_are_those_of_rows_without_their_response():
     x = random.normal(size=1500)
     frame = pd.DataFrame({"x": np.where(random.random(1500) < 0.5, np.nan, x), "y": x + 0.5 * random.normal(size=1500)})
     validation = {"bootstrap": 30, "folds": 5, "repeats": 1}
-    found = model(frame, "continuous", predictors={"x": "linear"}, missing="impute", validation=validation)
+    reported = model(frame, "continuous", predictors={"x": "linear"}, missing="impute", validation=validation)
     # Complete rows would give 0.8, and half of the rows have nothing to be predicted from.
-    assert found["bootstrap"]["metrics"]["r2"]["apparent"] == pytest.approx(0.8, abs=0.03)
-    assert found["bootstrap"]["metrics"]["r2"]["corrected"] == pytest.approx(0.4, abs=0.04)
-    assert found["cross_validation"]["metrics"]["r2"]["estimate"] == pytest.approx(0.4, abs=0.04)
+    assert reported["bootstrap"]["metrics"]["r2"]["apparent"] == pytest.approx(0.8, abs=0.03)
+    assert reported["bootstrap"]["metrics"]["r2"]["corrected"] == pytest.approx(0.4, abs=0.04)
+    assert reported["cross_validation"]["metrics"]["r2"]["estimate"] == pytest.approx(0.4, abs=0.04)
 
 
 @pytest.mark.parametrize("per_resample", [1, 2])
@@ -76,9 +76,9 @@ def test_it_works_with_reduction_selection_and_penalties(per_resample):
         models=models,
         validation=BRIEF | {"relearn_design": per_resample > 1},
     ).results
-    for found in results["models"].values():
-        assert found["bootstrap"]["failed"] == 0
-        assert 0.58 < found["cross_validation"]["metrics"]["c"]["estimate"] < 0.8
+    for reported in results["models"].values():
+        assert reported["bootstrap"]["failed"] == 0
+        assert 0.58 < reported["cross_validation"]["metrics"]["c"]["estimate"] < 0.8
 
 
 def test_more_columns_than_rows_can_be_imputed():
@@ -87,9 +87,9 @@ def test_more_columns_than_rows_can_be_imputed():
     frame = pd.DataFrame(np.where(random.random(x.shape) < 0.05, np.nan, x)).add_prefix("x").assign(y=x[:, 0])
     keys = {"predictors": {"x*": "linear"}, "models": {"m": {"penalty": {"method": "ridge", "lambda": 1}}}}
     imputing = run(frame, "continuous", missing=FEW, **keys).values["imputing"]
-    holes = imputing.scheme.table.holes.T
+    is_missing = imputing.scheme.table.missing.T
     for table in imputing.tables[0], imputing.without_response():
-        assert np.corrcoef(table.to_numpy()[holes], x[holes])[0, 1] > 0.6
+        assert np.corrcoef(table.to_numpy()[is_missing], x[is_missing])[0, 1] > 0.6
 
 
 def test_the_plan_is_blind_and_takes_its_knots_from_observed_values():
@@ -115,10 +115,10 @@ def test_a_model_without_missing_values_is_fitted_as_on_complete_data():
     assert model(simulate(), missing="impute", **keys) == expected
 
 
-@pytest.mark.parametrize(("holes", "imputations"), [(0, 0), (3, 10), (100, 34)])
-def test_the_default_count_follows_the_share_of_incomplete_rows(holes, imputations):
+@pytest.mark.parametrize(("incomplete", "imputations"), [(0, 0), (3, 10), (100, 34)])
+def test_the_default_count_follows_the_share_of_incomplete_rows(incomplete, imputations):
     frame = simulate()
-    frame.loc[: holes - 1, "b"] = np.nan
+    frame.loc[: incomplete - 1, "b"] = np.nan
     assert run(frame, missing="impute").results["missing"]["imputations"] == imputations
 
 
@@ -126,13 +126,13 @@ def test_the_account_of_imputation():
     frame = incomplete_table()
     frame.loc[:9, "yb"] = np.nan
     results, used = run(frame, missing=FEW).results, frame[10:]
-    found, holes = results["missing"], used[list("abg")].isna()
-    assert (found["rows"], found["incomplete_rows"]) == (290, holes.any(axis=1).sum())
-    for pattern in found["patterns"]:
-        assert pattern["rows"] == (holes == holes.columns.isin(pattern["missing"])).all(axis=1).sum()
-    assert found["values"]["a"]["observed"]["mean"] == pytest.approx(used.a.mean())
-    assert found["values"]["g"]["observed"]["shares"]["low"] == pytest.approx((used.g.dropna() == "low").mean())
-    assert found["fmi"]["full"]["b"] == results["models"]["full"]["coefficients"]["b"]["fmi"]
+    reported, is_missing = results["missing"], used[list("abg")].isna()
+    assert (reported["rows"], reported["incomplete_rows"]) == (290, is_missing.any(axis=1).sum())
+    for pattern in reported["patterns"]:
+        assert pattern["rows"] == (is_missing == is_missing.columns.isin(pattern["missing"])).all(axis=1).sum()
+    assert reported["values"]["a"]["observed"]["mean"] == pytest.approx(used.a.mean())
+    assert reported["values"]["g"]["observed"]["shares"]["low"] == pytest.approx((used.g.dropna() == "low").mean())
+    assert reported["fmi"]["full"]["b"] == results["models"]["full"]["coefficients"]["b"]["fmi"]
 
 
 def test_the_account_of_complete_case_analysis():
@@ -174,6 +174,9 @@ def with_total():
 def test_an_exact_relation_that_imputation_would_break_is_refused():
     with pytest.raises(InputError, match=r"a, b, c are exactly related(?s:.*)complete_case"):
         run(with_total(), missing=FEW)
+    twins = with_total().assign(u=simulate().c, v=-simulate().c)
+    with pytest.raises(InputError, match="observed, a, b, c are exactly related"):
+        run(twins, missing=FEW, predictors=PREDICTORS | {"u": "linear", "v": "linear"})
     nested = incomplete_table().assign(s=lambda rows: np.where(simulate().g == "low", "never", "ever"))
     with pytest.raises(InputError, match="g, s are exactly related"):
         run(nested, missing=FEW, predictors=PREDICTORS | {"s": "categorical"})
@@ -257,6 +260,6 @@ def test_an_auxiliary_column_that_echoes_the_response_does_not_flatter_validatio
     frame["later"] = frame.y + 0.1 * random.normal(size=400)
     frame["a"] = (frame.y + random.normal(size=400)).mask(random.random(400) < 0.7)
     keys = {"predictors": {"a": "linear"}, "validation": {"bootstrap": 0, "repeats": 1}}
-    found = run(frame, "continuous", missing=FEW | {"auxiliary": ["later"]}, **keys).results["models"]["full"]
+    reported = run(frame, "continuous", missing=FEW | {"auxiliary": ["later"]}, **keys).results["models"]["full"]
     # The predictor explains half of the variance, on the three rows in ten that have it.
-    assert found["cross_validation"]["metrics"]["r2"]["estimate"] == pytest.approx(0.15, abs=0.07)
+    assert reported["cross_validation"]["metrics"]["r2"]["estimate"] == pytest.approx(0.15, abs=0.07)

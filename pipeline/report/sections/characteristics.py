@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from pipeline.records import MIN_ROWS
 from pipeline.report.characteristics import CharacteristicsTable, characteristics_table
 from pipeline.report.context import ReportContext
 from pipeline.report.numbers import count
 from pipeline.study.describe import MAX_GROUPS
 from pipeline.study.results import Results
-from pipeline.study.summaries import MIN_ROWS
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from pipeline.records import MIN_ROWS
 from pipeline.report.context import ReportContext, primary_first
 from pipeline.report.document import Cell, Table
 from pipeline.report.figures import missing as figures
@@ -13,7 +14,7 @@ from pipeline.report.numbers import MISSING, fixed, num, percent
 from pipeline.spec.model_kinds import model_kind
 from pipeline.study.missingness import ImputedValues, KeptAndLost, LostRows, MissingPatterns
 from pipeline.study.results import Results
-from pipeline.study.summaries import MIN_ROWS, ColumnSummary, FactorSummary, NumberSummary, WithheldSummary
+from pipeline.study.summaries import ColumnSummary, FactorSummary, NumberSummary, WithheldSummary
 
 _MAX_ROWS = 60
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from pipeline.records import MIN_ROWS
 from pipeline.report.context import ReportContext
 from pipeline.report.document import Cell, Table
 from pipeline.report.figures import plan as figures
@@ -11,7 +12,6 @@ from pipeline.report.labels import Labels
 from pipeline.report.numbers import fixed, num
 from pipeline.study import profile
 from pipeline.study.results import PreviewResults
-from pipeline.study.summaries import MIN_ROWS
 
 _MAX_TERMS = 200
 

@@ -1,8 +1,16 @@
 """The plan's first screen."""
 
+from dataclasses import dataclass
+
 from pipeline.report.context import ReportContext
 from pipeline.study.results import PreviewResults
 
 
-def build(report: ReportContext[PreviewResults]) -> PreviewResults:
-    return report.results
+@dataclass(frozen=True)
+class PlanOverview:
+    results: PreviewResults
+    is_reduced: bool
+
+
+def build(report: ReportContext[PreviewResults]) -> PlanOverview:
+    return PlanOverview(report.results, bool(report.value(report.steps.plan.reduction.chain).steps))

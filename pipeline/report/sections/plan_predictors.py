@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from pipeline.records import MIN_ROWS
 from pipeline.report.context import ReportContext
 from pipeline.report.document import Table
 from pipeline.report.figures import plan as figures
@@ -10,7 +11,7 @@ from pipeline.report.figures.tiles import pages
 from pipeline.report.gallery import Plot
 from pipeline.report.numbers import count, num, value
 from pipeline.study.results import PreviewResults
-from pipeline.study.summaries import MIN_ROWS, FactorSummary, NumberSummary
+from pipeline.study.summaries import FactorSummary, NumberSummary
 
 _MAX_PREDICTORS = 400
 _MAX_LEVELS = 12

@@ -88,7 +88,7 @@ def unexplained(covariance: Floats, directions: Iterable[Floats]) -> tuple[Float
 def sparse_components(covariance: Floats, sizes: Sequence[int]) -> list[Floats]:
     """Directions whose scores explain most variance together, counting none of it twice.
 
-    The best first component may take columns that a later one needs, so each is fitted refitted given the others.
+    The best first component may take columns that a later one needs, so each is refitted given the others.
     """
 
     # Earlier components count a little more, so that a tiny gain does not put a minor one first.
