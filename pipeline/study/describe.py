@@ -13,7 +13,7 @@ from pipeline.study.summaries import ColumnSummary, NumberSummary, WithheldSumma
 
 MAX_DESCRIBED = 60
 MAX_GROUPS = 5
-_HALF_TOLERANCE = 0.01
+_HALF_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Spec lines that would bring a study within its budget. Each is tried on the predictors before it is offered."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,8 +12,10 @@ from pipeline.design.matrix import Design, fit_design
 from pipeline.design.terms import expand_terms, resolve, term_name
 from pipeline.errors import InputError, listing
 from pipeline.models.outcome import Outcome
+from pipeline.provenance.entries import Entry
 from pipeline.spec.base import Part
 from pipeline.spec.models import ModelSpec
+from pipeline.spec.predictors import Form
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.spec.study import BudgetSpec
 from pipeline.steps.reduction import Reduction
@@ -36,7 +38,7 @@ class Plan:
     """All that determines the count of parameters."""
 
     margin: Outcome
-    locks: list[Any]
+    locks: Sequence[Entry]
     predictors: Predictors
     completed: Predictors
     reduction: Reduction
@@ -84,7 +86,7 @@ def _pools(plan: Plan, designs: Mapping[str, Design]) -> Iterator[list[str]]:
     yield pool
 
 
-def _named(entry: str, known: Mapping[str, Any]) -> set[str]:
+def _named(entry: str, known: Mapping[str, Form]) -> set[str]:
     """The predictors in an entry of `force`."""
     return {
         name
@@ -136,7 +138,7 @@ def _with_step(plan: Plan, designs: Mapping[str, Design], keys: dict[str, Any], 
     return _offer(plan, changed, summary)
 
 
-def _after_step(model: ModelSpec, design: Design, step: FittedStep, forms: Mapping[str, Any]) -> ModelSpec:
+def _after_step(model: ModelSpec, design: Design, step: FittedStep, forms: Mapping[str, Form]) -> ModelSpec:
     """The model with scores in place of what the step removed, and without those predictors' interactions."""
     removed = set(step.removed)
     kept = [term for term in design.terms if not removed & set(term)]

@@ -1,14 +1,14 @@
 """What only `prespec plan` shows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pipeline.data.cohort import Cohort
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
 from pipeline.engine.dag import outputs
 from pipeline.models.outcome import Outcome
+from pipeline.provenance.entries import Entry
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.spec.study import BudgetSpec
@@ -77,7 +77,7 @@ def suggestions(
     budget: Budget,
     designs: Mapping[str, Design],
     margin: Outcome,
-    locks: list[Any],
+    locks: Sequence[Entry],
     predictors: Predictors,
     completed: Predictors,
     reduction: Reduction,
