@@ -122,12 +122,16 @@ def lock(spec: Spec) -> None:
 
 
 @app.command()
-def verify(spec: Spec, out: Out = None) -> None:
+def verify(
+    spec: Spec,
+    out: Out = None,
+    json_only: Annotated[bool, typer.Option("--json-only", help="Recompute the numbers, and render nothing.")] = False,
+) -> None:
     """Recompute a report without the cache, and compare it with its folder."""
     from pipeline.api.verify import verify_report
 
     _collect_promptly()
-    _conclude(*verify_report(spec, out))
+    _conclude(*verify_report(spec, out, json_only=json_only))
 
 
 @app.command()

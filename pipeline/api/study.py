@@ -32,12 +32,20 @@ def output_files(run: Run) -> dict[str, bytes]:
 
 
 def _files(run: Run) -> dict[str, bytes]:
-    files = {"results.json": json_bytes(run.results)}
-    files |= {f"models/{name}.json": run.value(run.steps.models[name].file.content) for name in run.record.models}
+    files = json_files(run)
     if run.spec.report.formats:
         from pipeline.report.render import render
 
         files |= render(run, run.record)
+    return with_manifest(run, files)
+
+
+def json_files(run: Run) -> dict[str, bytes]:
+    models = {f"models/{name}.json": run.value(run.steps.models[name].file.content) for name in run.record.models}
+    return {"results.json": json_bytes(run.results)} | models
+
+
+def with_manifest(run: Run, files: dict[str, bytes]) -> dict[str, bytes]:
     sources = run.value(run.steps.plan.lock.sources)
     return files | {MANIFEST: manifest_bytes(run.source, run.provenance(run.steps.results), sources, files)}
 

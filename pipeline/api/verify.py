@@ -6,28 +6,35 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.api.saved import RESULTS, read_folder, well_formed
-from pipeline.api.study import default_folder, output_files
+from pipeline.api.study import default_folder, json_files, output_files, with_manifest
 from pipeline.engine.formats import digest, with_newlines
 from pipeline.errors import InputError
 from pipeline.provenance.manifest import MANIFEST, parse_json
 from pipeline.report.changes import arrow, beyond_rounding, by_topic, input_changes, result_changes
-from pipeline.report.likeness import Leeway, first_unlike_line, same_figure
+from pipeline.report.likeness import Tolerance, first_differing_line, same_figure
 from pipeline.report.numbers import count
 from pipeline.spec.load import load_file
 from pipeline.study.execute import Settings, execute
 
-_MOST_VALUES = 3
+_MAX_VALUES = 3
 
 
-def verify_report(spec: Path, out: Path | None) -> tuple[bool, str]:
-    """Whether the saved report differs from a fresh one by more than rounding, and an account of it."""
+def verify_report(spec: Path, out: Path | None, *, json_only: bool = False) -> tuple[bool, str]:
+    """Whether the saved report differs from a fresh one by more than rounding, and an account of it.
+
+    With `json_only` nothing is rendered, and the saved pages and figures are only checked against their hashes.
+    """
     source, folder = load_file(spec), out or default_folder(spec)
     before, saved = read_folder(folder)
     if before is None:
-        return True, f"Different: {folder / MANIFEST} is missing or damaged, so nothing there can be vouched for."
-    fresh = {name: with_newlines(content) for name, content in output_files(execute(source, Settings())).items()}
+        return True, f"Different: {folder / MANIFEST} is missing or damaged, so the files there cannot be checked."
+    run = execute(source, Settings())
+    rendered = {name: content for name, content in saved.items() if content and not name.endswith(".json")}
+    files = with_manifest(run, json_files(run) | rendered) if json_only else output_files(run)
+    fresh = {name: with_newlines(content) for name, content in files.items()}
     if saved == fresh:
-        return False, f"Identical: all {len(fresh)} files in {folder} are what {spec.name} gives."
+        compared = f"the {len(fresh) - len(rendered)} JSON files" if json_only else f"all {len(fresh)} files"
+        return False, f"Identical: {compared} in {folder} are what {spec.name} gives."
 
     now = parse_json(fresh[MANIFEST])
     changes: dict[str, list[str]] = {}
@@ -38,57 +45,75 @@ def verify_report(spec: Path, out: Path | None) -> tuple[bool, str]:
     upgraded = {
         name: str(before["versions"][name]) for name in shared if before["versions"][name] != now["versions"][name]
     }
-    moved = {old: now["versions"][name] for name, old in sorted(upgraded.items())}
+    new_versions = {old: now["versions"][name] for name, old in sorted(upgraded.items())}
     inexact = [name for name in fresh if name.endswith(".json") and name != MANIFEST and saved.get(name) != fresh[name]]
-    leeway = Leeway(moved, RESULTS in inexact, bool(inexact) or "matplotlib" in upgraded)
+    tolerance = Tolerance(new_versions, RESULTS in inexact, bool(inexact) or "matplotlib" in upgraded)
 
     edited = [name for name, sha256 in before["outputs"].items() if digest(saved[name] or b"") != sha256]
-    faults = {}
+    differences = {}
     for name in dict.fromkeys([*fresh, *saved]):
-        fault = _fault(name, saved, fresh, leeway)
+        difference = _file_difference(name, saved, fresh, tolerance)
         if name in edited and saved[name] is not None:
-            fault = "changed since Prespec wrote it" + (f"; {fault}" if fault else "")
-        if fault:
-            faults[name] = fault
-    if not faults:
-        return False, _within_rounding(folder, saved, fresh, changes, leeway)
+            difference = "changed since Prespec wrote it" + (f"; {difference}" if difference else "")
+        if difference:
+            differences[name] = difference
+    if not differences:
+        return False, _within_rounding(folder, saved, fresh, changes, tolerance)
 
     results: list[str] = []
     with suppress(InputError), well_formed(RESULTS):
         results = result_changes(parse_json(saved[RESULTS]), parse_json(fresh[RESULTS]))
-    files = [f"{name}: {fault}" for name, fault in sorted(faults.items(), key=lambda item: item[0].endswith(".svg"))]
-    causes = _causes(changes, results, edited=bool(edited), explained=faults.keys() <= set(edited))
-    topics = {"Likely cause": causes, **changes, "Results, saved → recomputed": results, "Files": files}
+    lines = [
+        f"{name}: {difference}"
+        for name, difference in sorted(differences.items(), key=lambda item: item[0].endswith(".svg"))
+    ]
+    causes = _causes(changes, results, edited=bool(edited), explained=differences.keys() <= set(edited))
+    if _only_adds(parse_json(saved[RESULTS]), parse_json(fresh[RESULTS])):
+        causes.append(f"Every value in the saved {RESULTS} was reproduced. It lacks others that Prespec now gives.")
+    topics = {"Likely cause": causes, **changes, "Results, saved → recomputed": results, "Files": lines}
     return True, "\n".join([f"Different: {folder} is not what {spec.name} gives.", *by_topic(topics)])
 
 
-def _fault(name: str, saved: Mapping[str, bytes | None], fresh: Mapping[str, bytes], leeway: Leeway) -> str | None:
+def _only_adds(saved: Any, fresh: Any) -> bool:
+    """Whether the results differ, and only by keys or cautions that the saved ones lack."""
+    differences = list(beyond_rounding(saved, fresh)) if isinstance(saved, dict) and "models" in saved else []
+    return bool(differences) and all(
+        old is None or (path == ("cautions",) and isinstance(old, list) and all(caution in new for caution in old))
+        for path, old, new in differences
+    )
+
+
+def _file_difference(
+    name: str, saved: Mapping[str, bytes | None], fresh: Mapping[str, bytes], tolerance: Tolerance
+) -> str | None:
     """How a saved file differs from the fresh one, if by more than rounding."""
     old, new = saved.get(name), fresh.get(name)
     if old is None or new is None:
-        return "missing" if new is not None else "no longer produced"
+        return "missing" if old is None else "no longer produced"
     if old == new:
         return None
     if name.endswith(".json"):
-        return _json_fault(name, parse_json(old), parse_json(new), leeway.versions)
+        return _json_difference(name, parse_json(old), parse_json(new), tolerance.versions)
     old_text, new_text = old.decode(errors="replace"), new.decode()
     if name.endswith(".svg"):
-        return None if leeway.drawing or same_figure(old_text, new_text) else "the figure differs"
-    line = first_unlike_line(old_text, new_text, leeway)
+        return None if tolerance.drawing or same_figure(old_text, new_text) else "the figure differs"
+    line = first_differing_line(old_text, new_text, tolerance)
     return None if line is None else f"first differs on line {line:,}"
 
 
-def _json_fault(name: str, old: Any, new: Any, moved: Mapping[str, str]) -> str | None:
+def _json_difference(name: str, old: Any, new: Any, new_versions: Mapping[str, str]) -> str | None:
     if not isinstance(old, dict):
         return "not valid JSON"
     if name == MANIFEST:
         known = isinstance(old.get("versions"), dict) and "prespec" in old["versions"]
         old = old | {"outputs": new["outputs"]} | ({"versions": new["versions"]} if known else {})
-    unlike = [
-        (path, a, b) for path, a, b in beyond_rounding(old, new) if not (isinstance(a, str) and moved.get(a) == b)
+    differing = [
+        (path, a, b)
+        for path, a, b in beyond_rounding(old, new)
+        if not (isinstance(a, str) and new_versions.get(a) == b)
     ]
-    named = [f"{'.'.join(path)} {arrow(a, b)}" for path, a, b in unlike[:_MOST_VALUES]]
-    more = [f"and {count(len(unlike) - _MOST_VALUES, 'more value')}"] if unlike[_MOST_VALUES:] else []
+    named = [f"{'.'.join(path)} {arrow(a, b)}" for path, a, b in differing[:_MAX_VALUES]]
+    more = [f"and {count(len(differing) - _MAX_VALUES, 'more value')}"] if differing[_MAX_VALUES:] else []
     return ", ".join(named + more) or None
 
 
@@ -97,16 +122,16 @@ def _within_rounding(
     saved: Mapping[str, bytes | None],
     fresh: Mapping[str, bytes],
     changes: Mapping[str, list[str]],
-    leeway: Leeway,
+    tolerance: Tolerance,
 ) -> str:
-    unlike = sum(saved[name] != content for name, content in fresh.items())
+    differing = sum(saved[name] != content for name, content in fresh.items())
     cause = "with other versions of the software" if changes.get("Software") else "on another machine"
     lines = [
-        f"Equal within rounding: the bytes of {count(unlike, 'file')} in {folder} differ, and the numbers agree.",
+        f"Equal within rounding: the bytes of {count(differing, 'file')} in {folder} differ, and the numbers agree.",
         f"Likely cause: it was made {cause}.",
         *by_topic(changes),
     ]
-    if leeway.drawing:
+    if tolerance.drawing:
         lines.append("Figures can be drawn differently there, so they were held only to their hashes in the manifest.")
         drawn = {name: (saved[name] or b"").decode(errors="replace") for name in fresh if name.endswith(".svg")}
         redrawn = [name for name, svg in drawn.items() if not same_figure(svg, fresh[name].decode())]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pipeline.errors import listing
@@ -27,8 +27,7 @@ _FACTS: dict[Path, str] = {
 def input_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, list[str]]:
     """From two manifests, by topic."""
 
-    def listed(key: str) -> list[str]:
-        changes = unequal(before[key], after[key])
+    def listed(changes: Iterable[tuple[Path, Any, Any]]) -> list[str]:
         return [f"{'.'.join(path)}: {shown(old):.80} → {shown(new):.80}" for path, old, new in changes]
 
     old_plan, new_plan = before["plan"], after["plan"]
@@ -37,8 +36,9 @@ def input_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[s
     return {
         "Plan": [*plan_differences(old_plan, new_plan), *reordered],
         "Data": data_differences(*sources),
-        "Wording": listed("wording"),
-        "Software": listed("versions"),
+        "Wording": listed(unequal(before["wording"], after["wording"])),
+        # Which libraries are credited follows from the study, so only a version can be a change of software.
+        "Software": listed(change for change in unequal(before["versions"], after["versions"]) if None not in change),
     }
 
 

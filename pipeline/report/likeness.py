@@ -14,8 +14,8 @@ _POINTS = 0.5
 
 
 @dataclass(frozen=True)
-class Leeway:
-    """What another machine or version may explain."""
+class Tolerance:
+    """The differences that another machine or version can explain."""
 
     versions: Mapping[str, str]
     """From each saved version that differs to the present one."""
@@ -25,18 +25,18 @@ class Leeway:
     """Whether figures may differ: Matplotlib is another, or the last digits are, which decide how ties are binned."""
 
 
-def first_unlike_line(saved: str, fresh: str, leeway: Leeway) -> int | None:
-    versions = leeway.versions
+def first_differing_line(saved: str, fresh: str, tolerance: Tolerance) -> int | None:
+    versions = tolerance.versions
     for number, (old, new) in enumerate(zip_longest(saved.split("\n"), fresh.split("\n"), fillvalue="\0"), 1):
         if old == new:
             continue
         pictures = zip(_EMBEDDED.findall(old), _EMBEDDED.findall(new), strict=False)
-        if not leeway.drawing and not all(same_figure(_decoded(a), _decoded(b)) for a, b in pictures):
+        if not tolerance.drawing and not all(same_figure(_decoded(a), _decoded(b)) for a, b in pictures):
             return number
         old, new = _EMBEDDED.sub("", old), _EMBEDDED.sub("", new)
         for release in sorted({*versions, *versions.values()}, key=len, reverse=True):
             old, new = old.replace(release, "\0"), new.replace(release, "\0")
-        if not (_alike(old, new, None) if leeway.rounding else old == new):
+        if not (_agree(old, new, None) if tolerance.rounding else old == new):
             return number
     return None
 
@@ -44,7 +44,7 @@ def first_unlike_line(saved: str, fresh: str, leeway: Leeway) -> int | None:
 def same_figure(saved: str, fresh: str) -> bool:
     """The same words, and the same marks to within half a point."""
     old, new = ("\n".join(re.findall(r">([^<]*)</text>", svg)) for svg in (saved, fresh))
-    return _alike(old, new, None) and _alike(_GEOMETRY_HASH.sub("", saved), _GEOMETRY_HASH.sub("", fresh), _POINTS)
+    return _agree(old, new, None) and _agree(_GEOMETRY_HASH.sub("", saved), _GEOMETRY_HASH.sub("", fresh), _POINTS)
 
 
 def _decoded(text: str) -> str:
@@ -54,13 +54,13 @@ def _decoded(text: str) -> str:
         return ""
 
 
-def _alike(saved: str, fresh: str, slack: float | None) -> bool:
-    """Numbers may differ by `slack` or, without it, by one in their last decimal place."""
+def _agree(saved: str, fresh: str, margin: float | None) -> bool:
+    """Numbers may differ by `margin` or, without it, by one in their last decimal place."""
     old, new = _NUMBER.split(saved), _NUMBER.split(fresh)
     if old[::2] != new[::2]:
         return False
     for a, b in zip(old[1::2], new[1::2], strict=True):
-        if a != b and abs(_value(a) - _value(b)) > (slack or 1.001 * min(_last_place(a), _last_place(b))):
+        if a != b and abs(_value(a) - _value(b)) > (margin or 1.001 * min(_last_place(a), _last_place(b))):
             return False
     return True
 
