@@ -1,7 +1,8 @@
 """Predict from a model file."""
 
+import csv
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
@@ -9,19 +10,20 @@ from typing import TextIO
 import pandas as pd
 from pydantic import ValidationError
 
-from pipeline.data.cautions import unread_sheets
 from pipeline.data.meanings import inheriting
 from pipeline.data.read import frame_table, read_chunks
+from pipeline.data.wanted import Wanted
 from pipeline.data.written import csv_numbers, csv_rows, csv_texts
 from pipeline.errors import InputError, Problem, listing
 from pipeline.prediction.model_file import SavedModel, load_saved
-from pipeline.prediction.predict import predict
+from pipeline.prediction.predict import gate_for, predict
 from pipeline.report.numbers import count
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
 from pipeline.spec.messages import problems
 
 _NOT_FOR_READING = {"path", "derive", "where", "ignore", "cluster"}
+_CSV_SUFFIXES = {"", ".csv", ".txt", ".dat", ".out"}
 
 
 class Model:
@@ -33,18 +35,19 @@ class Model:
     @property
     def inputs(self) -> list[str]:
         """The predictors that it needs. One that the study derived may be given by its sources instead."""
-        return [name for name, known in self._saved.inputs.items() if known.required]
+        return [name for name, held in self._saved.inputs.items() if held.required]
 
     @property
     def coefficients(self) -> pd.Series:
         return pd.Series(self._saved.coefficients, name="estimate", dtype=float)
 
-    def predict(self, data: pd.DataFrame) -> pd.DataFrame:
-        """The columns that `prespec predict` adds, with the index of `data`."""
-        table = frame_table(data, inheriting(DataSpec(path="data"), self._saved.reading))
+    def predict(self, data: pd.DataFrame, confirmed: Mapping[str, Sequence[object]] | None = None) -> pd.DataFrame:
+        """The columns that `prespec predict` adds, with the index of `data`. `confirmed` is as `data.confirmed`."""
+        block = _reading("data", self._saved, {"confirmed": confirmed or {}}, "confirmed")
+        table = frame_table(data, block)
         if len(table) != len(data):
             raise InputError.at("the DataFrame", "Some rows are empty.", "Remove them with dropna(how='all').")
-        return predict(table, self._saved).set_axis(data.index)
+        return predict(table, self._saved, gate_for(self._saved, block)).set_axis(data.index)
 
 
 def load_model(path: str | Path) -> Model:
@@ -55,10 +58,16 @@ def load_model(path: str | Path) -> Model:
 def predict_file(model_path: Path, data: Path, out: Path, reading: Mapping[str, str]) -> str:
     """Stream `data` through the model into `out`, which is replaced only once every row is done."""
     model = load_saved(model_path)
-    if out.exists() and any(one.exists() and out.samefile(one) for one in (data, model_path)):
+    if out.exists() and any(given.exists() and out.samefile(given) for given in (data, model_path)):
         raise InputError.at(str(out), "The predictions would replace their own input.", "Give another `--out`.")
-    block = _reading(data, model, reading)
+    if out.suffix.lower() not in _CSV_SUFFIXES:
+        cause = f"Predictions are written as CSV, which is not what {out.suffix} stands for."
+        raise InputError.at(str(out), cause, f"Give `--out {out.with_suffix('.csv')}`.")
+    block = _reading(str(data), model, _read_options(reading, model), "--read")
     try:
+        if out.exists() and not _holds_predictions(out):
+            cause = "This exists and does not hold earlier predictions, so it is not replaced."
+            raise InputError.at(str(out), cause, "Give another `--out`, or delete it first.")
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".predicting-") as folder:
             with Path(folder, "rows").open("w", encoding="utf-8", newline="") as stream:
@@ -69,41 +78,68 @@ def predict_file(model_path: Path, data: Path, out: Path, reading: Mapping[str, 
     return f"Wrote {count(rows, 'row')} to {out}.{notes}"
 
 
-def _reading(data: Path, model: SavedModel, options: Mapping[str, str]) -> DataSpec:
+def _holds_predictions(path: Path) -> bool:
+    """Or nothing at all. A table to which someone has added a column is no longer just predictions."""
+    if not path.is_file():
+        return False
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            header = next(csv.reader(file), None)
+    except (UnicodeDecodeError, csv.Error):
+        return False
+    return header is None or (header[-1:] == ["flags"] and any(name.startswith("linear_predictor") for name in header))
+
+
+def _read_options(options: Mapping[str, str], model: SavedModel) -> dict[str, object]:
+    """`--read` as keys of `data`. `na` adds to the study's, and `confirmed.COLUMN=A,B` is one entry of `confirmed`."""
     if refused := options.keys() & _NOT_FOR_READING:
         raise InputError.at("--read", f"{listing(sorted(refused))} is not about how a file is read.", "Remove it.")
-    na = (*model.reading.get("na", ()), *([options["na"]] if "na" in options else ()))
+    keys: dict[str, object] = {key: value for key, value in options.items() if not key.startswith("confirmed.")}
+    keys["na"] = (*model.reading.get("na", ()), *([options["na"]] if "na" in options else ()))
+    confirmed = {key.partition(".")[2]: next(csv.reader([options[key]]), []) for key in options if key not in keys}
+    return {"confirmed": confirmed} | keys
+
+
+def _reading(path: str, model: SavedModel, keys: Mapping[str, object], option: str) -> DataSpec:
     try:
-        return inheriting(DataSpec.model_validate({**options, "path": str(data), "na": na}), model.reading)
+        return inheriting(DataSpec.model_validate({**keys, "path": path}), model.reading)
     except ValidationError as error:
-        raise InputError(*problems(error, DataSpec)).located(lambda path: f"--read {listing(path)}") from None
+        raise InputError(*problems(error, DataSpec)).located(lambda at: f"{option} {listing(at)}") from None
 
 
 def _write(stream: TextIO, block: DataSpec, model: SavedModel) -> tuple[int, str]:
     """The rows written, and what else there is to say of them."""
     rows = flagged = blank = 0
+    gate, wanted = gate_for(model, block), Wanted.of([*Model(model).inputs, *model.response.columns], model.derive)
     try:
-        for table, piece in read_chunks(block, Path(), ()):
-            found = predict(table, model)
-            if taken := set(map(name_key, found.columns)) & set(map(name_key, piece.header)):
+        for table, piece in read_chunks(block, Path(), (), wanted):
+            predicted = predict(table, model, gate)
+            if taken := set(map(name_key, predicted.columns)) & set(map(name_key, piece.header)):
                 cause = f"The table already has the column {listing(sorted(taken))}, which would be written again."
                 raise InputError.at(table.source, cause, "Rename it.")
             if not rows:
-                stream.write(",".join(csv_texts([*piece.header, *found.columns])) + "\n")
-            flags = csv_texts(found.pop("flags").tolist())
-            numbers = [csv_numbers(column.to_numpy()) for _, column in found.items()]
+                stream.write(",".join(csv_texts([*piece.header, *predicted.columns])) + "\n")
+            flags = csv_texts(predicted.pop("flags").tolist())
+            numbers = [csv_numbers(column.to_numpy()) for _, column in predicted.items()]
             stream.write("\n".join([*map(",".join, zip(csv_rows(piece), *numbers, flags, strict=True)), ""]))
             rows, flagged = rows + len(table), flagged + len(flags) - flags.count("")
             blank += numbers[0].count("")
     except InputError as error:
-        raise InputError(*map(_with_read_option, error.problems)).located(lambda _: block.path) from None
+        raise _with_read_option(error).located(lambda _: block.path) from None
     if not rows:
         raise InputError.at(block.path, "The table has no rows of data.", "Check that this is the right file.")
-    notes = f" {flagged:,} have flags, and {blank:,} of those have no prediction." if flagged else ""
-    return rows, notes + "".join(f"\nCaution: {one.text}" for one in unread_sheets(table, "`--read sheet=NAME`"))
+    return rows, f" {flagged:,} have flags, and {blank:,} of those have no prediction." if flagged else ""
 
 
-def _with_read_option(problem: Problem) -> Problem:
-    """The readers' advice is for a spec, which `predict` does not have."""
+def _with_read_option(error: InputError) -> InputError:
+    """The advice is for a spec, which `predict` does not have."""
     hint = " Here, give a key of `data` as `--read KEY=VALUE`."
-    return replace(problem, fix=problem.fix + hint) if "`data`" in problem.fix or "`data." in problem.fix else problem
+
+    def advised(problem: Problem) -> Problem:
+        if "`confirmed" in problem.fix:
+            return replace(problem, fix=f"{problem.fix}{hint[:-1]}, and confirm with `--read confirmed.COLUMN=VALUE`.")
+        return (
+            replace(problem, fix=problem.fix + hint) if "`data`" in problem.fix or "`data." in problem.fix else problem
+        )
+
+    return InputError(*map(advised, error.problems))

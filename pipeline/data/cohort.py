@@ -1,26 +1,33 @@
 """The analysed rows, which every model shares, and the account of how they were reached."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pipeline.data.cautions import (
-    absent_texts,
-    column_cautions,
-    repeated_rows,
-    require_shared_levels,
-    totals_row,
-    unread_sheets,
+from pipeline.data.cautions import predictor_cautions, repeated_rows, repeats
+from pipeline.data.codebook import Codebook, ExpressionInput, Input
+from pipeline.data.gate import EligibleRows, Gate, Requirements, Response
+from pipeline.data.identifying import (
+    are_serial_numbers,
+    is_named_as_identifier,
+    levels_identify,
+    numbers_identify,
+    numbers_the_rows,
 )
-from pipeline.data.levels import factor
-from pipeline.data.predictors import Predictors, expand_globs, frame_of, is_glob, matching, typed_predictor
-from pipeline.data.response import ResponseReader, typed_response
-from pipeline.data.rows import Exclusion, Lineage, derive_all, eligible, missing_value_exclusions
+from pipeline.data.levels import factor, identifiers
+from pipeline.data.predictors import Predictors, expand_globs, factor_sizes, is_glob
+from pipeline.data.response import ResponseReader
+from pipeline.data.rows import Exclusion, Lineage, missing_value_exclusions
 from pipeline.data.table import Table
-from pipeline.errors import Caution, InputError, Mistakes, SpecPath, listing
+from pipeline.data.unobserved import unobserved_levels
+from pipeline.errors import Caution, InputError, Mistakes, SpecPath
 from pipeline.spec.base import name_key
+from pipeline.spec.globs import matching
+from pipeline.spec.missing import MissingSpec
 from pipeline.spec.predictors import Form
 from pipeline.spec.study import StudySpec
 
@@ -30,6 +37,8 @@ class Cohort:
     predictors: Predictors
     response: pd.DataFrame
     """See `pipeline.data.response`."""
+    response_codes: tuple[str, ...]
+    """The values of the response's column, if they are codes or levels."""
     auxiliary: pd.DataFrame
     clusters: NDArray[np.intp] | None
     """Each row's cluster, numbered from 0."""
@@ -38,79 +47,92 @@ class Cohort:
     incomplete: pd.DataFrame
     """The predictors of the rows that complete-case analysis dropped."""
     incomplete_response: pd.DataFrame
+    derive_inputs: dict[str, ExpressionInput]
+    lines: NDArray[np.int64]
+    """Where each row is in its file."""
     rows_read: int
     flow: tuple[Exclusion, ...]
     cautions: tuple[Caution, ...]
 
+    def codebook(self, derive: dict[str, str], confirmed: dict[str, tuple[str, ...]]) -> Codebook:
+        frame, forms = self.predictors.frame, self.predictors.forms
+        inputs = {name: Input.of(frame[name], form) for name, form in forms.items()}
+        return Codebook(derive=derive, inputs=inputs, derive_inputs=self.derive_inputs, confirmed=confirmed)
+
 
 def assemble(table: Table, spec: StudySpec, kind: ResponseReader) -> Cohort:
-    rows_read = len(table)
-    if not rows_read:
-        raise InputError.at(table.source, "The table has no rows of data.", "Check that this is the right file.")
-    mistakes, lineage = Mistakes(), Lineage(spec.data.derive, ("data",))
-    table = whole = derive_all(table, spec.data.derive, ("data",), mistakes)
-    if not mistakes.found:
-        with mistakes.gathering():
-            table, flow = eligible(table, spec.data, ("data",))
-    rows_known = not mistakes.found
-    forms = _forms(table, spec, lineage, mistakes)
-    if not rows_known:
-        # A bad cell may be in a row that would have been excluded.
-        mistakes.raise_any()
+    """The study's table, or a variant's."""
+    require_rows(table)
+    lineage = Lineage(spec.data.derive, ("data",))
+    eligible, forms = _admitted(table, spec, kind, lineage)
+    _refuse_identifiers(eligible, spec, forms)
+    observed = eligible.response.notna().all(axis=1).to_numpy()
+    used = observed if spec.imputes else observed & eligible.predictors.notna().all(axis=1).to_numpy()
+    if not observed.any():
+        raise InputError.at(("response", "column"), "The response is missing in every row.", "Check the column.")
+    if not used.any():
+        raise InputError.at(("missing",), "No rows are complete.", "Remove the emptiest predictors, or impute.")
+    unobserved = check_unobserved_levels(eligible, observed, spec.missing)
 
-    with mistakes.gathering():
-        totals = list(totals_row(table))
-    columns, auxiliary = {}, {}
-    for name, form in forms.items():
-        with mistakes.gathering():
-            columns[name] = typed_predictor(table, name, form)
-            require_shared_levels(name, form, columns[name])
-    for name in filter(table.has, spec.missing.auxiliary if spec.missing else ()):
-        with mistakes.gathering():
-            auxiliary[name] = table.numbers(name) if table.cells(name).mostly_numeric else factor(table, name)
-    with mistakes.gathering():
-        response = typed_response(table, spec.response, kind)
-    if spec.missing is None:
-        with mistakes.gathering():
-            _require_complete(table, [*filter(table.has, spec.response.columns), *columns])
-    mistakes.raise_any()
-
-    predictors = frame_of(columns, len(table))
-    observed, used = _usable_rows(spec, predictors, response, flow)
-    if not used.all():
-        table = table.take(used)
-    analysed = _rows(response, used, keep_levels=["y"] if spec.response.levels else [])
-    kind.require_estimable(analysed, spec.response)
-    analysed_predictors = Predictors(_rows(predictors, used, [n for n, form in forms.items() if form.levels]), forms)
-    outcome = lineage.outcome_keys(spec.response.outcome_columns)
-    cautions = [
-        *unread_sheets(table, "`data.sheet`"),
-        *(
-            Caution("eligibility", f"The condition {text} reads the response, so the rows were chosen by it.")
-            for index, text in enumerate(spec.data.where)
-            if lineage.read_by(text, ("data", "where", index)) & outcome
-        ),
-        *absent_texts(whole, [*spec.data.derive.values(), *spec.data.where]),
-        *totals,
-        *column_cautions(table, analysed_predictors, kind.measured_columns(spec.response)),
-        *repeated_rows(table, [name for name in table.names if not lineage.behind(name) & outcome]),
-    ]
+    table = eligible.table if used.all() else eligible.table.take(used)
+    response = _rows(eligible.response, used, keep_levels=["y"] if spec.response.levels else [])
+    kind.require_estimable(response, spec.response)
+    declared = [name for name, form in forms.items() if form.levels]
+    predictors = Predictors(_rows(eligible.predictors, used, keep_levels=declared), forms)
+    cautions = [*eligible.cautions, *unobserved, *predictor_cautions(predictors)]
+    if not spec.data.cluster:
+        cautions += check_repeated_rows(table, lineage, spec.response.outcome_columns)
     return Cohort(
-        analysed_predictors,
-        analysed,
-        _rows(frame_of(auxiliary, len(used)), used, keep_levels=[]),
-        _groups(table, spec.data.cluster) if spec.data.cluster else None,
-        {name: _groups(table, name) for name in spec.fold_columns},
-        predictors[observed & ~used],
-        response[observed & ~used],
-        rows_read,
-        tuple(flow),
+        predictors,
+        response,
+        kind.codes(table, response, spec.response),
+        _rows(eligible.auxiliary, used, keep_levels=[]),
+        groups(table, spec.data.cluster) if spec.data.cluster else None,
+        {name: groups(table, name) for name in spec.fold_columns},
+        eligible.predictors[observed & ~used],
+        eligible.response[observed & ~used],
+        eligible.derive_inputs,
+        table.lines,
+        eligible.rows_read,
+        (*eligible.flow, *missing_value_exclusions(eligible.response, used)),
         tuple(cautions),
     )
 
 
+def require_rows(table: Table) -> None:
+    if not len(table):
+        raise InputError.at(table.source, "The table has no rows of data.", "Check that this is the right file.")
+
+
+def _admitted(
+    table: Table, spec: StudySpec, kind: ResponseReader, lineage: Lineage
+) -> tuple[EligibleRows, dict[str, Form]]:
+    """Mistakes in the table's cells and in the spec's names are raised together."""
+    header = table.take(np.arange(0))
+    for name in spec.data.derive:
+        header = header if header.has(name) else header.with_column(name, np.empty(0))
+    in_cells, in_names = Mistakes(), Mistakes()
+    forms = _forms(header, spec, lineage, in_names)
+    requirements = Requirements(
+        block=spec.data,
+        forms=forms,
+        response=Response(spec.response, kind),
+        auxiliary=spec.missing.auxiliary if spec.missing else (),
+        groupings=[*filter(None, [spec.data.cluster]), *spec.fold_columns],
+        may_be_incomplete=spec.missing is not None,
+    )
+    with in_cells.gathering():
+        eligible = Gate(requirements).admit(table)
+    if problems := [*in_cells.found, *in_names.found]:
+        # Those in the spec come first.
+        raise InputError(*sorted(dict.fromkeys(problems), key=lambda problem: isinstance(problem.place, str)))
+    return eligible, forms
+
+
 def _other_uses(table: Table, spec: StudySpec) -> dict[str, SpecPath]:
-    ignored = [name for key in spec.data.ignore for name in (is_glob(key, table) and matching(key, table)) or [key]]
+    ignored = [
+        name for key in spec.data.ignore for name in (is_glob(key, table) and matching(key, table.names)) or [key]
+    ]
     uses: dict[str, SpecPath] = dict.fromkeys(ignored, ("data", "ignore"))
     uses |= dict.fromkeys(spec.missing.auxiliary if spec.missing else (), ("missing", "auxiliary"))
     uses |= {
@@ -124,13 +146,16 @@ def _forms(table: Table, spec: StudySpec, lineage: Lineage, mistakes: Mistakes) 
     for name, place in uses.items():
         with mistakes.gathering():
             table.require(name, place)
+    for name in spec.missing.unmeasured if spec.missing else ():
+        with mistakes.gathering():
+            table.require(name, ("missing", "unmeasured"))
     skipped = set(map(name_key, uses)) | lineage.behind(*spec.response.columns)
     forms = expand_globs(spec.predictors, table, skipped, mistakes)
     if not forms and not mistakes.found:
         mistakes.add(("predictors",), "No column is left to be a predictor.", "Check the globs and `data.ignore`.")
     outcome = lineage.outcome_keys(spec.response.outcome_columns)
     inputs: dict[str, SpecPath] = {name: ("predictors", name) for name in forms}
-    for name, place in (inputs | {n: at for n, at in uses.items() if at[0] == "missing"}).items():
+    for name, place in (inputs | {name: place for name, place in uses.items() if place[0] == "missing"}).items():
         if lineage.behind(name) & outcome:
             cause = f"{name!r} is the response, or is derived from it, so it cannot help to predict it."
             mistakes.add(place, cause, "Remove it, or list it under `data.ignore` if a glob took it.")
@@ -142,28 +167,86 @@ def _forms(table: Table, spec: StudySpec, lineage: Lineage, mistakes: Mistakes) 
     return forms
 
 
-def _require_complete(table: Table, names: list[str]) -> None:
-    holes = {name: table.missing(name) for name in names}
-    if found := [f"{n} ({h.sum():,}, first on {table.line(h.argmax())})" for n, h in holes.items() if h.any()]:
-        raise InputError.at(
-            table.source,
-            f"Cells are missing in {listing(found)}, and the spec does not say what to do.",
-            "Add `missing: impute`, or `missing: complete_case` to drop those rows.",
-        )
+def _refuse_identifiers(eligible: EligibleRows, spec: StudySpec, forms: dict[str, Form]) -> None:
+    mistakes = Mistakes()
+
+    def identifying(name: str, column: Any) -> str | None:
+        """What shows it, in words."""
+        if not isinstance(column, pd.Categorical):
+            return (
+                "has an identifier's name and many whole values" if numbers_identify(name, np.asarray(column)) else None
+            )
+        sizes = [*factor_sizes(column).values()]
+        return f"has {len(sizes):,} levels in {sum(sizes):,} rows" if levels_identify(name, sizes) else None
+
+    for name, form in forms.items():
+        if form.levels or form.range:
+            continue
+        column = eligible.predictors[name].array
+        sign = identifying(name, column)
+        if not (sign or form.categorical or name in spec.predictors) and numbers_the_rows(np.asarray(column)):
+            sign = "numbers the rows"
+        if sign:
+            fix = "Remove it, or list it under `data.ignore` if a glob took it. For repeated rows, use `data.cluster`. "
+            if form.categorical:
+                fix += "If it is a measurement, make it `linear`. If it is a real factor, list its `levels`."
+            else:
+                fix += "If it is a measurement, name it under `predictors` with a `range`."
+            cause = f"{name!r} {sign}, so it is taken for an identifier or free text."
+            mistakes.add(("predictors", name), cause, fix)
+    for name, cells in eligible.auxiliary.items():
+        if sign := identifying(name, cells.array):
+            cause = f"{name!r} {sign}, so it is an identifier or free text, and cannot help to impute."
+            mistakes.add(("missing", "auxiliary"), cause, "Remove it, or derive a coarser column from it.")
+    for name in spec.response.strata:
+        strata = factor(eligible.table, name)
+        if not are_serial_numbers(strata.categories.tolist()) and (sign := identifying(name, strata)):
+            cause = f"{name!r} {sign}, so it may identify people, and the model file lists every stratum."
+            fix = "Merge strata. If they are matched sets, number them 1, 2, 3 and so on."
+            mistakes.add(("response", "strata"), cause, fix)
+    mistakes.raise_any()
 
 
-def _usable_rows(
-    spec: StudySpec, predictors: pd.DataFrame, response: pd.DataFrame, flow: list[Exclusion]
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """The rows that have a response, and those of them that are analysed. Adds the losses to `flow`."""
-    observed, complete = response.notna().all(axis=1).to_numpy(), predictors.notna().all(axis=1).to_numpy()
-    used = observed if spec.imputes else observed & complete
-    flow += missing_value_exclusions(response, used)
-    if not observed.any():
-        raise InputError.at(("response", "column"), "The response is missing in every row.", "Check the column.")
-    if not used.any():
-        raise InputError.at(("missing",), "No rows are complete.", "Remove the emptiest predictors, or impute.")
-    return observed, used
+def check_unobserved_levels(
+    eligible: EligibleRows, rows: NDArray[np.bool_], missing: MissingSpec | None
+) -> list[Caution]:
+    """Refuse to impute a predictor for a whole level, unless the spec says that it has a value there."""
+    if missing is None:
+        return []
+    others = {name: cells.array[rows] for name, cells in eligible.auxiliary.items()}
+    if "strata" in eligible.response:
+        others["the stratum"] = eligible.response["strata"].array[rows]
+    mistakes, cautions = Mistakes(), []
+    for empty in unobserved_levels(eligible.predictors if rows.all() else eligible.predictors[rows], others):
+        name = empty.predictor
+        fact = f"{name} is missing in all {empty.rows:,} rows in which {empty.column} is {empty.level!r}"
+        if missing.method != "impute":
+            cautions.append(Caution("missing", f"{fact}, so complete-case analysis leaves that group out."))
+        elif name_key(name) in map(name_key, missing.unmeasured):
+            cautions.append(Caution("missing", f"{fact}, so it is imputed there from the other groups alone."))
+        else:
+            fix = (
+                "If it does not apply there, derive a column that gives those rows a value, as with if_else(…, 0, …), "
+            )
+            fix += "or exclude them with `where`. If it has a value that was not measured, "
+            fix += f"add `unmeasured: [{name}]` under `missing`."
+            mistakes.add(eligible.table.source, f"{fact}, so there is nothing to impute it from.", fix)
+    mistakes.raise_any()
+    return cautions
+
+
+def check_repeated_rows(table: Table, lineage: Lineage, outcome_columns: Collection[str]) -> Iterator[Caution]:
+    """A row that repeats another whole, with its identifier, was entered twice. Others only may have been."""
+    outcome = lineage.outcome_keys(list(outcome_columns))
+    cautions = list(repeated_rows(table, [name for name in table.names if not lineage.behind(name) & outcome]))
+    for name in filter(is_named_as_identifier, table.names if cautions else ()):
+        copies = repeats(table, table.names)
+        if len(copies) and len(pd.unique(table.columns[name].raw)) == len(table) - len(copies):
+            others = f" The same goes for {len(copies) - 1:,} more." if len(copies) > 1 else ""
+            cause = f"This row repeats an earlier one in every column, with its {name!r}.{others}"
+            fix = f"Remove it if it was entered twice. If it is a second visit, add `cluster: {name}` under `data`."
+            raise InputError.at(f"{table.source}, {table.line(copies[0])}", cause, fix)
+    return iter(cautions)
 
 
 def _rows(frame: pd.DataFrame, used: NDArray[np.bool_], keep_levels: list[str]) -> pd.DataFrame:
@@ -176,9 +259,10 @@ def _rows(frame: pd.DataFrame, used: NDArray[np.bool_], keep_levels: list[str]) 
     return frame
 
 
-def _groups(table: Table, name: str) -> NDArray[np.intp]:
+def groups(table: Table, name: str) -> NDArray[np.intp]:
+    """Each row's cluster or fold, numbered from 0."""
     table.refuse_where(table.missing(name), name, "is missing", "Every row needs its cluster or fold.")
-    groups = factor(table, name)
-    if len(groups.categories) < 2:
+    numbers = identifiers(table, name)
+    if not numbers.any():
         raise InputError.at(table.source, f"{name!r} puts every row in one group.", "Use a column with several.")
-    return groups.codes.astype(np.intp)
+    return numbers

@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pipeline.data.levels import factor
+from pipeline.data.levels import factor, match_levels, observed_levels
 from pipeline.data.notation import number_text
+from pipeline.data.rounding import outside
 from pipeline.data.table import Table
 from pipeline.errors import Mistakes
 from pipeline.spec.base import name_key
+from pipeline.spec.globs import has_wildcard, matching
 from pipeline.spec.predictors import Form
 
 
@@ -28,12 +29,7 @@ class Predictors:
 
 
 def is_glob(key: str, table: Table) -> bool:
-    return not table.has(key) and ("*" in key or "?" in key)
-
-
-def matching(glob: str, table: Table) -> list[str]:
-    pattern = name_key(glob).replace("[", "[[]")
-    return [name for name in table.names if fnmatchcase(name_key(name), pattern)]
+    return not table.has(key) and has_wildcard(key)
 
 
 def expand_globs(
@@ -47,7 +43,7 @@ def expand_globs(
     for key, form in entries.items():
         place = ("predictors", key)
         if key in globs:
-            if not (matches := matching(key, table)):
+            if not (matches := matching(key, table.names)):
                 mistakes.add(place, f"No column matches {key!r}.", "Correct the pattern, or remove it.")
             forms |= {name: form for name in matches if name_key(name) not in taken}
             taken.update(map(name_key, matches))
@@ -70,16 +66,30 @@ def typed_predictor(table: Table, name: str, form: Form) -> Any:
         low, high = form.range
         fault = f"is outside its range, {number_text(low)} to {number_text(high)}"
         fix = "Correct the cell, list it under `data.na` if it means missing, or widen `range`."
-        table.refuse_where((values < low) | (values > high), name, fault, fix)
+        table.refuse_where(outside(values, low, high), name, fault, fix)
     require_domain(table, name, values, form.transform)
     return values
 
 
 def require_domain(table: Table, name: str, values: Any, transform: str | None) -> None:
     if transform:
-        outside = values <= 0 if transform == "log" else values < 0
+        undefined = values <= 0 if transform == "log" else values < 0
         fix = "Drop the transform, derive a shifted column, or exclude such rows with `where`."
-        table.refuse_where(np.asarray(outside), name, f"has no {transform}", fix)
+        table.refuse_where(np.asarray(undefined), name, f"has no {transform}", fix)
+
+
+def level_sizes(table: Table, name: str) -> dict[str, int]:
+    """The rows at each level that the column holds, in the usual order of levels."""
+    cells = table.texts(name)
+    levels = observed_levels(cells)
+    codes = np.append(match_levels(cells.categories.tolist(), levels), -1)[cells.codes]
+    return factor_sizes(pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object)))
+
+
+def factor_sizes(column: Any) -> dict[str, int]:
+    """The rows at each level of a `pd.Categorical`."""
+    sizes = np.bincount(column.codes[column.codes >= 0], minlength=len(column.categories))
+    return dict(zip(column.categories.tolist(), sizes.tolist(), strict=True))
 
 
 def frame_of(columns: Mapping[str, Any], rows: int) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from pipeline.data.levels import factor
+from pipeline.data.levels import factor, match_levels, observed_levels
 from pipeline.data.table import Table
 from pipeline.errors import InputError, did_you_mean, listing
 from pipeline.spec.base import level_key
@@ -24,9 +24,28 @@ class ResponseReader(Protocol):
 
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame: ...
 
+    def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]: ...
+
+    def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame: ...
+
     def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]: ...
 
     def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None: ...
+
+
+class SettingColumns(Protocol):
+    """The names of the columns that are known before the outcome, and that prediction needs."""
+
+    @property
+    def person_time(self) -> str | None: ...
+
+    @property
+    def strata(self) -> tuple[str, ...]: ...
+
+
+class StudySetting(SettingColumns, Protocol):
+    @property
+    def strata_names(self) -> tuple[str, ...]: ...
 
 
 def typed_response(table: Table, spec: ResponseSpec, kind: ResponseReader) -> pd.DataFrame:
@@ -35,8 +54,8 @@ def typed_response(table: Table, spec: ResponseSpec, kind: ResponseReader) -> pd
     return kind.read(table, spec)
 
 
-def setting_columns(table: Table, spec: ResponseSpec) -> dict[str, Any]:
-    """`person_time` and `strata`: the columns that are known before the outcome, and that prediction needs."""
+def setting_columns(table: Table, spec: SettingColumns) -> dict[str, Any]:
+    """`person_time` and `strata`, where the spec names them."""
     columns = {}
     if spec.person_time:
         columns["person_time"] = at_risk = table.numbers(spec.person_time)
@@ -74,6 +93,33 @@ def read_events(table: Table, spec: ResponseSpec) -> Any:
         fix = "List them under `censored`." if spec.time else "Correct the cells, or derive a two-valued column."
         raise InputError.at(("response", "column"), f"Beside the event, {spec.column!r} holds {listing(others)}.", fix)
     return np.array([*(float(key in events) for key in keys), np.nan])[status.codes]
+
+
+def status_codes(table: Table, spec: ResponseSpec) -> tuple[str, ...]:
+    """Those that the spec lists, and any other that the table holds."""
+    listed, held = (*spec.event, *spec.censored), observed_levels(table.texts(spec.column))
+    return (*listed, *(code for code, match in zip(held, match_levels(held, listed), strict=True) if match < 0))
+
+
+def factor_like_study(table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.Categorical:
+    fix = "The study's response has no such value. Recode the column under this table's `derive`, "
+    return factor(table, spec.column, codes, fix + "list the value under `na`, or exclude the row with `where`.")
+
+
+def with_study_status(table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> ResponseSpec:
+    """Refuse a status that the study never had: were it 1 and 2 for 0 and 1, the outcome would be inverted.
+
+    Gives the spec with every code listed, so that a table without events can be read.
+    """
+    if not (spec.event or spec.censored):
+        # Only 0 and 1, or false and true, need no `event`, and the two pairs agree.
+        if match_levels(table.texts(spec.column).categories.tolist(), ("0", "1", "false", "true")).min(initial=0) < 0:
+            factor_like_study(table, spec, codes)
+        return spec
+    factor_like_study(table, spec, codes)
+    events = spec.event or ("1",)
+    others = (code for code, match in zip(codes, match_levels(codes, events), strict=True) if match < 0)
+    return spec.model_copy(update={"censored": tuple(others)})
 
 
 def require_events(response: pd.DataFrame) -> None:

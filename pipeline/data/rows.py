@@ -1,6 +1,6 @@
 """Derived columns, eligibility and the row flow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pipeline.data.evaluate import Evaluator
 from pipeline.data.expressions import columns_of, parse
 from pipeline.data.table import Table
-from pipeline.errors import InputError, Mistakes, SpecPath
+from pipeline.errors import InputError, Mistakes, SpecPath, did_you_mean, listing
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
 
@@ -62,11 +62,16 @@ def derive(table: Table, expressions: Mapping[str, str], place: SpecPath) -> Tab
     return table
 
 
-def derive_all(table: Table, expressions: Mapping[str, str], place: SpecPath, mistakes: Mistakes) -> Table:
-    """A column that cannot be derived is left empty, so that what uses it is not blamed as well."""
+def derive_all(
+    table: Table, expressions: Mapping[str, str], place: SpecPath, mistakes: Mistakes, *, may_recode: bool = False
+) -> Table:
+    """A column that cannot be derived is left empty, so that what uses it is not blamed as well.
+
+    With `may_recode`, an expression may replace a column that it reads.
+    """
     for name, text in expressions.items():
         at = (*place, "derive", name)
-        if table.has(name):
+        if table.has(name) and not (may_recode and name_key(name) in Lineage({name: text}, place).recoded):
             mistakes.add(at, f"The data already have a column {name!r}.", "Give the derived one a new name.")
             continue
         cells = np.full(len(table), np.nan)
@@ -74,6 +79,37 @@ def derive_all(table: Table, expressions: Mapping[str, str], place: SpecPath, mi
             cells = Evaluator(table, at).cells(parse(text, at))
         table = table.with_column(name, cells)
     return table
+
+
+def derive_lacking(
+    table: Table, expressions: Mapping[str, str], required: Iterable[str], optional: Iterable[str]
+) -> tuple[Table, dict[str, str]]:
+    """Derive, as the study did, whichever of these columns the table lacks. Gives the expressions that it used too."""
+    by_key = {name_key(name): (name, text) for name, text in expressions.items()}
+    place: SpecPath = ("data",)
+    evaluated, mistakes = {}, Mistakes()
+
+    def add(name: str) -> list[str]:
+        """Add the column if it can be had; else give the columns for want of which it cannot."""
+        nonlocal table
+        if table.has(name) or name_key(name) not in by_key:
+            return [] if table.has(name) else [name]
+        spelling, text = by_key.pop(name_key(name))
+        absent = [column for source in columns_of(parse(text, place)) for column in add(source)]
+        if absent:
+            by_key[name_key(name)] = spelling, text
+        else:
+            table, evaluated[spelling] = derive(table, {spelling: text}, place), text
+        return absent
+
+    for name in required:
+        if absent := dict.fromkeys(add(name)):
+            sources = "" if name in absent else f", nor {listing(absent)} to derive it from"
+            mistakes.add(table.source, f"The table has no column {name!r}{sources}.", did_you_mean(name, table.names))
+    mistakes.raise_any()
+    for name in optional:
+        add(name)
+    return table, evaluated
 
 
 def eligible(table: Table, block: DataSpec, place: SpecPath) -> tuple[Table, list[Exclusion]]:
@@ -100,6 +136,8 @@ class Lineage:
         for name, text in expressions.items():
             with suppress(InputError):  # `derive` reports it.
                 self.derived[name_key(name)] = self.read_by(text, (*place, "derive", name))
+        self.recoded = {key for key, sources in self.derived.items() if key in sources}
+        """Those that replace a column of the same name."""
 
     def read_by(self, text: str, place: SpecPath) -> set[str]:
         return self.behind(*columns_of(parse(text, place)))

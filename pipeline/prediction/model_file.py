@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import ValidationError
 
+from pipeline.data.codebook import Codebook, ExpressionInput, Input
 from pipeline.data.meanings import inheriting
-from pipeline.data.predictors import Predictors
-from pipeline.data.rows import Lineage
 from pipeline.design.matrix import Design
 from pipeline.errors import InputError
 from pipeline.inference.aliasing import Aliasing
@@ -24,33 +22,15 @@ from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
 from pipeline.prediction.covariance import PredictionCovariance
 from pipeline.procedure.fits import Fit
-from pipeline.spec.base import Frozen, name_key
+from pipeline.spec.base import Frozen
 from pipeline.spec.data import DataSpec
-from pipeline.spec.predictors import Form
 from pipeline.spec.response import ResponseSpec
 from pipeline.steps.imputation.imputer import Imputer
 from pipeline.steps.reduction import Reduction
 
-MODEL_VERSION = 1
-
-
-class Input(Frozen):
-    """A column that prediction reads."""
-
-    levels: tuple[str, ...] = ()
-    """Those that the study's rows had. A number has none."""
-    observed: tuple[float, float] | None = None
-    """The least and greatest value in the study. One outside is flagged."""
-    range: tuple[float, float] | None = None
-    """The spec's plausible range. A value outside is an error."""
-    required: bool = True
-    """False if it only helps to impute the others."""
-
-    @classmethod
-    def of(cls, values: pd.Series, form: Form, *, required: bool) -> Self:
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            return cls(levels=tuple(values.cat.remove_unused_categories().cat.categories), required=required)
-        return cls(observed=(values.min(), values.max()), range=form.range, required=required)
+MODEL_VERSION = 2
+_COLUMN_KEYS = {"person_time", "strata"}
+_RENAMED_IN_FORMAT_2 = {"own": "ancillary", "spread": "covariance"}
 
 
 class SavedResponse(Frozen):
@@ -63,6 +43,11 @@ class SavedResponse(Frozen):
     horizons: tuple[float, ...] = ()
     ties: str = "efron"
 
+    @classmethod
+    def of(cls, outcome: Outcome, spec: ResponseSpec) -> Self:
+        shared = {key: getattr(outcome, key) for key in cls.model_fields.keys() - _COLUMN_KEYS}
+        return cls(person_time=spec.person_time, strata=spec.strata, **shared)
+
     @property
     def columns(self) -> tuple[str, ...]:
         """Those that prediction reads beside the predictors."""
@@ -70,8 +55,8 @@ class SavedResponse(Frozen):
 
     def outcome(self, rows: int, **per_row: Any) -> Outcome:
         """For rows whose response is unknown, unless `per_row` gives it."""
-        facts = self.model_dump(exclude={"person_time", "strata"})
-        return replace(Outcome(y=np.full(rows, np.nan), **facts), **per_row)
+        shared = self.model_dump(exclude=_COLUMN_KEYS)
+        return replace(Outcome(y=np.full(rows, np.nan), **shared), **per_row)
 
 
 class SavedModel(Frozen):
@@ -80,7 +65,9 @@ class SavedModel(Frozen):
     response: SavedResponse
     reading: dict[str, Any]
     """The keys of the study's `data` that say what cells mean."""
+    confirmed: dict[str, tuple[str, ...]]
     derive: dict[str, str]
+    derive_inputs: dict[str, ExpressionInput]
     inputs: dict[str, Input]
     coefficients: dict[str, float]
     """In the data's units, as the report prints them. Prediction works from the centred form below, which
@@ -89,12 +76,13 @@ class SavedModel(Frozen):
     reduction: Reduction
     design: Design
     centre: Floats
-    own: Floats
+    ancillary: Floats
+    """The parameters that are not slopes, such as intercepts."""
     slopes: Floats
     baseline: Floats
     nulls: Floats
     """Changes in the slopes that the study's data could not detect. See `Aliasing`."""
-    spread: PredictionCovariance | None = None
+    covariance: PredictionCovariance | None = None
 
     @cached_property
     def fit(self) -> Fit:
@@ -103,17 +91,19 @@ class SavedModel(Frozen):
             reduction=self.reduction,
             design=self.design,
             centre=self.centre,
-            ancillary=self.own,
+            ancillary=self.ancillary,
             slopes=self.slopes,
             baseline=self.baseline,
             estimated=np.ones(self.slopes.size, bool),
             kept=np.ones(len(self.design.terms), bool),
             deviance=np.nan,
             maximum_likelihood=False,
-            record={},
-            detail={},
             imputer=self.imputer,
         )
+
+    @property
+    def codebook(self) -> Codebook:
+        return Codebook(**{key: getattr(self, key) for key in Codebook.model_fields})
 
     @property
     def aliasing(self) -> Aliasing:
@@ -121,8 +111,8 @@ class SavedModel(Frozen):
 
     def consistent(self) -> bool:
         table = coefficient_table(family_of(self.response.outcome(0)), self.fit, self.aliasing, None)
-        worked_out = [table[name].estimate if name in table else np.nan for name in self.coefficients]
-        return bool(np.allclose(worked_out, list(self.coefficients.values()), rtol=1e-6, atol=1e-12))
+        recomputed = [table[name].estimate if name in table else np.nan for name in self.coefficients]
+        return bool(np.allclose(recomputed, list(self.coefficients.values()), rtol=1e-6, atol=1e-12))
 
     def json_bytes(self) -> bytes:
         content = self.model_dump(mode="json", exclude_none=True)
@@ -133,53 +123,45 @@ def save(
     family: Family,
     fit: Fit,
     inference: Inference,
-    spread: PredictionCovariance | None,
-    predictors: Predictors,
+    covariance: PredictionCovariance | None,
+    codebook: Codebook,
     *,
     name: str,
     response: ResponseSpec,
-    derive: dict[str, str],
     reading: dict[str, Any],
 ) -> SavedModel:
-    needed = fit.reduction.inputs_of(fit.predictors)
-    inputs = {
-        column: Input.of(predictors.frame[column], predictors.forms[column], required=column in needed)
-        for column in dict.fromkeys([*needed, *(fit.imputer.columns if fit.imputer else ())])
-    }
-    setting = [*response.strata, *filter(None, [response.person_time])]
-    behind = Lineage(derive, ("data",)).behind(*inputs, *setting)
-    kept, outcome = fit.kept_columns, family.outcome
+    saved_response = SavedResponse.of(family.outcome, response)
+    needed = codebook.requiring(fit.reduction.inputs_of(fit.predictors), fit.imputer.columns if fit.imputer else ())
+    kept = fit.kept_columns
     table = coefficient_table(family, fit, inference.aliasing, None)
     design = fit.design.with_terms(term for term, keep in zip(fit.design.terms, fit.kept, strict=True) if keep)
     shown = {
         *family.ancillary_names,
-        *(prefix + one for prefix in family.equation_names for one in design.column_names),
+        *(prefix + column for prefix in family.equation_names for column in design.column_names),
     }
     return SavedModel(
         format=MODEL_VERSION,
         name=name,
-        response=SavedResponse(
-            person_time=response.person_time,
-            strata=response.strata,
-            **{
-                key: getattr(outcome, key)
-                for key in ("family", "transform", "levels", "strata_names", "horizons", "ties")
-            },
-        ),
+        response=saved_response,
         reading=reading,
-        derive={column: text for column, text in derive.items() if name_key(column) in behind},
-        inputs=inputs,
+        **dict(needed.trimmed(saved_response.columns)),
         coefficients={column: row.estimate for column, row in table.items() if column in shown},
         imputer=fit.imputer,
         reduction=fit.reduction,
         design=design,
         centre=fit.centre[kept],
-        own=fit.ancillary,
+        ancillary=fit.ancillary,
         slopes=inference.aliasing.fold(fit.design, fit.slopes)[:, kept],
         baseline=fit.baseline,
         nulls=inference.aliasing.nulls[:, kept],
-        spread=spread,
+        covariance=covariance,
     )
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 did not record what the inputs of `derive` held, so they get only the checks that need no record."""
+    renamed = {_RENAMED_IN_FORMAT_2.get(key, key): value for key, value in content.items()}
+    return renamed | {"format": 2, "confirmed": {}, "derive_inputs": {}}
 
 
 def load_saved(path: Path) -> SavedModel:
@@ -196,8 +178,11 @@ def load_saved(path: Path) -> SavedModel:
         raise refusal(f"This is not a JSON file: {error}.") from None
     if not isinstance(content, dict) or not {"format", "design", "slopes"} <= content.keys():
         raise refusal("This is not a model file.")
+    if content["format"] == 1:
+        content = _from_format_1(content)
     if content["format"] != MODEL_VERSION:
-        raise refusal(f"This Prespec reads model format {MODEL_VERSION}, not {content['format']}.", "Upgrade Prespec.")
+        cause = f"This Prespec reads model formats 1 to {MODEL_VERSION}, not {content['format']}."
+        raise refusal(cause, "Upgrade Prespec.")
     try:
         model = SavedModel.model_validate(content)
         inheriting(DataSpec(path="table"), model.reading)

@@ -5,13 +5,20 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pipeline.data.predictors import frame_of
-from pipeline.data.response import read_events, require_events, require_variation
+from pipeline.data.response import (
+    StudySetting,
+    read_events,
+    require_events,
+    require_variation,
+    status_codes,
+    with_study_status,
+)
 from pipeline.data.table import Table
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
-from pipeline.responses.kind import LimitingSize, ResponseKind
-from pipeline.responses.parts import class_sizes, event_codes, named_events
+from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
+from pipeline.responses.parts import class_sizes, event_codes, named_events, no_setting
 from pipeline.responses.riley import Riley, likelihood_criteria, minimum_size, rows_for_overall_risk
 from pipeline.responses.sums import (
     Tallies,
@@ -33,6 +40,15 @@ class Binary(ResponseKind):
 
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
         return frame_of({"y": read_events(table, spec)}, len(table))
+
+    def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
+        return status_codes(table, spec)
+
+    def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame:
+        return self.read(table, with_study_status(table, spec, codes))
+
+    def setting(self, table: Table, study: StudySetting) -> Setting:
+        return no_setting(table)
 
     def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
         return ()

@@ -6,14 +6,14 @@ import pandas as pd
 
 from pipeline.data.levels import factor
 from pipeline.data.predictors import frame_of
-from pipeline.data.response import require_variation
+from pipeline.data.response import StudySetting, factor_like_study, require_variation
 from pipeline.data.table import Table
 from pipeline.errors import InputError
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
-from pipeline.responses.kind import LimitingSize, ResponseKind
-from pipeline.responses.parts import class_sizes, factor_outcome, indicators
+from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
+from pipeline.responses.parts import class_sizes, factor_levels, factor_outcome, indicators, no_setting
 from pipeline.responses.riley import Riley, without_criteria
 from pipeline.responses.sums import (
     Tallies,
@@ -35,6 +35,15 @@ class Categorical(ResponseKind):
 
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
         return frame_of({"y": factor(table, spec.column, spec.levels)}, len(table))
+
+    def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
+        return factor_levels(response)
+
+    def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame:
+        return frame_of({"y": factor_like_study(table, spec, codes)}, len(table))
+
+    def setting(self, table: Table, study: StudySetting) -> Setting:
+        return no_setting(table)
 
     def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
         return ()

@@ -7,13 +7,18 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.predictors import frame_of, require_domain
-from pipeline.data.response import INVERSES, TRANSFORMS, require_variation
+from pipeline.data.response import (
+    INVERSES,
+    TRANSFORMS,
+    StudySetting,
+    require_variation,
+)
 from pipeline.data.table import Table
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
-from pipeline.responses.kind import LimitingSize, ResponseKind
-from pipeline.responses.parts import with_unit
+from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
+from pipeline.responses.parts import no_setting, with_unit
 from pipeline.responses.riley import Riley, least_squares_criteria, minimum_size
 from pipeline.responses.sums import Tallies, intercept_shift, mean_squares, squared_errors
 from pipeline.spec.response import ResponseSpec
@@ -31,6 +36,15 @@ class Continuous(ResponseKind):
         values = table.numbers(spec.column)
         require_domain(table, spec.column, values, spec.transform)
         return frame_of({"y": TRANSFORMS[spec.transform](values) if spec.transform else values}, len(table))
+
+    def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
+        return ()
+
+    def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame:
+        return self.read(table, spec)
+
+    def setting(self, table: Table, study: StudySetting) -> Setting:
+        return no_setting(table)
 
     def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
         return (spec.column,)

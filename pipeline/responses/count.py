@@ -6,14 +6,18 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.predictors import frame_of
-from pipeline.data.response import require_variation, setting_columns
+from pipeline.data.response import (
+    StudySetting,
+    require_variation,
+    setting_columns,
+)
 from pipeline.data.rounding import snapped_to_whole
 from pipeline.data.table import Table
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
-from pipeline.responses.kind import LimitingSize, ResponseKind
-from pipeline.responses.parts import with_unit
+from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
+from pipeline.responses.parts import no_setting, with_unit
 from pipeline.responses.riley import Riley, without_criteria
 from pipeline.responses.sums import (
     Tallies,
@@ -37,6 +41,18 @@ class Count(ResponseKind):
         fix = "Counts are whole numbers. For a rate, give the count and `person_time`."
         table.refuse_where(counts % 1 > 0, spec.column, "is a fractional count", fix)
         return frame_of({"y": counts} | setting_columns(table, spec), len(table))
+
+    def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
+        return ()
+
+    def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame:
+        return self.read(table, spec)
+
+    def setting(self, table: Table, study: StudySetting) -> Setting:
+        if not study.person_time:
+            return no_setting(table)
+        at_risk = setting_columns(table, study)["person_time"]
+        return Setting({"offset": np.log(at_risk)}, ~np.isnan(at_risk))
 
     def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
         return (spec.column, *filter(None, [spec.person_time]))

@@ -6,12 +6,13 @@ A kind holds no state. A `margin` is an outcome in sorted order, which does not 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+from pipeline.data.response import StudySetting
 from pipeline.data.table import Table
-from pipeline.models.arrays import Floats
+from pipeline.models.arrays import Bools, Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
 from pipeline.responses.riley import Riley
@@ -33,6 +34,13 @@ class LimitingSize(NamedTuple):
     """What it counts, in words."""
 
 
+class Setting(NamedTuple):
+    per_row: dict[str, Any]
+    """Fields of `Outcome`, such as `offset` or `strata`."""
+    known: Bools
+    """The rows that have them all."""
+
+
 class ResponseKind(ABC):
     @property
     @abstractmethod
@@ -44,6 +52,18 @@ class ResponseKind(ABC):
     @abstractmethod
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
         """The response's columns, typed and checked cell by cell."""
+
+    @abstractmethod
+    def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
+        """The values that its column may have in another table, from the study's analysed rows. A number has none."""
+
+    @abstractmethod
+    def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame:
+        """As `read`, for another table, which must keep to the study's `codes`. Levels are numbered as the study's."""
+
+    @abstractmethod
+    def setting(self, table: Table, study: StudySetting) -> Setting:
+        """What a prediction needs of each row, beside its predictors."""
 
     @abstractmethod
     def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pipeline.data.column import as_text
 from pipeline.data.levels import factor, observed_levels
 from pipeline.data.notation import PLAIN
 from pipeline.data.predictors import frame_of
-from pipeline.data.response import require_variation
+from pipeline.data.response import StudySetting, factor_like_study, require_variation
+from pipeline.data.rounding import tidied
 from pipeline.data.table import Table
 from pipeline.errors import InputError, listing
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
-from pipeline.responses.kind import LimitingSize, ResponseKind
-from pipeline.responses.parts import class_sizes, factor_outcome, indicators, with_unit
+from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
+from pipeline.responses.parts import class_sizes, factor_levels, factor_outcome, indicators, no_setting, with_unit
 from pipeline.responses.riley import Riley, without_criteria
 from pipeline.responses.sums import (
     Tallies,
@@ -29,6 +31,8 @@ from pipeline.spec.response import ResponseSpec
 
 _MAX_DESCRIBED_LEVELS = 20
 _MAX_INDICATORS = 7
+_MAX_GRADES = 10
+"""With more numeric levels than this, the response is a measurement, and new rows may hold other values."""
 
 
 class Ordinal(ResponseKind):
@@ -42,6 +46,22 @@ class Ordinal(ResponseKind):
             raise InputError.at(("response",), f"The order of {levels} is unknown.", "Add `levels`, low to high.")
         return frame_of({"y": factor(table, spec.column, spec.levels)}, len(table))
 
+    def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
+        return factor_levels(response)
+
+    def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame:
+        levels = np.array([*map(PLAIN.number, codes)])
+        if len(codes) <= _MAX_GRADES or not (np.diff(levels) > 0).all():
+            return frame_of({"y": factor_like_study(table, spec, codes)}, len(table))
+        # A value between two of the study's levels has reached the lower, and not the higher.
+        values = tidied(table.numbers(spec.column))
+        reached = np.where(np.isnan(values), -1, np.maximum(levels.searchsorted(values, side="right") - 1, 0))
+        y = pd.Categorical.from_codes(reached, pd.Index(codes, dtype=object))
+        return frame_of({"y": y, "value": values}, len(table))
+
+    def setting(self, table: Table, study: StudySetting) -> Setting:
+        return no_setting(table)
+
     def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
         return ()
 
@@ -53,6 +73,11 @@ class Ordinal(ResponseKind):
 
     def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
         y = response["y"]
+        if "value" in response:
+            # Another table's measurements, as they were before they were matched to the study's levels.
+            values = response["value"]
+            few = values.nunique() <= _MAX_DESCRIBED_LEVELS
+            return {"y": pd.Series(as_text(values.to_numpy())) if few else values}
         many = not spec.levels and len(y.cat.categories) > _MAX_DESCRIBED_LEVELS
         return {"y": y.astype(float) if many and all(map(PLAIN.plain, y.cat.categories)) else y}
 

@@ -3,14 +3,24 @@
 import numpy as np
 import pandas as pd
 
+from pipeline.data.table import Table
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.outcome import Outcome
+from pipeline.responses.kind import Setting
 from pipeline.spec.response import ResponseSpec
 
 
 def factor_outcome(family: str, response: pd.DataFrame) -> Outcome:
     levels = response["y"].cat
     return Outcome(family, levels.codes.to_numpy(float), levels=tuple(levels.categories))
+
+
+def factor_levels(response: pd.DataFrame) -> tuple[str, ...]:
+    return tuple(response["y"].cat.categories)
+
+
+def no_setting(table: Table) -> Setting:
+    return Setting({}, np.ones(len(table), bool))
 
 
 def named_events(response: pd.DataFrame, otherwise: str) -> pd.Series:

@@ -6,8 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pipeline.data.levels import match_levels
 from pipeline.data.predictors import frame_of
-from pipeline.data.response import read_events, require_events, setting_columns
+from pipeline.data.response import (
+    StudySetting,
+    read_events,
+    require_events,
+    setting_columns,
+    status_codes,
+    with_study_status,
+)
 from pipeline.data.rounding import tied_times
 from pipeline.data.table import Table
 from pipeline.errors import InputError, listing
@@ -15,8 +23,8 @@ from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.concordance import Ranking
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
-from pipeline.responses.kind import LimitingSize, ResponseKind
-from pipeline.responses.parts import event_codes, indicators, named_events, time_label
+from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
+from pipeline.responses.parts import event_codes, indicators, named_events, no_setting, time_label
 from pipeline.responses.riley import Riley, likelihood_criteria, minimum_size
 from pipeline.responses.sums import Tallies, concordance, errors_and_concordance, mean_squares
 from pipeline.spec.response import ResponseSpec
@@ -34,6 +42,22 @@ class Survival(ResponseKind):
         status, time = read_events(table, spec), tied_times(table.numbers(spec.time), spec.horizons)
         table.refuse_where(time < 0, spec.time, "is a negative time", "Correct the cell.")
         return frame_of({"y": status, "time": time} | setting_columns(table, spec), len(table))
+
+    def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
+        return status_codes(table, spec)
+
+    def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame:
+        return self.read(table, with_study_status(table, spec, codes))
+
+    def setting(self, table: Table, study: StudySetting) -> Setting:
+        if not study.strata:
+            return no_setting(table)
+        cells = setting_columns(table, study)["strata"]
+        strata = np.append(match_levels(cells.categories.tolist(), study.strata_names), -1)[cells.codes]
+        fault = f"is not in one of the study's strata ({listing(map(repr, study.strata_names))})"
+        fix = "The model has no baseline hazard for it. Correct or remove the row."
+        table.refuse_where((strata < 0) & (cells.codes >= 0), study.strata[0], fault, fix)
+        return Setting({"strata": strata}, strata >= 0)
 
     def measured_columns(self, spec: ResponseSpec) -> tuple[str, ...]:
         return tuple(filter(None, [spec.time]))

@@ -14,6 +14,9 @@ class MissingSpec(Part):
     )
     per_resample: int = Field(1, ge=1, le=100, description="How many imputations each resample and fold gets.")
     auxiliary: Names = Field((), description="Columns that help to impute and are in no model.")
+    unmeasured: Names = Field(
+        (), description="Predictors to impute even in a level of another in which they were never measured."
+    )
 
     @model_validator(mode="after")
     def _keys_suit_method(self) -> Self:

@@ -1,112 +1,130 @@
 """The rows of an external table on which the models are validated."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from pipeline.data.cautions import unread_sheets
-from pipeline.data.levels import factor
-from pipeline.data.predictors import Predictors
-from pipeline.data.response import typed_response
-from pipeline.data.rows import Exclusion, Lineage, derive, eligible, missing_value_exclusions
+from pipeline.data.codebook import Codebook
+from pipeline.data.cohort import Cohort, check_repeated_rows, check_unobserved_levels, groups, require_rows
+from pipeline.data.gate import Gate, Requirements, Response
+from pipeline.data.overlap import shared_rows
+from pipeline.data.rows import Exclusion, Lineage, missing_value_exclusions
 from pipeline.data.table import Table
-from pipeline.errors import Caution, InputError, SpecPath
-from pipeline.models.arrays import Floats, Ints
-from pipeline.prediction.model_file import SavedModel
-from pipeline.prediction.predict import supply, supply_inputs, typed_inputs
+from pipeline.errors import Caution, EstimationError, InputError, SpecPath, listing
+from pipeline.models.arrays import Ints
 from pipeline.responses import kind_for
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
+from pipeline.spec.missing import MissingSpec
 from pipeline.spec.response import ResponseSpec
-
-# With more numeric levels than this, an ordinal response is a measurement, and new rows may hold other values.
-_MEASURED_LEVELS = 10
 
 
 @dataclass(frozen=True)
 class ExternalRows:
+    """Those that have a response, and that every model can predict."""
+
     table: Table
-    flow: tuple[Exclusion, ...]
-    rows_read: int
+    predictors: pd.DataFrame
     response: pd.DataFrame
+    clusters: Ints | None
+    rows_read: int
+    flow: tuple[Exclusion, ...]
     cautions: tuple[Caution, ...]
-    clusters: Ints | None = None
 
 
-def eligible_rows(
+def admit_external(
     table: Table,
-    predictors: Predictors,
+    codebook: Codebook,
+    response: Response,
+    complete: Collection[str],
     *,
+    name: str,
     block: DataSpec,
-    place: SpecPath,
-    response: ResponseSpec,
-    study_derive: dict[str, str],
+    missing: MissingSpec | None,
 ) -> ExternalRows:
-    """The rows that meet the block's own `where`. The study's does not apply."""
-    rows_read, own = len(table), set(map(name_key, block.derive))
-    inherited = {name: text for name, text in study_derive.items() if name_key(name) not in own and not table.has(name)}
-    lineage = Lineage(block.derive | inherited, place)
-    outcome = lineage.outcome_keys(response.outcome_columns)
-    for name in predictors.forms:
-        if lineage.behind(name) & outcome:
-            cause = f"In this table the predictor {name!r} is derived from the response, or the response from it alone."
+    """The block's own `where` applies, and not the study's. The `complete` predictors cannot be imputed."""
+    require_rows(table)
+    place = place_of(name)
+    lineage = _lineage(table, block, codebook, place)
+    outcome = lineage.outcome_keys(response.spec.outcome_columns)
+    for predictor in codebook.inputs:
+        if lineage.behind(predictor) & outcome:
+            cause = f"Here the predictor {predictor!r} is derived from the response, or the response from it alone."
             raise InputError.at((*place, "derive"), cause, "Derive it from what was known before the response.")
-    table = supply(derive(table, block.derive, place), study_derive, response.columns, study_derive)
-    if block.cluster:
-        table.require(block.cluster, (*place, "cluster"))
-    table, flow = eligible(table, block, place)
-    cautions = tuple(
-        Caution("eligibility", f"In {place[-1]}, the condition {text} reads the response, so rows were chosen by it.")
-        for text in block.where
-        if lineage.read_by(text, place) & outcome
+    requirements = Requirements(
+        block=block,
+        place=place,
+        study=codebook,
+        response=response,
+        groupings=[block.cluster] if block.cluster else [],
+        may_be_incomplete=missing is not None,
     )
-    cautions += tuple(unread_sheets(table, f"`sheet` under {place[-1]}"))
-    return ExternalRows(table, tuple(flow), rows_read, typed_response(table, response, kind_for(response)), cautions)
+    eligible = Gate(requirements).admit(table)
+    if block.cluster:
+        eligible.table.require(block.cluster, (*place, "cluster"))
+    observed = eligible.response.notna().all(axis=1).to_numpy()
+    used = observed & eligible.predictors[list(complete)].notna().all(axis=1).to_numpy()
+    needed = eligible.predictors[[predictor for predictor, held in codebook.inputs.items() if held.required]]
+    cautions = [*eligible.cautions, *check_unobserved_levels(replace(eligible, predictors=needed), observed, missing)]
+
+    table = eligible.table if used.all() else eligible.table.take(used)
+    if used.any() and (absent := needed.columns[needed[used].isna().all()].tolist()):
+        cautions.append(Caution("missing", f"No row has {listing(absent)}, so every value is imputed."))
+    if not block.cluster:
+        cautions += check_repeated_rows(table, lineage, response.spec.outcome_columns)
+    return ExternalRows(
+        table,
+        eligible.predictors[used].reset_index(drop=True),
+        eligible.response[used].reset_index(drop=True),
+        groups(table, block.cluster) if block.cluster and used.any() else None,
+        eligible.rows_read,
+        (*eligible.flow, *missing_value_exclusions(eligible.response, used)),
+        tuple(Caution(caution.topic, f"In the external table {name}: {caution.text}") for caution in cautions),
+    )
 
 
-def external_rows(
-    rows: ExternalRows, models: Mapping[str, SavedModel], *, response: ResponseSpec, may_drop: bool, cluster: str | None
-) -> ExternalRows:
-    """The rows that every model can predict and that have a response."""
-    table, flow = rows.table, list(rows.flow)
-    used = rows.response.notna().all(axis=1).to_numpy()
-    for model in models.values():
-        table = supply_inputs(table, model)
-        if not model.imputer:
-            used = used & typed_inputs(table, model).notna().all(axis=1).to_numpy()
-    if not (may_drop or used.all()):
-        raise InputError.at(
-            f"{table.source}, line {table.lines[used.argmin()]}",
-            f"Cells are missing on {(~used).sum():,} of its rows, and the spec does not say what to do.",
-            "Add `missing: impute`, or `missing: complete_case` to drop those rows.",
-        )
-    flow += missing_value_exclusions(rows.response, used)
-    table, kept = table.take(used), rows.response[used].reset_index(drop=True)
+def place_of(name: str) -> SpecPath:
+    return ("validation", "external", name)
+
+
+def _lineage(table: Table, block: DataSpec, codebook: Codebook, place: SpecPath) -> Lineage:
+    defined = set(map(name_key, block.derive))
+    inherited = {
+        name: text for name, text in codebook.derive.items() if name_key(name) not in defined and not table.has(name)
+    }
+    return Lineage(block.derive | inherited, place)
+
+
+def require_estimable(rows: ExternalRows, response: ResponseSpec) -> None:
+    """Sound data may still allow no estimate of performance. That is reported, and does not stop the study."""
+    fix = "Check the table and its `where`, or remove it from `validation.external`."
+    if not len(rows.table):
+        raise EstimationError.at(rows.table.source, "No row has the response and all that the models need.", fix)
     try:
-        kind_for(response).require_estimable(
-            kept, response.model_copy(update={"levels": (), "horizons": model.response.horizons})
-        )
+        kind_for(response).require_estimable(rows.response, response)
     except InputError as error:
+        (problem,) = error.problems
+        raise EstimationError.at(rows.table.source, problem.cause, problem.fix) from None
+
+
+def require_other_rows(
+    rows: ExternalRows, table: Table, study: Table, cohort: Cohort, derive: dict[str, str], response: Iterable[str]
+) -> None:
+    """`table` and `study` are as they were read. Performance on the study's rows would be apparent, not external."""
+    if not len(rows.table):
+        return
+    lineage = Lineage(derive, ("data",))
+    shared = shared_rows(
+        study.take(np.isin(study.lines, cohort.lines)),
+        table.take(np.isin(table.lines, rows.table.lines)),
+        lineage.behind(*cohort.predictors.forms),
+        lineage.behind(*response),
+    )
+    if shared.any():
         raise InputError.at(
-            table.source, f"In this external table: {error.problems[0].cause}", error.problems[0].fix
-        ) from None
-    if cluster:
-        table.refuse_where(table.missing(cluster), cluster, "is missing", "Every row needs its cluster.")
-    clusters = factor(table, cluster).codes.astype(np.intp) if cluster else None
-    return ExternalRows(table, tuple(flow), rows.rows_read, kept, rows.cautions, clusters)
-
-
-def coded_response(rows: ExternalRows, model: SavedModel, column: str) -> Floats:
-    """The response, with any levels numbered as in the study."""
-    levels = model.response.levels
-    if not levels:
-        return rows.response["y"].to_numpy(float)
-    if model.response.family == "ordinal" and len(levels) > _MEASURED_LEVELS:
-        study = pd.to_numeric(pd.Series(levels), errors="coerce")
-        if study.is_monotonic_increasing:
-            # A value between two of the study's levels has reached the lower, and not the higher.
-            return np.maximum(study.searchsorted(rows.table.numbers(column), side="right") - 1, 0).astype(float)
-    fix = "The study's response has no such level. Recode it with `derive`, or exclude the row with `where`."
-    return factor(rows.table, column, levels, fix).codes.astype(float)
+            f"{table.source}, {rows.table.line(shared.argmax())}",
+            f"{shared.sum():,} of this table's {len(shared):,} rows are the study's own, so it is not external.",
+            "Give a table of other rows, or a `where` for the study and for this table that no row meets both of.",
+        )

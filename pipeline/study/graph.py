@@ -32,7 +32,7 @@ class StudySteps(AnalysisSteps):
     def checked(self) -> Node[CheckResults]:
         plan = self.plan
         cautions = [*plan.lock.cautions, *plan.cautions]
-        cautions += [step for steps in self.external.values() for step in steps.cautions]
+        cautions += [step for steps in self.external.values() for step in steps.checked_cautions]
         cautions += [steps.checked_cautions for steps in self.variants.values()]
         return self.graph.add("checked", CheckResults)(
             data=plan.data.row_flow.output,

@@ -15,6 +15,7 @@ from pipeline.study.nodes.comparison import Comparison
 from pipeline.study.nodes.data import RowFlow
 from pipeline.study.nodes.design import PredictorForm
 from pipeline.study.nodes.exposure import ExposureResult
+from pipeline.study.nodes.external import ExternalTable
 from pipeline.study.nodes.missing_data import MissingData
 from pipeline.study.nodes.model import ModelResult
 from pipeline.study.nodes.preview import CollinearityResult
@@ -74,7 +75,7 @@ class Results(CheckResults):
     models: dict[str, ModelResult]
     exposure: ExposureResult | None
     comparison: Comparison | None
-    external: dict[str, dict[str, Any]] | None
+    external: dict[str, ExternalTable] | None
     sensitivity: dict[str, VariantResult] | None
     not_estimated: tuple[NotEstimated, ...] | None
 

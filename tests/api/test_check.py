@@ -15,7 +15,7 @@ title: A study
 data:
   path: t.csv
   derive: {c: a / 10 + b}
-  where: [a > 20, s != 'x']
+  where: [a > 20, s != 'f' or b > -9]
   na: [999]
 response: {column: status, type: survival, time: time, event: 1, horizons: [20]}
 predictors:

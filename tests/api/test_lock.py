@@ -106,10 +106,10 @@ def test_external_and_sensitivity_tables_are_data(study, tmp_path):
     spec = study(**keys, sensitivity={"other": {"data": "other.csv"}})
     FRAME.to_csv(tmp_path / "other.csv", index=False)
     assert "Not there yet: later.csv" in lock_plan(spec)
-    FRAME.to_csv(tmp_path / "later.csv", index=False)
+    simulate(seed=1).to_csv(tmp_path / "later.csv", index=False)
     assert "Recorded the data" in lock_plan(spec)
-    for name in "later.csv", "other.csv":
-        CORRECTED.to_csv(tmp_path / name, index=False)
+    simulate(seed=2).to_csv(tmp_path / "later.csv", index=False)
+    CORRECTED.to_csv(tmp_path / "other.csv", index=False)
     with pytest.raises(PlanRefusedError, match=r"(?s)sensitivity analysis other changed.*external data later changed"):
         results(spec)
 

@@ -12,6 +12,7 @@ from pipeline.api.predict import predict_file
 from tests.support import RESPONSES, simulate, spec_of
 
 FORMS = {"a": "linear", "b": "linear", "g": "categorical"}
+EARLIER = "a,linear_predictor,predicted,flags\n1,2,3,\n"
 
 
 @pytest.fixture
@@ -93,14 +94,16 @@ def test_a_file_keeps_its_cells_and_each_row_gets_its_flags(saved, tmp_path):
         ("a,b,g,predicted\n1,2,low,3\n", "already has the column predicted"),
         ("a,b,g\n1,n/a,low\n2,3,low\n", "--read KEY=VALUE"),
         ("a,b,g\n", "no rows"),
+        ("a,b,g\n999,2,low\n", "'999' looks like a code"),
+        ("id,a,b,g\n1,40,1,low\n2,50,2,low\nTotal,90,3,\n", "line 4.*'Total' sums up"),
     ],
 )
 def test_a_bad_table_is_refused_and_the_last_predictions_stay(saved, tmp_path, table, says):
     (tmp_path / "new.csv").write_text(table)
-    (tmp_path / "out.csv").write_text("earlier")
+    (tmp_path / "out.csv").write_text(EARLIER)
     with pytest.raises(InputError, match=says):
         predict_file(saved(simulate(), predictors=FORMS), tmp_path / "new.csv", tmp_path / "out.csv", {})
-    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert (tmp_path / "out.csv").read_text() == EARLIER
 
 
 def test_predictions_never_replace_their_input(saved, tmp_path):
@@ -121,7 +124,7 @@ def test_a_declared_level_that_no_row_had_is_unseen(saved):
         (lambda model: model["coefficients"].update(a=1.0), "edited or damaged"),
         (lambda model: model["centre"].pop(), "edited or damaged"),
         (lambda model: model.pop("inputs"), "damaged at inputs"),
-        (lambda model: model.update(format=2), "Upgrade"),
+        (lambda model: model.update(format=3), "Upgrade"),
         (lambda model: model.clear(), "not a model file"),
     ],
 )
@@ -152,19 +155,22 @@ def test_a_file_gives_the_same_bytes_however_it_is_chunked(saved, tmp_path, monk
     np.testing.assert_array_equal(written, pipeline.load_model(model).predict(new).predicted)
 
 
-def test_a_sheet_that_was_not_read_draws_a_caution(saved, tmp_path):
+def test_the_sheet_that_fits_is_read_and_several_are_refused(saved, tmp_path):
     model = saved(simulate())
-    with pd.ExcelWriter(tmp_path / "new.xlsx") as book:
-        for sheet in "Old", "New":
-            simulate(5).to_excel(book, sheet_name=sheet, index=False)
-    assert "'Old' of new.xlsx was read" in predict_file(model, tmp_path / "new.xlsx", tmp_path / "out.csv", {})
-    assert "Caution" not in predict_file(model, tmp_path / "new.xlsx", tmp_path / "out.csv", {"sheet": "New"})
+    for name, other in ("one", simulate(5)[["s"]]), ("two", simulate(5)):
+        with pd.ExcelWriter(tmp_path / f"{name}.xlsx") as book:
+            other.to_excel(book, sheet_name="Old", index=False)
+            simulate(7).to_excel(book, sheet_name="New", index=False)
+    assert "7 rows" in predict_file(model, tmp_path / "one.xlsx", tmp_path / "out.csv", {})
+    with pytest.raises(InputError, match="Several sheets"):
+        predict_file(model, tmp_path / "two.xlsx", tmp_path / "out.csv", {})
+    assert "7 rows" in predict_file(model, tmp_path / "two.xlsx", tmp_path / "out.csv", {"sheet": "New"})
 
 
 def test_a_table_in_which_no_row_can_be_predicted_is_all_blank(saved):
-    found = pipeline.load_model(saved(simulate())).predict(simulate(3).assign(a=np.nan))
-    assert found.predicted.isna().all()
-    assert found["flags"].tolist() == ["a is missing"] * 3
+    predicted = pipeline.load_model(saved(simulate())).predict(simulate(3).assign(a=np.nan))
+    assert predicted.predicted.isna().all()
+    assert predicted["flags"].tolist() == ["a is missing"] * 3
 
 
 def test_dates_are_read_in_the_studys_order(saved, tmp_path):
@@ -187,3 +193,93 @@ def test_numbers_are_read_as_the_study_read_them(saved, tmp_path):
     predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv", {})
     first, second = pd.read_csv(tmp_path / "out.csv").linear_predictor
     assert first == second
+
+
+def test_only_earlier_predictions_are_replaced_and_only_by_csv(saved, tmp_path):
+    model, new = saved(simulate()), tmp_path / "new.csv"
+    simulate(3).to_csv(new, index=False)
+    for name, content in ("study.csv", simulate().to_csv()), ("noted.csv", EARLIER.replace("flags", "flags,note")):
+        (tmp_path / name).write_text(content)
+        with pytest.raises(InputError, match="does not hold earlier predictions"):
+            predict_file(model, new, tmp_path / name, {})
+        assert (tmp_path / name).read_text() == content
+    for name in "out.xlsx", "out.parquet", "out.tsv", "out.csv.gz":
+        with pytest.raises(InputError, match="written as CSV"):
+            predict_file(model, new, tmp_path / name, {})
+        assert not (tmp_path / name).exists()
+    for content in "", EARLIER:
+        (tmp_path / "out.csv").write_text(content)
+        predict_file(model, new, tmp_path / "out.csv", {})
+        assert len(pd.read_csv(tmp_path / "out.csv")) == 3
+
+
+def deriving(saved, frame, expression):
+    return saved(frame, "continuous", data={"path": "t", "derive": {"z": expression}}, predictors={"z": "linear"})
+
+
+@pytest.mark.parametrize(
+    ("expression", "column", "cell", "says"),
+    [
+        ("if_else(g == 'low', 1, 0)", "g", "lwo", "not a value that the study had"),
+        ("if_else(g == 'low', 1, 0)", "g", "n/a", "not a value that the study had"),
+        ("if_else(g == 'low', 1, 0)", "g", 1, "not a value that the study had"),
+        ("if_else(yo == 1, 1, 0)", "yo", 4, "not a value that the study had"),
+        ("1 - status", "status", 2, "not a value that the study had"),
+        ("a > 50", "a", 999, "code for a missing value"),
+    ],
+)
+def test_the_inputs_of_derive_are_checked(saved, expression, column, cell, says):
+    model, new = pipeline.load_model(deriving(saved, simulate(), expression)), pd.DataFrame({column: [cell]})
+    with pytest.raises(InputError, match=says):
+        model.predict(new)
+    assert model.predict(new, confirmed={column: [cell]}).predicted.notna().all()
+    assert model.predict(simulate(50, seed=1)).predicted.notna().all()
+
+
+def test_a_real_new_value_is_confirmed_on_the_command_line(saved, tmp_path):
+    model = deriving(saved, simulate(), "g == 'low'")
+    (tmp_path / "new.csv").write_text("g\nmid\nnew\nnewer\n")
+    with pytest.raises(InputError, match=r"--read confirmed\.COLUMN=VALUE"):
+        predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv", {})
+    predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv", {"confirmed.g": "new,newer"})
+    assert pd.read_csv(tmp_path / "out.csv").predicted.nunique() == 1
+
+
+def test_a_count_that_is_compared_with_zero_may_take_new_values(saved):
+    model = pipeline.load_model(deriving(saved, simulate(), "yn == 0"))
+    assert model.predict(pd.DataFrame({"yn": [1, 60]})).predicted.nunique() == 1
+
+
+def test_an_input_that_identifies_people_is_not_listed_and_is_still_checked(saved):
+    notes = [*["smoker"] * 100, *(f"Seen by Dr {first}{last}" for first in "ABCDEFGHIJ" for last in "aeiou" * 4)]
+    dates = pd.date_range("2020-01-01", periods=6).strftime("%Y-%m-%d").repeat(50)
+    path = deriving(saved, simulate().assign(note=notes, day=dates), "note == 'smoker' and day != '2020-01-01'")
+    assert "Dr" not in path.read_text() and "2020-01-02" not in path.read_text()
+    model = pipeline.load_model(path)
+    assert len(model.predict(pd.DataFrame({"note": ["Another"], "day": ["2024-05-05"]}))) == 1
+    for note, says in ("smokre", "slip for 'smoker'"), (1, "column held text"):
+        with pytest.raises(InputError, match=says):
+            model.predict(pd.DataFrame({"note": [note], "day": ["2024-05-05"]}))
+
+
+def test_a_totals_row_is_found_however_the_file_is_chunked(saved, tmp_path, monkeypatch):
+    model, new = saved(simulate(), predictors=FORMS), simulate(400, seed=2)[["a", "b", "g"]]
+    pd.concat([new[["a", "b"]].sum().to_frame().T, new]).to_csv(tmp_path / "new.csv", index=False)
+    monkeypatch.setattr("pipeline.data.text.RUN_CHARACTERS", 500)
+    monkeypatch.setattr("pipeline.data.layout.CHUNK_CELLS", 100)
+    with pytest.raises(InputError, match="line 2: This row sums up the others"):
+        predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv", {})
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_file_of_format_1_opens_as_format_2(saved):
+    path = deriving(saved, simulate(), "g == 'low'")
+    new, content = simulate(9, seed=1), json.loads(path.read_text())
+    expected = pipeline.load_model(path).predict(new)
+    assert content["format"] == 2
+    del content["confirmed"], content["derive_inputs"], content["inputs"]["z"]["indicator"]
+    content |= {"format": 1, "own": content.pop("ancillary"), "spread": content.pop("covariance")}
+    path.write_text(json.dumps(content))
+    pd.testing.assert_frame_equal(pipeline.load_model(path).predict(new), expected)
+    with pytest.raises(InputError, match="slip for 'low'"):
+        pipeline.load_model(path).predict(pd.DataFrame({"g": ["low."]}))

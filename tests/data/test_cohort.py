@@ -64,12 +64,12 @@ def test_a_condition_on_the_response_is_flagged():
 
 
 def test_all_mistakes_in_the_cells_come_in_one_go():
-    frame = changed("c", {5: None}, changed("b", {0: 99}, changed("a", {7: "<5"})))
+    frame = changed("c", {5: None}, changed("b", {0: 50}, changed("a", {7: "<5"})))
     predictors = {"a": "linear", "b": {"range": [-9, 9]}, "c": "linear", "g": {"levels": ["low", "mid"]}, "d": "linear"}
     with pytest.raises(InputError) as error:
         cohort(frame, predictors=predictors)
     assert len(error.value.problems) == 5
-    for words in "row 8, column 'a': '<5'", "'99' is outside", "c (1, first on row 6)", "'top'", "no column 'd'":
+    for words in "row 8, column 'a': '<5'", "'50' is outside", "c (1, first on row 6)", "'top'", "no column 'd'":
         assert words in str(error.value)
 
 
@@ -82,59 +82,10 @@ def test_a_broken_derivation_is_blamed_once():
 def test_a_column_of_the_wrong_kind_is_told_what_to_be():
     with pytest.raises(InputError, match="Declare it `categorical`"):
         cohort(predictors={"g": "linear"})
-    with pytest.raises(InputError, match="100 levels in 100 rows, so it is an identifier"):
+    with pytest.raises(InputError, match="100 levels in 100 rows, so it is taken for an identifier"):
         cohort(FRAME.assign(id=[f"P{n}" for n in range(100)]), predictors={"id": "categorical"})
     with pytest.raises(InputError, match="'<5' is not a number"):
         cohort(changed("c", {1: "<5"}), predictors={"a": "linear"}, missing={"method": "impute", "auxiliary": "c"})
-
-
-@pytest.mark.parametrize(
-    ("frame", "topic", "says"),
-    [
-        (changed("a", {1: 999, 2: 998}), "missing codes", "998 in a, 999 in a"),
-        (changed("a", {1: -9}), "missing codes", "-9 in a"),
-        (changed("y", {1: -99}), "missing codes", "-99 in y"),
-        (FRAME.assign(b=[9, *np.arange(99) % 4]), "missing codes", "9 in b"),
-        (changed("g", {1: "n/a"}), "missing codes", "'n/a' in g"),
-        (FRAME.assign(b=np.arange(1001, 1101)), "identifier", "b (it numbers the rows)"),
-        (FRAME.assign(g=[f"p{n % 60}" for n in range(100)]), "identifier", "60 levels"),
-        (changed("g", {1: "low."}), "similar levels", "'low' and 'low.'"),
-        (FRAME.assign(g=["femlae", *["female", "male", "male"] * 33]), "similar levels", "'female' and 'femlae'"),
-        (FRAME.assign(g=["01", "1", "2", "3"] * 25), "similar levels", "'01' and '1'"),
-        (pd.concat([FRAME, FRAME[:3]]), "repeated rows", "3 of the 103 rows"),
-        (pd.concat([FRAME, FRAME]), "repeated rows", "100 of the 200 rows"),
-    ],
-)
-def test_cautions(frame, topic, says):
-    found = cautions(frame)
-    assert list(found) == [topic]
-    assert says in found[topic]
-    assert cautions(frame.assign(y=frame.y.to_numpy()[::-1])) == found
-
-
-@pytest.mark.parametrize(
-    "frame",
-    [
-        FRAME.assign(a=np.arange(100) % 10, b=np.arange(100) % 3 - 1, c=np.arange(100) % 30 + 70),
-        FRAME.assign(a=np.arange(100) % 2, b=np.arange(100) % 3, c=np.arange(100) % 2 * 9),
-        FRAME.assign(g=["stage III", "A-", "<5", "male", *["stage II", "A+", ">5", "female"] * 24]),
-    ],
-)
-def test_ordinary_data_raise_no_caution(frame):
-    assert cautions(frame) == {}
-
-
-def test_a_misspelt_level_in_a_condition_is_flagged():
-    assert "Did you mean 'low'" in cautions(FRAME, data={"where": "g != 'loww'"})["conditions"]
-
-
-def test_a_totals_row_is_refused_until_it_is_excluded():
-    total = pd.DataFrame([FRAME.drop(columns="g").sum().to_dict() | {"name": "Total"}])
-    frame, predictors = pd.concat([FRAME.assign(name="x"), total]), {"a": "linear"}
-    with pytest.raises(InputError, match="row 101: The row 'Total' sums up the others"):
-        cohort(frame, predictors=predictors)
-    assert len(cohort(frame, {"where": "`name` != 'Total'"}, predictors=predictors).response) == 100
-    assert "totals" in cautions(FRAME.assign(name=["x"] * 99 + ["Total"]))
 
 
 def test_a_file_of_resamples(tmp_path):
@@ -175,3 +126,117 @@ def test_a_missing_stratum_or_time_at_risk_is_not_a_missing_response(response, c
         (kind, 3, 295),
         ("missing_predictor", 4, 291),
     ]
+
+
+@pytest.mark.parametrize(
+    ("frame", "topic", "says"),
+    [
+        (FRAME.assign(a=[99, *np.arange(99) % 30 + 30]), "missing codes", "99 in a"),
+        (FRAME.assign(b=[9, *np.arange(99) % 4]), "missing codes", "9 in b"),
+        (FRAME.assign(b=np.arange(1901, 2001)), "identifier", "as identifiers do: b"),
+        (FRAME.assign(g=["01", "1", "2", "3"] * 25), "similar levels", "'01' and '1'"),
+        (FRAME.assign(g=["Austria"] * 5 + ["Australia"] * 95), "similar levels", "'Australia' and 'Austria'"),
+        (changed("g", {1: "other"}), "rare levels", "'other' in g"),
+        (pd.concat([FRAME, FRAME[:3]]), "repeated rows", "3 of the 103 rows"),
+        (pd.concat([FRAME, FRAME]), "repeated rows", "100 of the 200 rows"),
+    ],
+)
+def test_what_may_well_be_right_draws_a_caution(frame, topic, says):
+    raised = cautions(frame)
+    assert list(raised) == [topic]
+    assert says in raised[topic]
+    assert cautions(frame.assign(y=frame.y.to_numpy()[::-1])) == raised
+
+
+def test_a_row_repeated_with_its_identifier_is_refused_unless_rows_are_clustered():
+    frame = FRAME.assign(patient_id=np.arange(100))
+    frame = pd.concat([frame, frame[7:9]])
+    with pytest.raises(InputError, match=r"row 101: This row repeats an earlier one.*1 more"):
+        cohort(frame)
+    assert cautions(frame, data={"cluster": "patient_id"}) == {}
+
+
+NAMES = [f"{first}nna {last}arker" for first in "ABCDEFGHIJ" for last in "BCDFGHJKLMNPRST"]
+
+
+@pytest.mark.parametrize(("column", "visits"), [("who", 1), ("who", 2), ("who", 4), ("patient_name", 8)])
+@pytest.mark.parametrize("use", ["predictor", "auxiliary", "stratum"])
+def test_names_reach_no_model(column, visits, use):
+    frame = simulate(150 * visits).assign(**{column: NAMES * visits})
+    keys = {
+        "predictor": {"predictors": {column: "categorical"}},
+        "auxiliary": {"missing": {"method": "impute", "auxiliary": column}},
+        "stratum": {"response": {"column": "status", "type": "survival", "time": "time", "strata": column}},
+    }[use]
+    with pytest.raises(InputError, match=f"'{column}' has 150 levels") as error:
+        cohort(frame, **keys)
+    assert "arker" not in str(error.value)
+
+
+def test_a_numbered_identifier_is_refused_and_a_year_or_a_matched_set_is_not():
+    frame = simulate(100)[["a", "y", "status", "time"]]
+    with pytest.raises(InputError, match=r"'mrn'.*identifier"):
+        cohort(frame.assign(mrn=np.arange(100) * 7919), predictors={"mrn": "linear"})
+    with pytest.raises(InputError, match="'n' numbers the rows"):
+        cohort(frame.assign(n=np.arange(100)), predictors={"*": "linear"})
+    assert cautions(frame.assign(year=np.arange(1900, 2000)), predictors={"year": {"range": [1900, 2100]}}) == {}
+    matched = {"column": "status", "type": "survival", "time": "time", "strata": "pair"}
+    pairs = cohort(
+        frame.assign(pair=[f"P{n // 2:03}" for n in range(100)]), response=matched, predictors={"a": "linear"}
+    )
+    assert pairs.response.strata.nunique() == 50
+    centres = simulate(600).assign(centre=[f"{name} Hospital" for name in NAMES[:30]] * 20)
+    assert len(cohort(centres, predictors={"centre": "categorical"}).response) == 600
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["a1", "A1", "b2"], ["01", "1", "001"], ["1.1", "1.10", "2"], [f"1234567890123456{n}" for n in (7, 8, 9)]],
+)
+def test_distinct_clusters_and_folds_stay_apart(names):
+    frame = simulate(99).assign(site=names * 33)
+    rows = cohort(frame, {"cluster": "site"}, validation={"folds": "site", "bootstrap": 0})
+    assert np.bincount(rows.clusters).tolist() == np.bincount(rows.folds["site"]).tolist() == [33, 33, 33]
+
+
+def smokers(rows=200):
+    frame = simulate(rows).assign(smoker=["never", "former", "current", "current"] * (rows // 4))
+    return frame.assign(packs=frame.a.mask(frame.smoker == "never"), ever=(frame.smoker != "never") * 1.0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "says"),
+    [
+        ({"predictors": {"packs": "linear", "smoker": "categorical"}}, "smoker is 'never'"),
+        ({"predictors": {"packs": "linear", "ever": "linear"}}, "ever is '0'"),
+        (
+            {"predictors": {"packs": "linear", "daily": "linear"}, "data": {"derive": {"daily": "ever * a"}}},
+            "daily is '0'",
+        ),
+        ({"predictors": {"packs": "linear"}, "missing": {"method": "impute", "auxiliary": "smoker"}}, "'never'"),
+    ],
+)
+def test_a_predictor_that_does_not_apply_to_a_level_is_not_imputed(keys, says):
+    with pytest.raises(InputError, match=f"packs is missing in all 50 rows in which.*{says}"):
+        cohort(smokers(), **{"missing": "impute"} | keys)
+
+
+def test_each_way_to_settle_a_predictor_that_a_level_lacks():
+    forms = {"packs": "linear", "smoker": "categorical"}
+    derive = {"total": "if_else(smoker == 'never', 0, packs)"}
+    assert not cautions(smokers(), data={"derive": derive}, predictors={"total": "linear", "smoker": "categorical"})
+    unmeasured = {"method": "impute", "unmeasured": "packs"}
+    assert "from the other groups alone" in cautions(smokers(), predictors=forms, missing=unmeasured)["missing"]
+    assert "leaves that group out" in cautions(smokers(), predictors=forms, missing="complete_case")["missing"]
+
+
+def test_values_missing_at_random_seldom_pass_for_inapplicable():
+    random, refused = np.random.default_rng(0), 0
+    frame = simulate(80).assign(site=np.arange(80) % 16)
+    for _ in range(60):
+        try:
+            cohort(frame.assign(a=frame.a.mask(random.random(80) < 0.6)), missing="impute",
+                   predictors={"a": "linear", "site": "categorical"})  # fmt: skip
+        except InputError:
+            refused += 1
+    assert refused <= 1

@@ -25,7 +25,7 @@ def first_cell(column, value):
         ({}, SURVIVAL | {"horizons": [20, 5000]}, "5000 is beyond the longest follow-up"),
         ({}, SURVIVAL | {"horizons": 0.5}, "0.5 is before the first event"),
         ({}, SURVIVAL | {"time": "status"}, "'status' twice"),
-        ({}, SURVIVAL | {"strata": "y"}, "alone in its stratum"),
+        ({"y": range(120)}, SURVIVAL | {"strata": "y"}, "alone in its stratum"),
         ({"s": np.where(DATA.time < 30, "new", "old")}, SURVIVAL | {"strata": "s"}, "50 is beyond .* stratum 'new'"),
         (first_cell("yp", -2), "poisson", "negative count"),
         (first_cell("yp", 1.5), "poisson", "fractional count"),

@@ -34,6 +34,9 @@ class DataSteps:
         cohort = self.cohort.output
         self.row_flow = graph.add("row_flow", row_flow, side="wall", check=True)(cohort)
         self.predictors = graph.add("predictors", predictors, side="wall")(cohort)
+        self.codebook = graph.add("codebook", Cohort.codebook, side="wall")(
+            cohort, derive=self.spec.data.derive, confirmed=self.spec.data.confirmed
+        )
         self.outcome = graph.add("outcome", outcome)(cohort, response=self.spec.response)
         self.margin = graph.add("margin", margin, side="wall")(self.outcome.output)
         self.cautions = [graph.add("cautions:data", cautions, side="wall")(cohort)]
@@ -62,5 +65,5 @@ def outcome(cohort: Cohort, *, response: ResponseSpec) -> Outcome:
 
 def margin(outcome: Outcome) -> Outcome:
     """The response's values in sorted order, which says nothing of which row has which."""
-    order = np.lexsort([outcome.y] if outcome.time is None else [outcome.y, outcome.time])
+    order = np.lexsort([values for values in (outcome.y, outcome.time) if values is not None])
     return replace(outcome, offset=None, strata=None).take(order)

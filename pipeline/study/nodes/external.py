@@ -1,25 +1,64 @@
 """The models' validation on external tables."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-import pandas as pd
-
+from pipeline.data.codebook import Codebook
+from pipeline.data.cohort import Cohort
+from pipeline.data.gate import Response
+from pipeline.data.rows import Exclusion
+from pipeline.data.table import Table
+from pipeline.design.matrix import Design
 from pipeline.engine.dag import successes
-from pipeline.engine.serialise import plain
-from pipeline.errors import Caution
+from pipeline.errors import Caution, EstimationError
 from pipeline.models.families import family_of
-from pipeline.prediction.model_file import SavedModel
-from pipeline.prediction.predict import new_rows, typed_inputs
+from pipeline.models.outcome import Outcome
+from pipeline.prediction.model_file import SavedModel, SavedResponse
+from pipeline.prediction.predict import new_rows, require_transformable
 from pipeline.procedure.fits import Fits
+from pipeline.records import INLINE
 from pipeline.responses import kind_for
+from pipeline.spec.data import DataSpec
+from pipeline.spec.missing import MissingSpec
+from pipeline.spec.model_kinds import model_kind
 from pipeline.spec.response import ResponseSpec
-from pipeline.study.describe import characteristics
-from pipeline.study.external_rows import ExternalRows, coded_response, eligible_rows, external_rows
+from pipeline.steps.reduction import Reduction
+from pipeline.study.describe import GroupSummary, describe_rows
+from pipeline.study.external_rows import ExternalRows, admit_external, require_estimable, require_other_rows
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.study.nodes.model_files import ModelFileSteps
 from pipeline.study.nodes.plan import PlanSteps
 from pipeline.validation.external import validate_externally
+from pipeline.validation.results import ExternalPerformance
+
+
+@dataclass(frozen=True)
+class ExternalTable:
+    rows_read: int
+    rows_used: int
+    flow: tuple[Exclusion, ...]
+    case_mix: GroupSummary
+    clusters: int | None
+    imputed_rows: int
+    """Those that lack a predictor of some model."""
+
+
+@dataclass(frozen=True)
+class LinearPredictorShift:
+    """How the external rows' linear predictor differs from the study's. With several equations, it is the first."""
+
+    shift: float
+    """Of the mean."""
+    sd: float
+    study_sd: float
+
+
+@dataclass(frozen=True)
+class ExternalValidation:
+    """Of one model on one table."""
+
+    performance: ExternalPerformance = field(metadata=INLINE)
+    linear_predictor: LinearPredictorShift
 
 
 class ExternalSteps:
@@ -28,66 +67,175 @@ class ExternalSteps:
     def __init__(
         self, plan: PlanSteps, name: str, fits: Mapping[str, FitSteps], files: Mapping[str, ModelFileSteps]
     ) -> None:
-        graph, spec, table = plan.graph, plan.spec, plan.data.tables.external[name]
-        block, place = spec.validation.external[name], ("validation", "external", name)
+        graph, spec, data = plan.graph, plan.spec, plan.data
+        table, block, codebook = data.tables.external[name].output, spec.validation.external[name], data.codebook.output
         models = successes({model: steps.model for model, steps in files.items()})
-        checked = graph.add(f"check:external:{name}", eligible_rows, check=True)(
-            table.output,
-            plan.data.predictors.output,
-            block=block,
-            place=place,
-            response=spec.response,
-            study_derive=spec.data.derive,
-        )
-        rows = graph.add(f"external_rows:{name}", external_rows)(
-            checked.output, models, response=spec.response, may_drop=spec.missing is not None, cluster=block.cluster
+        response = graph.add(f"external_response:{name}", study_response)(
+            data.cohort.output, data.margin.output, response=spec.response
         ).output
-        self.result = graph.add(f"case_mix:{name}", case_mix, store=True)(rows, models, response=spec.response)
+        # Before any fit, only the columns of the models that keep all their terms are known to be needed.
+        designs = {
+            model: design
+            for model, design in plan.design.designs.items()
+            if not model_kind(spec.models, model).selects_terms
+        }
+        checked = graph.add(f"check:external:{name}", check_rows, check=True)(
+            table,
+            codebook,
+            response,
+            plan.reduction.chain.output,
+            successes(designs),
+            name=name,
+            block=block,
+            missing=spec.missing,
+        )
+        graph.add(f"check:overlap:{name}", check_overlap, check=True)(
+            checked.output,
+            table,
+            data.tables.study.output,
+            data.cohort.output,
+            derive=spec.data.derive,
+            response=spec.response,
+        )
+        self.checked_cautions = [
+            graph.add(f"cautions:check:external:{name}", check_cautions)(checked.output, response, name=name)
+        ]
+        """What `check` says, with no model fitted."""
+        rows = graph.add(f"external_rows:{name}", external_rows)(
+            table, codebook, response, models, name=name, block=block, missing=spec.missing
+        ).output
         self.performance = {
-            model: graph.add(f"external:{name}:{model}", performance, store=True)(
+            model: graph.add(f"external:{name}:{model}", validate, store=True)(
                 rows,
+                response,
                 steps.model.output,
                 fits[model].final.output,
-                column=spec.response.column,
                 thresholds=spec.validation.thresholds,
                 seed=spec.seed,
             )
             for model, steps in files.items()
         }
         """By model."""
-        self.cautions = [graph.add(f"cautions:external:{name}", cautions)(checked.output)]
+        self.result = graph.add(
+            f"case_mix:{name}", summarise, store=True, after=[self.performance[spec.primary_model]]
+        )(rows, models, response=spec.response)
+        self.cautions = [graph.add(f"cautions:external:{name}", cautions, store=True)(rows)]
+
+
+@dataclass(frozen=True)
+class StudyResponse:
+    """The study's response, as another table must have it."""
+
+    spec: ResponseSpec
+    codes: tuple[str, ...]
+    saved: SavedResponse
+
+    @property
+    def required(self) -> Response:
+        return Response(self.spec, kind_for(self.spec), self.codes)
+
+
+def study_response(cohort: Cohort, margin: Outcome, *, response: ResponseSpec) -> StudyResponse:
+    # Another table need not have every level, and is judged at the study's horizons even if those were defaults.
+    spec = response.model_copy(update={"levels": (), "horizons": margin.horizons})
+    return StudyResponse(spec, cohort.response_codes, SavedResponse.of(margin, response))
+
+
+def check_rows(
+    table: Table,
+    codebook: Codebook,
+    response: StudyResponse,
+    reduction: Reduction,
+    designs: Mapping[str, Design],
+    *,
+    name: str,
+    block: DataSpec,
+    missing: MissingSpec | None,
+) -> ExternalRows:
+    needed = reduction.inputs_of(
+        predictor for design in designs.values() for term in design.terms for predictor in term
+    )
+    complete = () if missing and missing.method == "impute" else needed
+    rows = admit_external(
+        table, codebook.requiring(needed), response.required, complete, name=name, block=block, missing=missing
+    )
+    kind_for(response.spec).setting(rows.table, response.saved)
+    for design in designs.values():
+        require_transformable(rows.table, rows.predictors, design)
+    return rows
+
+
+def check_overlap(
+    rows: ExternalRows, table: Table, study: Table, cohort: Cohort, *, derive: dict[str, str], response: ResponseSpec
+) -> None:
+    require_other_rows(rows, table, study, cohort, derive, response.outcome_columns)
+
+
+def check_cautions(rows: ExternalRows, response: StudyResponse, *, name: str) -> tuple[Caution, ...]:
+    try:
+        require_estimable(rows, response.spec)
+    except EstimationError as error:
+        (problem,) = error.problems
+        text = f"The models cannot be validated on the external table {name}. {problem.cause} {problem.fix}"
+        return (*rows.cautions, Caution("external", text))
+    return rows.cautions
+
+
+def external_rows(
+    table: Table,
+    codebook: Codebook,
+    response: StudyResponse,
+    models: Mapping[str, SavedModel],
+    *,
+    name: str,
+    block: DataSpec,
+    missing: MissingSpec | None,
+) -> ExternalRows:
+    needed = codebook.requiring(_required(models), (column for model in models.values() for column in model.inputs))
+    complete = dict.fromkeys(column for model in models.values() if not model.imputer for column in model.inputs)
+    rows = admit_external(table, needed, response.required, complete, name=name, block=block, missing=missing)
+    require_estimable(rows, response.spec)
+    return rows
+
+
+def _required(models: Mapping[str, SavedModel]) -> list[str]:
+    return [*dict.fromkeys(name for model in models.values() for name, held in model.inputs.items() if held.required)]
 
 
 def cautions(rows: ExternalRows) -> tuple[Caution, ...]:
     return rows.cautions
 
 
-def case_mix(rows: ExternalRows, models: Mapping[str, SavedModel], *, response: ResponseSpec) -> dict[str, Any]:
-    columns: dict[str, pd.Series] = {}
-    for model in models.values():
-        inputs = typed_inputs(rows.table, model)
-        columns |= {column: inputs[column] for column, known in model.inputs.items() if known.required}
-    described = characteristics(pd.DataFrame(columns), kind_for(response).described(rows.response, response), None)
-    found = {
-        "rows_read": rows.rows_read,
-        "rows_used": len(rows.table),
-        "flow": rows.flow,
-        "case_mix": described["overall"],
-    }
-    return plain(found)
-
-
-def performance(
-    rows: ExternalRows, model: SavedModel, final: Fits, *, column: str, thresholds: tuple[float, ...], seed: int
-) -> dict[str, Any]:
-    # The predictions are made before the response is joined to the rows, so imputation cannot see it.
-    new = new_rows(rows.table, model)
-    eta = (model.slopes @ new.design.T)[None]
-    time = {"time": rows.response["time"].to_numpy(float)} if "time" in rows.response else {}
-    family = family_of(
-        model.response.outcome(len(rows.table), y=coded_response(rows, model, column), **time, **new.setting)
+def summarise(rows: ExternalRows, models: Mapping[str, SavedModel], *, response: ResponseSpec) -> ExternalTable:
+    predictors = rows.predictors[_required(models)]
+    return ExternalTable(
+        rows.rows_read,
+        len(rows.table),
+        rows.flow,
+        describe_rows(predictors, kind_for(response).described(rows.response, response)),
+        None if rows.clusters is None else int(rows.clusters.max()) + 1,
+        int(predictors.isna().any(axis=1).sum()),
     )
-    found = validate_externally(family, model.baseline[None], eta, rows.clusters, thresholds, seed)
-    study = final.fitted_eta[0, 0]
-    moments = {"shift": eta[0, 0].mean() - study.mean(), "sd": eta[0, 0].std(), "study_sd": study.std()}
-    return plain(found) | plain({"linear_predictor": moments})
+
+
+def validate(
+    rows: ExternalRows,
+    response: StudyResponse,
+    model: SavedModel,
+    final: Fits,
+    *,
+    thresholds: tuple[float, ...],
+    seed: int,
+) -> ExternalValidation:
+    # The predictions are made before the response is joined to the rows, so imputation cannot see it.
+    new = new_rows(rows.table, rows.predictors, model)
+    eta = (model.slopes @ new.design.T)[None]
+    outcome = kind_for(response.spec).outcome(rows.response, response.spec)
+    family = family_of(
+        replace(outcome, family=model.response.family, strata_names=model.response.strata_names, **new.setting)
+    )
+    external, study = eta[0, 0], final.fitted_eta[0, 0]
+    return ExternalValidation(
+        validate_externally(family, model.baseline[None], eta, rows.clusters, thresholds, seed),
+        LinearPredictorShift(float(external.mean() - study.mean()), float(external.std()), float(study.std())),
+    )

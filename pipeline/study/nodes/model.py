@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from pipeline.data.predictors import Predictors
 from pipeline.diagnostics.results import Diagnostics
@@ -13,7 +12,7 @@ from pipeline.records import INLINE
 from pipeline.study.estimation import Estimation
 from pipeline.study.nodes.diagnostics import DiagnosticSteps
 from pipeline.study.nodes.effects import EffectSteps, ModelEffects
-from pipeline.study.nodes.external import ExternalSteps
+from pipeline.study.nodes.external import ExternalSteps, ExternalValidation
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.study.nodes.inference import InferenceSteps, ModelSummary
 from pipeline.study.nodes.model_files import ModelFileSteps
@@ -32,7 +31,7 @@ class ModelResult:
     diagnostics: Diagnostics = field(metadata=INLINE)
     performance: Performance = field(metadata=INLINE)
     stability: Stability | None
-    external: dict[str, dict[str, Any]] | None
+    external: dict[str, ExternalValidation] | None
     """By external table."""
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from pipeline.data.codebook import Codebook
 from pipeline.data.meanings import meanings_of
-from pipeline.data.predictors import Predictors
 from pipeline.inference.infer import Inference
 from pipeline.prediction.covariance import PredictionCovariance
 from pipeline.prediction.model_file import SavedModel, save
@@ -20,10 +20,9 @@ class ModelFileSteps:
         self.model = plan.graph.add(f"model:{name}", saved_model, store=True)(
             *inference.inferred,
             inference.covariance.output,
-            plan.data.predictors.output,
+            plan.data.codebook.output,
             name=name,
             response=plan.spec.response,
-            derive=data.derive,
             reading=meanings_of(data),
         )
         self.content = plan.graph.add(f"file:{name}", SavedModel.json_bytes, timed_as=self.model.name, store=True)(
@@ -36,11 +35,10 @@ def saved_model(
     final: Fits,
     inference: Inference,
     covariance: PredictionCovariance | None,
-    predictors: Predictors,
+    codebook: Codebook,
     *,
     name: str,
     response: ResponseSpec,
-    derive: dict[str, str],
     reading: dict[str, Any],
 ) -> SavedModel:
     return save(
@@ -48,9 +46,8 @@ def saved_model(
         final.only,
         inference,
         covariance,
-        predictors,
+        codebook,
         name=name,
         response=response,
-        derive=derive,
         reading=reading,
     )

@@ -1,0 +1,179 @@
+"""Values that look like codes for missing, or like typing slips. Each column is judged alone."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.data.notation import PLAIN, number_text
+
+Floats = NDArray[np.float64]
+
+_CODE = re.compile(r"-?(9+[789]|9+(\.9+)?|77+|88+)|-[178]")
+WORDS_FOR_MISSING = {
+    "na", "n/a", "n.a.", "n.a", "n\\a", "<na>", "nan", "nat", "null", "\\n", "missing", "not available", "no data",
+    "blank", ".", "..", "...", "?", "??", "-", "--", "---", "–", "—",
+}  # fmt: skip
+# In brackets, as in [Not Evaluated], these mark an empty cell. Without them they may be answers.
+_NON_ANSWERS = {
+    "unknown", "not known", "not applicable", "not evaluated", "not reported", "not recorded", "not stated",
+    "no answer", "refused", "don't know", "discrepancy", "pending",
+}  # fmt: skip
+_STATA_MISSING = re.compile(r"\.[a-z]")
+_GRADE = re.compile(r"[ivx]+[a-d]?")
+MAX_COMPARED_LEVELS = 100
+_RARE = 5
+"""A slip has at most one row for every this many of the level that was meant."""
+
+
+@dataclass(frozen=True)
+class Suspect:
+    value: str
+    certain: bool
+    """Whether a result that took it at face value would most likely be wrong. If not, it draws only a caution."""
+    meant: str | None = None
+    """The level that it seems to be a slip for. None if it seems to mean missing."""
+
+
+def suspect_codes(values: Floats, real: Collection[float] = (), *, censored: bool = False) -> list[Suspect]:
+    """Codes such as 999 or −9 at either end of a column, apart from its other values and from those known to be `real`.
+
+    A pile of rows at the top of a `censored` column is natural, and so is no evidence.
+    """
+    extremes = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if not any(_CODE.fullmatch(number_text(value)) for value in extremes):
+        return []
+    distinct, sizes = np.unique(values[np.isfinite(values)], return_counts=True)
+    rows = dict.fromkeys(real, 0) | dict(zip(distinct.tolist(), sizes.tolist(), strict=True))
+    others, codes = sorted(rows), []
+    for end, sign in (-1, 1), (0, -1):
+        while (
+            others and others[end] * sign > 0 and others[end] not in real and _CODE.fullmatch(number_text(others[end]))
+        ):
+            codes.append(others.pop(end))
+    suspects = []
+    # From the inside out, so that real values of 97 and 98 vouch for 99.
+    for code in sorted(codes, key=abs):
+        certain = None if len(others) < 2 else _is_certain_code(code, others, rows, censored=censored)
+        if certain is None:
+            others.insert(len(others) if code > 0 else 0, code)
+        else:
+            suspects.append(Suspect(number_text(code), certain))
+    return suspects
+
+
+def _is_certain_code(code: float, others: list[float], rows: Mapping[float, int], *, censored: bool) -> bool | None:
+    """True if it is repeated or absurd, False if it is one outlier, and None if it is not apart from the `others`."""
+    low, high = others[0], others[-1]
+    nearest = others[-10:] if code > 0 else others[:10]
+    gap, one_digit = max(code - high, low - code), abs(code) < 10
+    wrong_sign = code < 0 <= low and gap > 2
+    if gap > 0.5 * (high - low) + 1 or wrong_sign:
+        # The shorter a code, the more easily a real outlier falls on it.
+        absurd = gap > max(high - low, abs(low), abs(high)) * (3 if one_digit else 1.5 if 0 < code < 100 else 1)
+        return rows[code] > 1 or absurd or (wrong_sign and gap >= 9)
+    piled = rows[code] > max(2, *map(rows.__getitem__, nearest)) and gap > 3 * np.median(np.diff(nearest))
+    return True if piled and len(nearest) == 10 and not censored and not (one_digit and code > 0) else None
+
+
+def missing_words(texts: Collection[str]) -> list[str]:
+    """Those of a column's texts that stand for an empty cell, such as `n/a`, `.` or `[Not Available]`.
+
+    `NA` itself is never among them, since it only reaches a column's texts as a declared level or a value label.
+    """
+
+    def means_missing(text: str) -> bool:
+        word = text.lower().replace("_", " ")
+        bare = word.strip("[]()<> ")
+        if word in WORDS_FOR_MISSING or bare in WORDS_FOR_MISSING:
+            return True
+        return (bare != word and bare in _NON_ANSWERS) or bool(_STATA_MISSING.fullmatch(word))
+
+    words = [text for text in texts if text != "NA" and means_missing(text)]
+    # Beside + and ++, a dash is a grade.
+    signs = bool(words) and any(text.startswith("+") for text in texts)
+    return [word for word in words if word.strip("-–—") or not signs]
+
+
+def suspect_levels(sizes: Mapping[str, int]) -> list[Suspect]:
+    """From each level's rows."""
+    words = missing_words(sizes)
+    suspects = [Suspect(word, certain=True) for word in words]
+    numbers = np.array([*map(PLAIN.number, sizes)])
+    # Two rows of a level tell as much as any more.
+    suspects += suspect_codes(np.repeat(numbers, np.minimum([*sizes.values()], 2))) if sizes else []
+    if len(sizes) <= MAX_COMPARED_LEVELS:
+        suspects += _similar_levels({level: rows for level, rows in sizes.items() if rows and level not in words})
+    return suspects
+
+
+def _similar_levels(sizes: Mapping[str, int]) -> Iterator[Suspect]:
+    levels = sorted(sizes, key=lambda level: -sizes[level])
+    numbers = {level: PLAIN.number(level.rstrip(".")) for level in levels}
+    for common, other in combinations(levels, 2):
+        rare = _RARE * sizes[other] <= sizes[common]
+        if not (np.isnan(numbers[common]) and np.isnan(numbers[other])):
+            if numbers[common] == numbers[other]:
+                yield Suspect(other, rare, common)
+        elif _letters(common) == _letters(other):
+            # Levels that differ only in case have been declared, or are refused as they are read.
+            if common.casefold() != other.casefold():
+                yield Suspect(other, True, common)
+        elif rare and (is_slip(other, common) or _is_initial(other, common, levels)):
+            yield Suspect(other, True, common)
+        elif 2 * _RARE * sizes[other] <= sizes[common] and _resembles(other, common):
+            yield Suspect(other, False, common)
+
+
+def is_slip(typed: str, meant: str) -> bool:
+    """Whether they differ only in punctuation or accents, or by one letter dropped, added, changed or moved.
+
+    Real levels often differ in a digit, a grade, a first letter or a last one: typical and atypical, armA and armB.
+    """
+    a, b = _letters(typed), _letters(meant)
+    if a == b:
+        return True
+    start = _shared_start(a, b)
+    end = _shared_start(a[start:][::-1], b[start:][::-1])
+    ours, theirs = a[start : len(a) - end], b[start : len(b) - end]
+    if not (ours + theirs).isalpha() or not (ours + theirs).isascii() or _marks(typed, 2) != _marks(meant, 2):
+        return False
+    if len(ours) == 2:
+        return ours == theirs[::-1]
+    if len(ours) > 1 or len(theirs) > 1 or not start or max(len(a), len(b)) < 4:
+        return False
+    return not (ours and theirs) or (end > 0 and len(a) > 4)
+
+
+def _shared_start(a: str, b: str) -> int:
+    return next((index for index, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+
+
+def _is_initial(typed: str, meant: str, levels: Collection[str]) -> bool:
+    """As in M among male and female."""
+    if len(typed) != 1 or not typed.isascii() or meant.isupper() or _GRADE.fullmatch(meant.lower()):
+        return False
+    return [level for level in levels if level.lower().startswith(typed.lower()) and level != typed] == [meant]
+
+
+def _resembles(rare: str, common: str) -> bool:
+    a, b = _letters(rare)[:80], _letters(common)[:80]
+    if _marks(rare, 3) != _marks(common, 3) or a.endswith(b) or b.endswith(a):
+        return False
+    return sorted(a) == sorted(b) or SequenceMatcher(None, a, b).ratio() > 0.8
+
+
+def _marks(level: str, longest_word: int) -> list[str]:
+    """The digits, signs, grades and short words, which tell real levels apart."""
+    return re.findall(rf"\d+|\b{_GRADE.pattern}\b|\b\w{{1,{longest_word}}}\b|[-+<>=]", level.lower())
+
+
+def _letters(level: str) -> str:
+    """Without case, accents, spaces and the marks that join or end words."""
+    bare = "".join(char for char in unicodedata.normalize("NFKD", level) if not "\u0300" <= char <= "\u036f")
+    return re.sub(r"[\s_'’\"`]|(?<=[a-z])-(?=[a-z])|[.,;](?!\d)", "", bare.casefold())

@@ -1,0 +1,87 @@
+"""The models' performance on each external table."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from pipeline.report.characteristics import CharacteristicsTable, characteristics_table
+from pipeline.report.context import ReportContext, primary_first
+from pipeline.report.document import Table
+from pipeline.report.figures.calibration import calibration_figure, undrawn_targets
+from pipeline.report.figures.decision import decision_figure
+from pipeline.report.gallery import Plot
+from pipeline.report.numbers import interval
+from pipeline.study.nodes.external import ExternalTable, LinearPredictorShift
+from pipeline.study.results import NotEstimated, Results
+
+
+@dataclass(frozen=True)
+class TableValidation:
+    name: str
+    rows: ExternalTable
+    linear_predictor: LinearPredictorShift | None
+    """The primary model's; None if it has no terms."""
+    equations: int
+    metrics: Table
+    has_intercept: bool
+    has_slope: bool
+    calibration: Plot | None
+    uncalibrated: list[str]
+    """The predictions that the figure has no panel for."""
+    decision: Plot | None
+    undecided: list[str]
+    case_mix: CharacteristicsTable
+
+
+@dataclass(frozen=True)
+class ExternalSection:
+    tables: list[TableValidation]
+    not_estimated: list[NotEstimated]
+
+
+def build(report: ReportContext[Results]) -> ExternalSection | None:
+    results = report.results
+    tables = [_validation(report, name, rows) for name, rows in (results.external or {}).items()]
+    failed = [failure for failure in results.not_estimated or () if failure.part == "external"]
+    return ExternalSection(tables, failed) if tables or failed else None
+
+
+def _validation(report: ReportContext[Results], name: str, rows: ExternalTable) -> TableValidation:
+    labels, primary = report.labels, report.primary
+    by_model = {
+        model: result.external[name]
+        for model, result in primary_first(report).items()
+        if result.external and name in result.external
+    }
+    metrics = [
+        (model, metric, estimate)
+        for model, validation in by_model.items()
+        for metric, estimate in validation.performance.metrics.items()
+    ]
+    performance, has_terms = by_model[primary].performance, bool(report.results.models[primary].summary.terms)
+    calibration = Plot(
+        f"calibration-external-{primary}-{name}",
+        f"Calibration curve in {name}",
+        partial(calibration_figure, performance.calibration, labels),
+    )
+    decision = Plot(
+        f"decision-external-{primary}-{name}",
+        f"Decision curve in {name}",
+        partial(decision_figure, performance.decision, labels),
+    )
+    return TableValidation(
+        name,
+        rows,
+        by_model[primary].linear_predictor if has_terms else None,
+        len(report.value(report.steps.models[primary].file.model).slopes),
+        Table.of(
+            ["Model", "Metric", "Estimate (95% interval)"],
+            ([model, labels.metric(metric), interval(estimate)] for model, metric, estimate in metrics),
+        ),
+        any(metric == "intercept" for _, metric, _ in metrics),
+        any(metric == "slope" for _, metric, _ in metrics),
+        calibration if has_terms and performance.calibration else None,
+        undrawn_targets(performance.calibration, labels),
+        decision if performance.decision else None,
+        undrawn_targets(performance.decision, labels),
+        characteristics_table([("Study", report.results.characteristics.overall), (name, rows.case_mix)], labels),
+    )

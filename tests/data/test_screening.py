@@ -1,0 +1,198 @@
+"""Values that would give a wrong result in silence are refused, and their innocent look-alikes are not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline.data.read import frame_table
+from pipeline.data.totals import TotalsFinder
+from pipeline.errors import InputError
+from pipeline.spec.data import DataSpec
+from tests.data.test_cohort import FRAME, cautions, changed, cohort
+from tests.support import simulate
+
+ROWS = np.arange(100)
+
+
+def levels(*rare, common=("south", "north")):
+    return FRAME.assign(g=[*rare, *np.resize(common, 100 - len(rare))])
+
+
+@pytest.mark.parametrize(
+    ("frame", "column", "code"),
+    [
+        (changed("a", {1: 999}), "a", "999"),
+        (changed("a", {1: -9}), "a", "-9"),
+        (changed("a", {1: -1, 5: -1}), "a", "-1"),
+        (changed("a", {1: 9999.9}), "a", "9999.9"),
+        (changed("y", {1: -99}), "y", "-99"),
+        (FRAME.assign(a=[99, 99, *ROWS[2:] % 30 + 30]), "a", "99"),
+        (FRAME.assign(a=[*[99] * 8, *ROWS[8:] % 70 + 18]), "a", "99"),
+        (FRAME.assign(b=[9, 9, *ROWS[2:] % 5 + 1]), "b", "9"),
+        (FRAME.assign(b=[9, *ROWS[1:] % 2]), "b", "9"),
+        (FRAME.assign(g=[99, *ROWS[1:] % 3]), "g", "99"),
+        *((levels(word), "g", word) for word in ("n/a", "N/A", ".", "[Not Available]", "[Unknown]", "-", "NULL", ".a")),
+    ],
+)
+def test_a_code_for_missing_is_refused_until_it_is_settled_either_way(frame, column, code):
+    with pytest.raises(InputError, match="looks like a code for a missing value") as error:
+        cohort(frame)
+    assert f"column {column!r}: '{code}" in str(error.value)
+    assert "`data.na`" in str(error.value) and "If it is real" in str(error.value)
+    assert len(cohort(frame, {"na": code}, missing="complete_case").response) < 100
+    assert len(cohort(frame, {"confirmed": {column: code}}).response) == 100
+
+
+def test_a_range_or_levels_vouch_for_a_predictors_values():
+    frame = changed("a", {1: 999}, levels(*["n/a"] * 5))
+    assert not cautions(frame, predictors={"a": {"range": [0, 1000]}, "g": {"levels": ["south", "north", "n/a"]}})
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "keys"),
+    [
+        ("time", 9999, {"response": "survival"}),
+        ("at_risk", 999, {"response": "poisson"}),
+        ("yo", 99, {"response": "ordinal"}),
+        ("yc", "n/a", {"response": "categorical"}),
+        ("yc", "walk.", {"response": "categorical"}),
+        ("s", "?", {"response": {"column": "status", "type": "survival", "time": "time", "strata": "s"}}),
+        ("s", "n/a", {"data": {"cluster": "s"}}),
+        ("at_risk", -99, {"missing": {"method": "impute", "auxiliary": "at_risk"}}),
+        ("at_risk", 999, {"data": {"derive": {"z": "at_risk > 1"}}, "predictors": {"z": "linear"}}),
+        ("at_risk", 999, {"data": {"where": "at_risk > 1"}}),
+        ("s", "n/a", {"data": {"derive": {"z": "s == 'f'"}}, "predictors": {"z": "linear"}}),
+        ("yc", "wlak", {"data": {"derive": {"z": "yc == 'walk'"}}, "predictors": {"z": "linear"}}),
+        ("yc", "wlak", {"data": {"where": "yc == 'walk'"}}),
+    ],
+)
+def test_every_column_that_a_study_reads_is_screened(column, value, keys):
+    with pytest.raises(InputError, match=f"row 4, column '{column}'.*looks like"):
+        cohort(changed(column, {3: value}, simulate()), **keys)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"derive": {"z": "if_else(a == 999, 0, a)"}},
+        {"derive": {"z": "if_else(a > 200, 0, a)"}},
+        {"derive": {"z": "if_else(g == 'n/a', 0, a)"}},
+        {"derive": {"z": "a"}, "where": "a < 120"},
+        {"derive": {"z": "b"}, "where": "g == 'low'"},
+        {"derive": {"z": "if_else(b > 1, 999, b)", "unused": "a * 2"}},
+    ],
+)
+def test_a_code_that_the_expressions_provide_for_does_no_harm(data):
+    assert not cautions(changed("g", {3: "n/a"}, changed("a", {3: 999})), data=data, predictors={"z": "linear"})
+
+
+@pytest.mark.parametrize("slip", ["South.", "suoth", "soth", "sourth", "soith", "s outh", "söuth", "S"])
+def test_a_slip_for_a_common_level_is_refused(slip):
+    with pytest.raises(InputError, match=r"row 1, column 'g'.*slip for 'south'"):
+        cohort(levels(slip))
+    assert len(cohort(levels(slip), {"confirmed": {"g": slip}}).predictors.frame.g.cat.categories) == 3
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME.assign(a=ROWS % 10, b=ROWS % 3 - 1, c=ROWS % 30 + 70),
+        FRAME.assign(a=ROWS % 2, b=ROWS % 3, c=ROWS % 2 * 9),
+        FRAME.assign(a=np.resize([95, 96, 97, 98, 99, 99, 99], 100), b=ROWS % 7 * 11 + 11),
+        *(
+            levels(*[rare] * 5, common=[common])
+            for rare, common in [
+                ("stage III", "stage II"), ("A-", "A+"), ("<5", ">5"), ("male", "female"), ("unmarried", "married"),
+                ("atypical", "typical"), ("IIIa", "IIIb"), ("viii", "vii"), ("arm B", "arm A"), ("-", "+"),
+                ("none", "some"), ("unknown", "white"), ("total", "partial"), ("AB", "A"), ("east", "west"),
+                ("i", "ii"), ("T1b", "T1a"), ("がん", "かん"),
+            ]
+        ),
+    ],
+)  # fmt: skip
+def test_ordinary_data_pass_without_a_word(frame):
+    assert cautions(frame) == {}
+
+
+def test_random_measurements_are_not_taken_for_codes_or_totals():
+    random = np.random.default_rng(1)
+    for _ in range(60):
+        rows = int(random.integers(15, 200))
+        frame = pd.DataFrame(
+            {
+                "a": random.lognormal(3, 1.5, rows).round(),
+                "b": random.poisson(random.uniform(0.2, 5), rows),
+                "c": random.normal(0, 5, rows).round(),
+                "g": random.choice(["average", "total", "good"], rows),
+                "y": random.normal(70, 12, rows).round(),
+            }
+        )
+        assert len(cohort(frame).response) == rows
+
+
+@pytest.mark.parametrize("data", [{"where": "g != 'loww'"}, {"derive": {"c2": "g in ['mid', 'loww']"}}])
+def test_a_text_that_the_column_never_holds_is_refused(data):
+    predictors = dict.fromkeys(["a", *data.get("derive", ())], "linear")
+    with pytest.raises(InputError, match=r"never holds.\n  Did you mean 'low'"):
+        cohort(data=data, predictors=predictors)
+    assert len(cohort(data=data | {"confirmed": {"g": "loww"}}, predictors=predictors).response) == 100
+    assert cohort(data=data, predictors=predictors | {"g": {"levels": ["low", "mid", "top", "loww"]}})
+
+
+def test_a_comparison_with_missing_is_told_how_to_test_for_it():
+    with pytest.raises(InputError, match=r"is_missing\(g\)"):
+        cohort(data={"derive": {"z": "g == 'NA'"}}, predictors={"z": "linear"})
+
+
+NUMBERS = FRAME.drop(columns="g").abs()
+FORMS = {"a": "linear", "b": "linear"}
+
+
+def with_row(figures, at, label):
+    frame = NUMBERS.assign(name=[f"x{row % 4}" for row in ROWS])
+    return pd.concat([frame[:at], pd.DataFrame([figures.round(3).to_dict() | {"name": label}]), frame[at:]])
+
+
+@pytest.mark.parametrize("at", [0, 37, 100])
+@pytest.mark.parametrize("label", ["Total", "TOTAL (n=100)", "Gesamt:", None])
+def test_a_totals_row_is_refused_wherever_it_is(at, label):
+    with pytest.raises(InputError, match=f"row {at + 1}: .* sums up the others"):
+        cohort(with_row(NUMBERS.sum(), at, label), predictors=FORMS)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        with_row(NUMBERS.mean(), 50, "Mean"),
+        with_row(NUMBERS.mean(), 100, None),
+        with_row(NUMBERS[:20].sum(), 20, None),
+        with_row(NUMBERS[:3].sum(), 3, "North subtotal"),
+        with_row(NUMBERS.sum() * 1.1, 100, "Total"),
+        with_row(NUMBERS.sum()[["y"]], 100, None),
+        pd.concat([with_row(NUMBERS.sum(), 100, None), NUMBERS.std().to_frame().T]),
+    ],
+)
+def test_so_are_means_subtotals_and_stale_totals(frame):
+    with pytest.raises(InputError, match="sums up the others"):
+        cohort(frame, predictors=FORMS, missing="impute")
+
+
+def test_a_total_is_of_all_rows_and_is_harmless_once_excluded():
+    frame = with_row(NUMBERS.sum(), 100, "Total")
+    with pytest.raises(InputError, match="row 101: The row 'Total'"):
+        cohort(frame, {"where": "a > 50"}, predictors=FORMS)
+    assert len(cohort(frame, {"where": "`name` != 'Total'"}, predictors=FORMS).response) == 100
+    assert len(cohort(frame, {"confirmed": {"name": "Total"}}, predictors=FORMS).response) == 101
+    assert "totals" in cautions(FRAME.assign(name=["x"] * 99 + ["Total"]))
+
+
+def test_a_series_of_doublings_holds_no_total():
+    assert not cautions(FRAME[:30].assign(a=2.0 ** ROWS[:30], b=2.0 ** ROWS[:30] * 5), predictors=FORMS)
+
+
+@pytest.mark.parametrize("at", [0, 37, 100])
+def test_a_total_is_found_across_chunks(at):
+    table = frame_table(with_row(NUMBERS.sum(), at, None), DataSpec(path="-"))
+    finder = TotalsFinder(["a"], lambda *_: False, has_response=False)
+    lines = {row.line for rows in np.array_split(np.arange(101), 9) for row in finder.add(table.take(rows))}
+    assert lines == {at + 1}
