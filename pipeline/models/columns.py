@@ -144,6 +144,3 @@ class MemberColumn(Columns):
 
     def take(self, which: Ints) -> "MemberColumn":
         return MemberColumn(members(self.values, which))
-
-
-OwnColumn = MemberColumn

@@ -68,10 +68,10 @@ class Gradient:
         cls, predict: Callable[[Floats], Floats], slope: Callable[[], Floats], block: str, group: Ints | int = 0
     ) -> Self:
         """For a prediction that increases with the sum of the linear predictor and one baseline term."""
-        one = np.ones((1, 1))
+        unit = np.ones((1, 1))
         estimate = predict(np.zeros(1))
         return cls(
-            estimate=estimate, shifted=predict, response_slope=slope, eta=one, baseline=one, block=block, group=group
+            estimate=estimate, shifted=predict, response_slope=slope, eta=unit, baseline=unit, block=block, group=group
         )
 
     @classmethod

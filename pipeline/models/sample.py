@@ -32,7 +32,7 @@ def blocks(count: int, rows: int, most: int = MAX_BLOCK) -> list[range]:
 class Sample:
     """A block of resamples or folds over one shared set of rows. The whole table is a block of one.
 
-    A count means repeated rows, which under Efron ties is not the same as a case weight.
+    A count means repeated rows. It is not a case weight: see `Outcome.weights`.
     """
 
     counts: Floats

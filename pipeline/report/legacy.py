@@ -44,12 +44,6 @@ def _late(module: str, name: str, *first: Any) -> Callable[..., Any]:
     return lambda *rest: getattr(import_module(f"pipeline.report.{module}"), name)(*first, *rest)
 
 
-def _equation(run: Run) -> dict[str, Any]:
-    from pipeline.report.equation import equation
-
-    return equation(run.values[f"model:{run.spec.primary_model}"])
-
-
 def section_context(run: Run, labels: Labels, gallery: Gallery) -> dict[str, Any]:
     context = {
         "spec": plain(run.spec),
@@ -77,5 +71,4 @@ def section_context(run: Run, labels: Labels, gallery: Gallery) -> dict[str, Any
         "uses_imputed": wording.uses_imputed(run),
         "interactions": wording.interactions(run, labels),
         "predictor_shapes": _bound(wording.predictor_shapes, run, labels),
-        "equation": _bound(_equation, run),
     }

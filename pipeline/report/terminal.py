@@ -80,7 +80,7 @@ def _model_line(name: str, model: "ModelResult", labels: "Labels") -> str:
     corrected = model.performance.estimates("bootstrap").get(metric)
     cross_validated = model.performance.estimates("cross_validation").get(metric)
     estimates = {
-        "apparent": model.summary.fit.get(metric),
+        "apparent": model.summary.goodness.by_name().get(metric),
         "corrected": corrected.estimate if corrected else None,
         "cross-validated": cross_validated.estimate if cross_validated else None,
     }

@@ -6,9 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pipeline.models.arrays import Floats, row_dot
-from pipeline.models.columns import OwnColumn
+from pipeline.models.columns import MemberColumn
 from pipeline.models.concordance import Ranking
-from pipeline.models.families.firth import unpenalised
 from pipeline.models.family import Family
 from pipeline.models.solver import maximise
 
@@ -81,5 +80,5 @@ def intercept_shift(family: Family, baseline: Floats, eta: Floats, weights: Floa
     if (family.intercept_of >= 0).sum() > 1:
         return np.full(len(eta), np.nan)
     start, fixed = (baseline, np.ones((len(eta), 1, 1))), np.zeros((1, 1), bool)
-    solution = maximise(unpenalised(family), OwnColumn(eta), weights, start, fixed)
+    solution = maximise(family.unpenalised, MemberColumn(eta), weights, start, fixed)
     return np.where(solution.converged, solution.ancillary[:, 0] - baseline[:, 0], np.nan)

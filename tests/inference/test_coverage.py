@@ -56,8 +56,8 @@ def coverage(response, size, *, declared):
         uniform = special.ndtr((shared + random.normal(size=ROWS)) / np.sqrt(2))
         family = family_of(draw(regression.family.outcome, eta, uniform, random))
         sampling = submodel_sampling(replace(regression, family=family), np.ones(4, bool))
-        found = sampling.contrasts(np.eye(len(sampling.estimate))[-4:])
-        covered += [one.low < true < one.high for one, true in zip(found, SLOPES, strict=True)]
+        estimates = sampling.contrasts(np.eye(len(sampling.estimate))[-4:])
+        covered += [row.low < true < row.high for row, true in zip(estimates, SLOPES, strict=True)]
     return np.mean(covered)
 
 
@@ -82,8 +82,8 @@ def test_firths_profile_intervals_in_small_samples():
     for _ in range(REPEATS):
         outcome = draw(regression.family.outcome, matrix[:, 1:] @ SLOPES * 3, random.random(30), random)
         sampling = submodel_sampling(replace(regression, family=family_of(outcome)), np.ones(4, bool))
-        (found,) = Profile(sampling, np.ones(5, bool), matrix, outcome.y).contrasts(np.eye(5)[1:2])
-        covered.append(found.low < 3 * SLOPES[0] < found.high)
+        (estimate,) = Profile(sampling, np.ones(5, bool), matrix, family_of(outcome).profiled).contrasts(np.eye(5)[1:2])
+        covered.append(estimate.low < 3 * SLOPES[0] < estimate.high)
     assert 0.91 < np.mean(covered) < 0.99
 
 
@@ -92,9 +92,9 @@ def test_intervals_of_variance_inflation():
     design = regression_on(table(200, 1, random), "continuous").design
     correlations = np.array([[1, 0.9, 0.3, 0], [0.9, 1, 0.3, 0], [0.3, 0.3, 1, 0], [0, 0, 0, 1]])
     covered = [
-        found.vif.low <= true <= found.vif.high
+        estimate.vif.low <= true <= estimate.vif.high
         for matrix in random.multivariate_normal(np.zeros(4), correlations, (REPEATS, 200))
-        for found, true in zip(
+        for estimate, true in zip(
             variance_inflation(design, matrix, np.ones(4, bool), None).values(),
             np.diag(np.linalg.inv(correlations)),
             strict=True,

@@ -30,17 +30,17 @@ def profile(place, value, start):
 
 def test_a_two_by_two_table_gains_a_half_in_each_cell():
     frame = pd.DataFrame({"x": [0] * 10 + [1] * 5, "yb": [1] * 3 + [0] * 7 + [1] * 5})
-    found = model(frame, predictors={"x": "linear"}, **FIRTH)
-    intercept, slope = found["coefficients"].values()
+    result = model(frame, predictors={"x": "linear"}, **FIRTH)
+    intercept, slope = result["coefficients"].values()
     assert [intercept["estimate"], slope["estimate"]] == pytest.approx(np.log([3.5 / 7.5, 5.5 / 0.5 * 7.5 / 3.5]))
     risks = np.repeat([3.5 / 11, 5.5 / 6], [10, 5])
-    assert found["fit"]["loglik"] == pytest.approx(stats.bernoulli.logpmf(frame["yb"], risks).sum())
+    assert result["fit"]["loglik"] == pytest.approx(stats.bernoulli.logpmf(frame["yb"], risks).sum())
     assert intercept["se"] == pytest.approx((10 * risks[0] * (1 - risks[0])) ** -0.5)
 
 
 def test_intervals_and_p_values_lie_on_the_penalised_profile():
-    found = model(SEPARATED, **LINEAR, **FIRTH)
-    rows = list(found["coefficients"].values())
+    result = model(SEPARATED, **LINEAR, **FIRTH)
+    rows = list(result["coefficients"].values())
     best = optimize.minimize(penalised_deviance, np.zeros(3), method="BFGS")
     assert [row["estimate"] for row in rows] == pytest.approx(best.x, abs=1e-4)
     for place, row in enumerate(rows):
@@ -48,8 +48,8 @@ def test_intervals_and_p_values_lie_on_the_penalised_profile():
         assert [low, high] == pytest.approx([stats.chi2.ppf(0.95, 1)] * 2, abs=1e-5)
         assert row["p"] == pytest.approx(stats.chi2.sf(null, 1), rel=1e-4)
     for part in ("low", "high", "p"):
-        assert found["effects"]["rare"][part] == pytest.approx(rows[2][part], rel=1e-6)
-    assert found["tests"]["rare"]["p"] == pytest.approx(rows[2]["p"], rel=1e-6)
+        assert result["effects"]["rare"][part] == pytest.approx(rows[2][part], rel=1e-6)
+    assert result["tests"]["rare"]["p"] == pytest.approx(rows[2]["p"], rel=1e-6)
 
 
 def test_a_resample_is_the_fit_to_its_repeated_rows():
@@ -65,10 +65,10 @@ def test_a_resample_is_the_fit_to_its_repeated_rows():
 
 def test_an_aliased_column_changes_nothing():
     frame = SEPARATED.assign(twice=2 * SEPARATED["b"])
-    found = model(frame, predictors=LINEAR["predictors"] | {"twice": "linear"}, **FIRTH)
-    assert found["aliased"] == ["twice"]
+    result = model(frame, predictors=LINEAR["predictors"] | {"twice": "linear"}, **FIRTH)
+    assert result["aliased"] == ["twice"]
     for name, row in model(frame, **LINEAR, **FIRTH)["coefficients"].items():
-        assert found["coefficients"][name] == pytest.approx(row, rel=1e-5)
+        assert result["coefficients"][name] == pytest.approx(row, rel=1e-5)
 
 
 def test_estimates_at_a_lower_maximum_of_the_penalised_likelihood_are_refused():

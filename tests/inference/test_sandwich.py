@@ -25,15 +25,15 @@ FROM_R = [
 ]
 
 
-def errors(found):
-    return [row["se"] for row in found["coefficients"].values()]
+def errors(result):
+    return [row["se"] for row in result["coefficients"].values()]
 
 
 @pytest.mark.parametrize(("response", "expected"), FROM_R)
 def test_errors_agree_with_r(response, expected):
-    found = model(FRAME, response, **CLUSTERED)
-    assert errors(found)[-4:] == pytest.approx(expected, rel=1e-7)
-    assert (found["errors"], found["test_kind"]) == ("sandwich", "Wald")
+    result = model(FRAME, response, **CLUSTERED)
+    assert errors(result)[-4:] == pytest.approx(expected, rel=1e-7)
+    assert (result["errors"], result["test_kind"]) == ("sandwich", "Wald")
 
 
 def test_a_categorical_response_agrees_with_statsmodels():
@@ -46,11 +46,11 @@ def test_a_categorical_response_agrees_with_statsmodels():
 
 
 def test_type_two_wald_tests_leave_out_the_terms_above():
-    found = model(FRAME, "binary", **CLUSTERED, models={"m": {"terms": ["a", "b*g"]}})["tests"]
+    result = model(FRAME, "binary", **CLUSTERED, models={"m": {"terms": ["a", "b*g"]}})["tests"]
     robust = {"cov_type": "cluster", "cov_kwds": {"groups": FRAME["id"], "use_correction": False}, "disp": 0}
     for term, formula in (("g", "yb ~ a + b + g"), ("b:g", "yb ~ a + b * g")):
         table = smf.logit(formula, FRAME).fit(**robust).wald_test_terms(scalar=True).table
-        assert found[term]["statistic"] == pytest.approx(table.loc[term, "statistic"] * 49 / 50, rel=1e-6)
+        assert result[term]["statistic"] == pytest.approx(table.loc[term, "statistic"] * 49 / 50, rel=1e-6)
 
 
 @pytest.mark.parametrize("response", ["ordinal", "categorical", SURVIVAL | {"ties": "breslow"}])
@@ -60,5 +60,5 @@ def test_copying_rows_within_their_clusters_adds_no_precision(response):
 
 
 def test_too_few_clusters_give_no_test():
-    found = model(FRAME.assign(id=FRAME["id"] % 2), "continuous", **CLUSTERED)
-    assert list(found["tests"]) == ["a", "b"]
+    result = model(FRAME.assign(id=FRAME["id"] % 2), "continuous", **CLUSTERED)
+    assert list(result["tests"]) == ["a", "b"]

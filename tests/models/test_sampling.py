@@ -15,9 +15,9 @@ COVARIANCES = np.array([np.array([[0.04, 0.01], [0.01, 0.03]]) * (1 + i / 10) fo
 )
 def test_an_estimate_is_pooled_as_in_mice(complete_df, df, fmi):
     sampling = Sampling(ESTIMATES, COVARIANCES, complete_df)
-    found = sampling.contrasts(np.eye(2))[0]
-    assert (found.estimate, found.se**2, found.fmi) == pytest.approx((0.57, 0.0634, fmi))
-    assert (found.low, found.high) == pytest.approx(stats.t.interval(0.95, df, 0.57, 0.0634**0.5))
+    pooled = sampling.contrasts(np.eye(2))[0]
+    assert (pooled.estimate, pooled.se**2, pooled.fmi) == pytest.approx((0.57, 0.0634, fmi))
+    assert (pooled.low, pooled.high) == pytest.approx(stats.t.interval(0.95, df, 0.57, 0.0634**0.5))
     assert sampling.covariance[0, 0] == pytest.approx(0.0634)
 
 
@@ -42,9 +42,9 @@ def test_pooled_degrees_of_freedom_stay_under_those_of_complete_data(count, comp
 
 
 def test_imputations_that_agree_give_the_complete_data_answer():
-    one = Sampling(ESTIMATES[:1], COVARIANCES[:1], np.inf)
+    single = Sampling(ESTIMATES[:1], COVARIANCES[:1], np.inf)
     many = Sampling(ESTIMATES[[0] * 4], COVARIANCES[[0] * 4], np.inf)
-    single, pooled = one.contrasts(np.eye(2))[1], many.contrasts(np.eye(2))[1]
+    single, pooled = single.contrasts(np.eye(2))[1], many.contrasts(np.eye(2))[1]
     assert (pooled.low, pooled.p, pooled.fmi) == pytest.approx((single.low, single.p, 0), abs=1e-9)
     assert single.fmi is None
-    assert many.test(np.arange(2)).p == pytest.approx(one.test(np.arange(2)).p)
+    assert many.test(np.arange(2)).p == pytest.approx(single.test(np.arange(2)).p)

@@ -24,8 +24,8 @@ def test_a_small_group_of_events_among_rare_ones_is_separation_however_long_the_
     # Newton's first step for the group is about 1 / risk, which can land where the likelihood is flat.
     others = np.arange(10, 2000, 7.0)
     counts = np.column_stack([np.full(len(others), 2), np.full(len(others), 30), 3 * others])
-    found = solve(Outcome("binomial", np.array([1.0, 1, 0])), [1, 0, 0], counts)
-    assert (found.status == Status.DIVERGED).all()
+    solution = solve(Outcome("binomial", np.array([1.0, 1, 0])), [1, 0, 0], counts)
+    assert (solution.status == Status.DIVERGED).all()
 
 
 def test_resamples_diverge_exactly_when_a_linear_programme_can_separate_them():
@@ -69,9 +69,9 @@ def test_a_predictor_that_orders_the_deaths_is_named():
 def test_an_outlier_that_the_model_predicts_changes_nothing(family):
     y, time, x = DATA.yb.to_numpy(float), DATA.time.to_numpy(), DATA.b.to_numpy()
     without = solve(Outcome(family, y, time), x)
-    found = solve(Outcome(family, np.append(y, 0), np.append(time, 30)), np.append(x, 9999))
-    assert found.converged.all()
-    assert found.slopes == pytest.approx(without.slopes)
+    solution = solve(Outcome(family, np.append(y, 0), np.append(time, 30)), np.append(x, 9999))
+    assert solution.converged.all()
+    assert solution.slopes == pytest.approx(without.slopes)
 
 
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
@@ -88,25 +88,25 @@ def test_the_unit_of_time_at_risk_moves_only_the_intercept(family, shift):
 def test_counts_in_the_billions_converge(family):
     random, x = np.random.default_rng(0), DATA.b.to_numpy()
     y = random.poisson(np.exp(21 + 0.3 * x) * (1 if family == "poisson" else random.gamma(50, 1 / 50, len(x))))
-    found = solve(Outcome(family, y.astype(float)), x, random.poisson(1, (40, len(x))).astype(float))
-    assert found.converged.all()
-    assert found.slopes.mean() == pytest.approx(0.3, abs=0.03)
+    solution = solve(Outcome(family, y.astype(float)), x, random.poisson(1, (40, len(x))).astype(float))
+    assert solution.converged.all()
+    assert solution.slopes.mean() == pytest.approx(0.3, abs=0.03)
 
 
 def test_a_response_far_from_zero_keeps_its_slope():
     y = DATA.y.to_numpy() + 1e12
-    found = solve(Outcome("gaussian", y), DATA.b)
-    assert found.converged.all()
-    assert found.slopes.item() == pytest.approx(np.polyfit(DATA.b, y - 1e12, 1)[0], rel=1e-9)
+    solution = solve(Outcome("gaussian", y), DATA.b)
+    assert solution.converged.all()
+    assert solution.slopes.item() == pytest.approx(np.polyfit(DATA.b, y - 1e12, 1)[0], rel=1e-9)
 
 
 def test_an_extreme_start_does_not_make_a_column_look_aliased():
     outcome = Outcome("binomial", DATA.yb.to_numpy(float))
     x = np.column_stack([DATA.b, DATA.g == "top"]).astype(float)
     start = np.zeros((1, 1)), np.array([[[0, 80.0]]])
-    found = maximise(family_of(outcome), SharedColumns(x - [0, 1e-3]), np.ones((1, len(x))), start)
-    assert found.converged.all()
-    assert found.slopes == pytest.approx(solve(outcome, x).slopes)
+    solution = maximise(family_of(outcome), SharedColumns(x - [0, 1e-3]), np.ones((1, len(x))), start)
+    assert solution.converged.all()
+    assert solution.slopes == pytest.approx(solve(outcome, x).slopes)
 
 
 @pytest.mark.parametrize("response", ["survival", "ordinal"])
@@ -115,5 +115,5 @@ def test_the_shortcuts_for_long_tables_change_no_estimate(response, monkeypatch)
     plain = model(frame, response)["coefficients"]
     monkeypatch.setattr("pipeline.procedure.likelihood._PILOT_ROWS", 1000)
     monkeypatch.setattr("pipeline.models.columns._MAX_COPIED_CELLS", 1000)
-    for name, found in model(frame, response)["coefficients"].items():
-        assert found == pytest.approx(plain[name])
+    for name, row in model(frame, response)["coefficients"].items():
+        assert row == pytest.approx(plain[name])

@@ -109,7 +109,3 @@ class FirthOnConstant(Firth):
     @property
     def ancillary_names(self) -> tuple[str, ...]:
         return ()
-
-
-def unpenalised(family: Family) -> Family:
-    return family.unpenalised

@@ -54,7 +54,8 @@ class Gaussian(SingleEquation):
         mean = self.expected(baseline, eta)[:, 0]
         match self.outcome.transform:
             case "log":
-                return {"predicted": np.exp(mean)}
+                with np.errstate(over="ignore"):
+                    return {"predicted": np.exp(mean)}
             case "sqrt":
                 return {"predicted": np.maximum(mean, 0) ** 2}
         return {"predicted": mean}

@@ -42,10 +42,6 @@ class ModelSummary:
     """The coefficients with the classical errors that ignore a search. They stay out of the report."""
     goodness: GoodnessOfFit = field(metadata=published_as("fit"))
 
-    @property
-    def fit(self) -> dict[str, float]:
-        return self.goodness.by_name()
-
 
 class InferenceSteps:
     def __init__(self, fit: FitSteps) -> None:
