@@ -123,6 +123,17 @@ def estimate_effects(
     return [effect for effects in by_equation.values() for effect in effects]
 
 
+def given_constants(effects: Iterable[Effect], constant: Mapping[str, Value], main: Iterable[Effect]) -> list[Effect]:
+    """A subset's effects as the `main` analysis states them: in rows where a modifier is constant, given its value."""
+    modifiers = {(effect.predictor, name) for effect in main for name in effect.given or ()}
+
+    def stated(effect: Effect) -> Effect:
+        held = {name: value for name, value in constant.items() if (effect.predictor, name) in modifiers}
+        return replace(effect, given=(effect.given or {}) | held) if held else effect
+
+    return list(map(stated, effects))
+
+
 def by_predictor(effects: Iterable[Effect], predictors: Iterable[str]) -> list[Effect]:
     """Sorted by equation, and within one by predictor."""
     effects = list(effects)

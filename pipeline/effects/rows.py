@@ -40,12 +40,16 @@ def given_text(given: Mapping[str, Value]) -> str:
     return ", ".join(f"{name}={at}" if isinstance(at, str) else f"{name}={at:.12g}" for name, at in given.items())
 
 
-def extrapolated(contrasts: Sequence[Contrast], frame: pd.DataFrame) -> list[str]:
-    """The numeric predictors that some contrast sets beyond their range in these rows."""
+def extrapolated(contrasts: Sequence[Contrast], design: Design, frame: pd.DataFrame) -> list[str]:
+    """The numeric predictors that some contrast sets beyond their range in these rows.
+
+    The ends of a straight line's contrast do not count: they only scale its slope.
+    """
     values = defaultdict(list)
     for contrast in contrasts:
-        ends = [(contrast.predictor, contrast.start), (contrast.predictor, contrast.end)]
-        for name, value in (*ends, *contrast.given.items()):
+        encoding = design.encodings[contrast.predictor]
+        ends = (contrast.start, contrast.end) if encoding.df > 1 or encoding.transform else ()
+        for name, value in (*((contrast.predictor, end) for end in ends), *contrast.given.items()):
             if not isinstance(value, str):
                 values[name].append(value)
     columns = by_name(frame)

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from pipeline.effects.exposure import ExposureEffect
+from pipeline.effects.contrasts import Effect
 from pipeline.errors import Caution
 
-# These say that the variant's own numbers may be wrong, whatever the main analysis has already raised.
+# Topics which say that the variant's numbers may be wrong, whatever the main analysis has already raised.
 _NEVER_IMPLIED = {"eligibility", "sheets", "validation", "several maxima", "effect", "totals"}
 # The table of variants gives their performance and their budgets.
-_TABULATED = {"performance", "stability", "budget"}
+_TABULATED = {"performance", "stability", "budget", "minimum sample size"}
+# A complete-case variant loses rows on purpose.
+_ALWAYS_EXPECTED = {"lost rows"}
 
 
 def new_cautions(variant: Sequence[Caution], main: Sequence[Caution]) -> list[Caution]:
@@ -18,17 +20,16 @@ def new_cautions(variant: Sequence[Caution], main: Sequence[Caution]) -> list[Ca
 
 def unforeseen(variant: Sequence[Caution], main: Sequence[Caution]) -> list[Caution]:
     """Those of its new cautions that a reader of the main analysis's would not expect."""
-    expected = {caution.topic for caution in main} - _NEVER_IMPLIED
+    expected = {caution.topic for caution in main} - _NEVER_IMPLIED | _ALWAYS_EXPECTED
     return [caution for caution in new_cautions(variant, main) if caution.topic not in expected]
 
 
-def reversed_exposures(variant: Sequence[ExposureEffect], main: Sequence[ExposureEffect]) -> list[str]:
-    """The exposures whose effect is clear of zero in the main analysis, and has the other sign in the variant."""
-    exposures = [
-        ours.predictor
-        for ours in (row.adjusted for row in main)
-        if ours.low is not None and ours.high is not None and ours.low * ours.high > 0
-        for theirs in (row.adjusted for row in variant)
-        if (theirs.contrast, theirs.equation) == (ours.contrast, ours.equation) and theirs.estimate * ours.estimate < 0
-    ]
-    return list(dict.fromkeys(exposures))
+def reversed_effects(variant: Sequence[Effect], main: Sequence[Effect]) -> list[str]:
+    """The predictors whose effect is clear of zero in the main analysis, and has the other sign in the variant."""
+    clear = {
+        (effect.contrast, effect.equation): effect.estimate
+        for effect in main
+        if effect.low is not None and effect.high is not None and effect.low * effect.high > 0
+    }
+    opposite = (effect for effect in variant if effect.estimate * clear.get((effect.contrast, effect.equation), 0) < 0)
+    return list(dict.fromkeys(effect.predictor for effect in opposite))

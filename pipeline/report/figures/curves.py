@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pipeline.effects.curves import Curve
-from pipeline.report.figures.style import GREY, WIDTH, line_style, panels, wrap
+from pipeline.report.figures.style import GREY, WIDTH, line_style, panels, text_width, wrap
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import value
 
@@ -66,7 +66,7 @@ def _draw(axes: Axes, curve: Curve, labels: Labels, characters: int) -> None:
     if discrete:
         ticks = range(0, len(curve.grid), -(-len(curve.grid) // MAX_LEVEL_NAMES))
         names, room = [value(curve.grid[tick]) for tick in ticks], characters // len(ticks)
-        if max(len(word) for name in names for word in name.split()) <= room:
+        if max(text_width(word) for name in names for word in name.split()) <= room:
             axes.set_xticks(ticks, [wrap(name, room, 3) for name in names])
         else:
             axes.set_xticks(ticks, [wrap(name, 18, 1) for name in names], rotation=35, ha="right")

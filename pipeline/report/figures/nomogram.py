@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from pipeline.effects.nomogram import Nomogram
 from pipeline.effects.settings import Value
 from pipeline.models.arrays import Floats
-from pipeline.report.figures.style import BLUE, canvas, wrap
+from pipeline.report.figures.style import BLUE, canvas, text_width, wrap
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import value
 
@@ -77,7 +77,7 @@ def _draw(rulers: list[Ruler]) -> Figure:
         segments: list[list[tuple[float, float]]] = [[(ruler.ends[0], row), (ruler.ends[1], row)]]
         taken_to = {-1: -np.inf, 1: -np.inf}
         for place, text in sorted(ruler.ticks):
-            half = _CHARACTER * len(text) / 2 + 0.4
+            half = _CHARACTER * text_width(text) / 2 + 0.4
             # A label goes above its ruler, or below if that is taken, or is left out.
             if side := next((side for side in taken_to if place - half > taken_to[side]), None):
                 taken_to[side] = place + half

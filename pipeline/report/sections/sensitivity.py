@@ -1,18 +1,19 @@
 """The main analysis beside its variants."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from pipeline.effects.contrasts import Effect
+from pipeline.effects.contrasts import Effect, given_constants
 from pipeline.report.context import ReportContext
 from pipeline.report.contrasts import Excerpt, Scale, aligned, findings, main_scale, scale_of
 from pipeline.report.document import Cell, Table
 from pipeline.report.figures.effects import MAX_ROWS, ForestRow, forest_plot
 from pipeline.report.gallery import Plot
+from pipeline.report.listing import written_keys
 from pipeline.report.numbers import MISSING, effect, interval, num
-from pipeline.report.wording import variant_changes
 from pipeline.responses import kind_for
+from pipeline.spec.base import level_text
 from pipeline.spec.response import ResponseSpec
 from pipeline.study.budget import Budget
 from pipeline.study.nodes.sensitivity import VariantBudget, VariantResult
@@ -52,6 +53,7 @@ class VariantForest:
 @dataclass(frozen=True)
 class SensitivitySection:
     variants: Table
+    several_models: bool
     not_estimated: list[NotEstimated]
     notes: list[VariantNotes]
     scale: Scale
@@ -64,12 +66,15 @@ def build(report: ReportContext[Results]) -> SensitivitySection | None:
     if not report.spec.sensitivity:
         return None
     variants, main = report.results.sensitivity or {}, findings(report, report.results.models[report.primary].effects)
-    effects = {name: _on_mains_rows(findings(report, v.effects), v, main) for name, v in variants.items()}
-    effects = {_MAIN: main} | effects
+    effects = {_MAIN: main} | {
+        name: given_constants(findings(report, variant.effects), variant.constant or {}, main)
+        for name, variant in variants.items()
+    }
     scales = {_MAIN: main_scale(report)} | {name: _scale(report, name, variant) for name, variant in variants.items()}
     notes = (_notes(report, name, variant) for name, variant in variants.items())
     return SensitivitySection(
         variants=_summary(report, variants),
+        several_models=len(report.spec.models) > 1,
         not_estimated=[entry for entry in report.results.not_estimated or () if entry.part == "sensitivity"],
         notes=[note for note in notes if note.constant or note.extrapolated or note.cautions],
         scale=scales[_MAIN],
@@ -94,17 +99,14 @@ def _scale(report: ReportContext[Results], name: str, variant: VariantResult) ->
     return scale_of(variant.effects, response, label)
 
 
-def _on_mains_rows(effects: list[Effect], variant: VariantResult, main: list[Effect]) -> list[Effect]:
-    """An effect in a subset at one value of a modifier is the effect given that value, and goes in its row."""
-    modifiers = {(effect.predictor, name) for effect in main for name in effect.given or ()}
-
-    def given(effect: Effect) -> Effect:
-        held = {
-            name: value for name, value in (variant.constant or {}).items() if (effect.predictor, name) in modifiers
-        }
-        return replace(effect, given=(effect.given or {}) | held) if held else effect
-
-    return list(map(given, effects))
+def _changes(settings: Mapping[str, object], prefix: str = "") -> Iterator[str]:
+    """As in "data.where: age > 18"."""
+    for key, setting in settings.items():
+        if isinstance(setting, Mapping) and setting:
+            yield from _changes(setting, f"{prefix}{key}.")
+        else:
+            written = setting if isinstance(setting, list) else [setting] if setting not in (None, {}) else []
+            yield f"{prefix}{key}: {', '.join(str(level_text(item)) for item in written) or 'none'}"
 
 
 def _summary(report: ReportContext[Results], variants: Mapping[str, VariantResult]) -> Table:
@@ -125,11 +127,12 @@ def _summary(report: ReportContext[Results], variants: Mapping[str, VariantResul
     figures = performance(report.spec.response, main.performance, main.summary.goodness.by_name())
     rows: list[list[Cell]] = [[_title(_MAIN), "", num(results.data.rows_used), spent(results.budget), *figures]]
     for name in report.spec.sensitivity:
-        cells = [MISSING] * (2 + predicts)
+        cells = [MISSING] * (len(rows[0]) - 2)
         if variant := variants.get(name):
             figures = performance(_response(report, name), variant.performance, variant.goodness.by_name())
             cells = [num(variant.data.rows_used), spent(variant.budget), *figures]
-        rows.append([name if variant else f"{name} (not estimated)", variant_changes(report.spec, name), *cells])
+        changes = "; ".join(_changes(written_keys(report.spec.sensitivity[name])))
+        rows.append([name if variant else f"{name} (not estimated)", changes, *cells])
     return Table.of(["Analysis", "Changes", "Rows", "Parameters", *(["Performance"] if predicts else [])], rows)
 
 

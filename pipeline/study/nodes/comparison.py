@@ -107,8 +107,9 @@ def criteria(
             same_as[name] = original
         else:
             distinct.append(name)
-    by_aic = _support({name: summary.goodness.aic for name, summary in summaries.items()}, distinct)
-    by_bic = _support({name: summary.goodness.bic for name, summary in summaries.items()}, distinct)
+    fits = {name: summaries[same_as.get(name, name)].goodness for name in summaries}
+    by_aic = _support({name: fit.aic for name, fit in fits.items()}, distinct)
+    by_bic = _support({name: fit.bic for name, fit in fits.items()}, distinct)
     return {name: Criteria(*by_aic[name], *by_bic[name], same_as.get(name)) for name in summaries}
 
 

@@ -7,25 +7,28 @@ from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
 from pipeline.effects.contrasts import modifiers_of
 from pipeline.effects.exposure import ExposureEffect, exposure_effects
+from pipeline.effects.rows import extrapolated
 from pipeline.effects.settings import Settings
 from pipeline.engine.dag import optional, outputs
 from pipeline.errors import Caution, EstimationError, InputError, listing
 from pipeline.inference.infer import Inference
-from pipeline.procedure.fits import Fits
+from pipeline.procedure.fits import Fit, Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.records import UNPUBLISHED
 from pipeline.study.nodes.effects import EffectSteps, ModelEffects
 from pipeline.study.nodes.validation import ValidationSteps
 from pipeline.validation.bootstrap import Replicates
 from pipeline.validation.stability import TrackedEstimates
-from pipeline.validation.variability import effect_intervals
+from pipeline.validation.variability import contrast_intervals
 
 
 @dataclass(frozen=True)
 class ExposureResult:
     adjusted_for: list[str]
     effects: list[ExposureEffect]
-    cautions: tuple[Caution, ...] = field(metadata=UNPUBLISHED)
+    ignored_roles: list[Caution] = field(metadata=UNPUBLISHED)
+    """Of the confounders and modifiers that the model does not treat as such."""
+    extrapolated: list[str] = field(metadata=UNPUBLISHED)
 
 
 class ExposureSteps:
@@ -45,11 +48,15 @@ class ExposureSteps:
         self.cautions = [graph.add("cautions:exposure", cautions)(self.result.output, effects.effects.output)]
 
 
-def cautions(result: ExposureResult, effects: ModelEffects) -> tuple[Caution, ...]:
-    exposures = {row.adjusted.predictor for row in result.effects}
-    lacking = [contrast.conditional_key for contrast in effects.inestimable if contrast.predictor in exposures]
-    text = f"These rows cannot estimate the exposure's effect for {listing(map(repr, lacking), 4)}."
-    return (*result.cautions, Caution("effect", text)) if lacking else result.cautions
+def cautions(result: ExposureResult, effects: ModelEffects) -> list[Caution]:
+    exposures, texts = {row.adjusted.predictor for row in result.effects}, []
+    if lacking := [
+        repr(contrast.conditional_key) for contrast in effects.inestimable if contrast.predictor in exposures
+    ]:
+        texts.append(f"The analysed rows cannot estimate the exposure's effect for {listing(lacking, 4)}.")
+    if beyond := listing(result.extrapolated):
+        texts.append(f"The exposure's effect is an extrapolation: it sets {beyond} beyond the analysed rows.")
+    return [*result.ignored_roles, *(Caution("effect", text) for text in texts)]
 
 
 def _with_role(predictors: Predictors, *roles: str) -> list[str]:
@@ -79,35 +86,34 @@ def exposure(
     fit, exposures = final.only, _with_role(predictors, "exposure")
     regression = procedure.regression_of(fit)
     rows = [row for name in exposures for row in exposure_effects(regression, fit, inference, settings, name)]
-    if lost := [name for name in exposures if not any(row.adjusted.predictor == name for row in rows)]:
-        cause = f"The effect of {lost[0]!r} cannot be estimated: in these rows it is a combination of other terms."
-        raise EstimationError.at(("predictors", lost[0]), cause, "Remove the predictors that duplicate the exposure.")
+    if inestimable := [name for name in exposures if not any(row.adjusted.predictor == name for row in rows)]:
+        name = inestimable[0]
+        cause = f"The effect of {name!r} cannot be estimated: in these rows it is a combination of other terms."
+        raise EstimationError.at(("predictors", name), cause, "Remove the predictors that duplicate the exposure.")
+    adjusted = [row.adjusted for row in rows]
     if replicates and replicates.attempts.trusted:
-        rows = _with_intervals(rows, TrackedEstimates(procedure.family, final), replicates, predictors)
-    modelled = {modifier for name in exposures for modifier in modifiers_of(fit).get(name, ())}
-    cautions = [
-        Caution(
-            "effect",
-            f"The model has no interaction of {name} with the exposure, so it assumes one effect throughout.",
-        )
+        # Classical intervals do not hold here, so they come from the bootstrap that repeats the procedure.
+        tracked, effects = TrackedEstimates(procedure.family, final), {e.conditional_key: e for e in adjusted}
+        intervals = contrast_intervals(tracked, replicates.traces, effects, settings.typical, predictors.frame)
+        bounded = effects | {key: effects[key].within(*ends) for key, ends in intervals.items()}
+        rows = [replace(row, adjusted=bounded[row.adjusted.conditional_key]) for row in rows]
+    return ExposureResult(
+        adjusted_for=[name for name in fit.predictors if name not in exposures],
+        effects=rows,
+        ignored_roles=[Caution("effect", text) for text in _ignored_roles(fit, predictors)],
+        extrapolated=extrapolated([effect.contrast for effect in adjusted], fit.design, predictors.frame),
+    )
+
+
+def _ignored_roles(fit: Fit, predictors: Predictors) -> list[str]:
+    modifiers = modifiers_of(fit)
+    modelled = {modifier for name in _with_role(predictors, "exposure") for modifier in modifiers.get(name, ())}
+    return [
+        f"The model has no interaction of {name} with the exposure, so it assumes one effect throughout."
         for name in _with_role(predictors, "modifier")
         if name not in modelled
     ] + [
-        Caution("effect", f"The confounder {name} is not in the primary model, so the effect is not adjusted for it.")
+        f"The confounder {name} is not in the primary model, so the effect is not adjusted for it."
         for name in _with_role(predictors, "confounder")
         if name not in fit.predictors
-    ]
-    adjusted_for = [name for name in fit.predictors if name not in exposures]
-    return ExposureResult(adjusted_for, rows, tuple(cautions))
-
-
-def _with_intervals(
-    rows: list[ExposureEffect], tracked: TrackedEstimates, replicates: Replicates, predictors: Predictors
-) -> list[ExposureEffect]:
-    """From the bootstrap that repeats the procedure, where classical intervals do not hold."""
-    effects = {str(place): (row.adjusted, row.adjusted.given or {}) for place, row in enumerate(rows)}
-    intervals = effect_intervals(tracked, replicates.traces, effects, predictors.frame)
-    return [
-        replace(row, adjusted=row.adjusted.within(*intervals[key])) if key in intervals else row
-        for key, row in zip(effects, rows, strict=True)
     ]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline.data.predictors import Predictors
 from pipeline.data.table import Table
+from pipeline.effects.contrasts import given_constants
 from pipeline.effects.rows import extrapolated
 from pipeline.effects.settings import Value
 from pipeline.engine.dag import concatenated
@@ -24,7 +25,7 @@ from pipeline.study.nodes.analysis import AnalysisSteps
 from pipeline.study.nodes.data import RowFlow
 from pipeline.study.nodes.effects import ModelEffects
 from pipeline.study.nodes.exposure import ExposureResult
-from pipeline.study.variant_cautions import reversed_exposures, unforeseen
+from pipeline.study.variant_cautions import reversed_effects, unforeseen
 from pipeline.study.variant_rows import constant_predictors, require_eligible, with_present_references
 from pipeline.study.variants import variant_spec
 from pipeline.validation.results import BootstrapSummary, CrossValidationSummary, Performance
@@ -95,16 +96,13 @@ class VariantSteps:
 
 
 def obstacle_cautions(checked: CheckedVariant, *, name: str) -> list[Caution]:
-    return [without_results("variant", name, problem) for problem in checked.obstacles[:1]]
+    return failure_cautions({}, {name: checked.obstacles[0]}) if checked.obstacles else []
 
 
 def failure_cautions(models: Mapping[str, Problem], variants: Mapping[str, Problem]) -> list[Caution]:
-    parts = {"model": models, "variant": variants}
-    return [without_results(part, name, problem) for part in parts for name, problem in parts[part].items()]
-
-
-def without_results(part: str, name: str, problem: Problem) -> Caution:
-    return Caution("not estimated", f"The {part} {name} cannot be estimated, so it has no results. {problem.cause}")
+    texts = [f"{problem.cause} The report has no results for {name}." for name, problem in models.items()]
+    texts += [f"The variant {name} has no results. {problem.cause}" for name, problem in variants.items()]
+    return [Caution("not estimated", text) for text in texts]
 
 
 def variant_cautions(
@@ -116,21 +114,18 @@ def variant_cautions(
     variant: SensitivitySpec,
     name: str,
 ) -> list[Caution]:
-    texts = [f"In the variant {name}: {caution.text}" for caution in unforeseen(result.cautions, main_cautions)]
+    doubts = unforeseen(result.cautions, main_cautions)
+    if variant.terms and result.exposure:
+        # Its terms leave a confounder or a modifier out on purpose.
+        doubts = [caution for caution in doubts if caution not in result.exposure.ignored_roles]
+    texts = [f"In the variant {name}: {caution.text}" for caution in doubts]
     if main_budget.within and not (budget := result.budget).within:
         texts.append(
             f"The variant {name} is over budget: it spends {budget.parameters}, and its rows allow {budget.allowed}."
         )
-    if result.exposure and main_exposure:
-        effects = [row.adjusted for row in result.exposure.effects]
-        involved = {name for effect in effects for name in (effect.predictor, *(effect.given or ()))}
-        if beyond := [predictor for predictor in result.extrapolated or () if predictor in involved]:
-            texts.append(
-                f"The exposure's effect in the variant {name} is an extrapolation: its rows do not reach the main "
-                f"analysis's values of {listing(beyond)}."
-            )
-        opposite = reversed_exposures(result.exposure.effects, main_exposure.effects)
-        if opposite and not variant.changes_response:
+    if result.exposure and main_exposure and not variant.changes_response:
+        main, effects = ([row.adjusted for row in exposure.effects] for exposure in (main_exposure, result.exposure))
+        if opposite := reversed_effects(given_constants(effects, result.constant or {}, main), main):
             texts.append(f"In the variant {name}, the effect of {listing(opposite)} changes direction.")
     return [Caution("sensitivity", text) for text in texts]
 
@@ -230,6 +225,7 @@ def run_variant(
         # Diagnostics are slow, and the main analysis's stand for a variant that models the same response.
         skipped = [] if variant.changes_response else steps.primary.diagnostics.cautions
         raised = [caution for step in steps.primary_cautions if step not in skipped for caution in values.of(step)]
+        design = values.of(steps.primary.fit.final).only.design
         contrasts = [effect.contrast for effect in effects.all_effects.values()]
         return VariantResult(
             data=values.of(steps.plan.data.row_flow),
@@ -240,7 +236,7 @@ def run_variant(
             coefficients=summary.coefficients,
             goodness=summary.goodness,
             effects=effects,
-            extrapolated=extrapolated(contrasts, values.of(steps.plan.reduction.reduced).frame) or None,
+            extrapolated=extrapolated(contrasts, design, values.of(steps.plan.reduction.reduced).frame) or None,
             bootstrap=performance.bootstrap,
             cross_validation=performance.cross_validation,
             performance=performance,
