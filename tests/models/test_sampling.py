@@ -42,9 +42,9 @@ def test_pooled_degrees_of_freedom_stay_under_those_of_complete_data(count, comp
 
 
 def test_imputations_that_agree_give_the_complete_data_answer():
-    single = Sampling(ESTIMATES[:1], COVARIANCES[:1], np.inf)
+    complete = Sampling(ESTIMATES[:1], COVARIANCES[:1], np.inf)
     many = Sampling(ESTIMATES[[0] * 4], COVARIANCES[[0] * 4], np.inf)
-    single, pooled = single.contrasts(np.eye(2))[1], many.contrasts(np.eye(2))[1]
+    single, pooled = complete.contrasts(np.eye(2))[1], many.contrasts(np.eye(2))[1]
     assert (pooled.low, pooled.p, pooled.fmi) == pytest.approx((single.low, single.p, 0), abs=1e-9)
     assert single.fmi is None
-    assert many.test(np.arange(2)).p == pytest.approx(single.test(np.arange(2)).p)
+    assert many.test(np.arange(2)).p == pytest.approx(complete.test(np.arange(2)).p)
