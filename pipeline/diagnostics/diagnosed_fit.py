@@ -125,7 +125,7 @@ class DiagnosedFit:
         """That the (n, q) columns add nothing. None if the model spans them already."""
         family, width = self.family, self.matrix.shape[1]
         point = family.on(family.outcome.all_rows_once).at(self.solution.ancillary, self.eta[None], self.columns)
-        columns = SharedColumns(np.hstack([self.matrix, extra - extra.mean(axis=0)]))
+        columns = SharedColumns(np.hstack([self.matrix, extra - np.median(extra, axis=0)]))
         information, gradient = point.information(columns), columns.sums(point.residual).reshape(1, -1)
         fitted = np.tile(np.arange(columns.width) < width, family.equations)[None]
         smaller, larger = (Curvature(information, free, 1e3 * ALIASED) for free in (fitted, np.ones_like(fitted)))

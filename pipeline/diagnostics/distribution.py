@@ -5,17 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit
-from pipeline.diagnostics.panels import Panel, binned
+from pipeline.diagnostics.panels import Panel, binned, merged_bins
 from pipeline.diagnostics.results import Overdispersion, Simulation
 from pipeline.models import special
-from pipeline.models.arrays import Floats
+from pipeline.models.arrays import Floats, Ints
 from pipeline.models.families import family_of
 from pipeline.models.sampling import Test
 from pipeline.records import MIN_ROWS
 
 SIMULATIONS = 199
 MAX_SIMULATED_ROWS = 5_000
-SERIOUS_MISPLACED = 0.1
+# A small sample's histogram is always far from the expected one, so its size alone would spare no chance finding.
+SERIOUS_LEVEL, SERIOUS_MISPLACED = 0.01, 0.1
 # Standard errors are then 10% too small.
 SERIOUS_DISPERSION = 1.2
 # With a dispersion parameter in the model there is no test, and the ratio alone decides.
@@ -59,16 +60,24 @@ def _compare_histograms(responses: Floats, low: float, width: float, centres: Fl
     mean, expected = shares.mean(axis=0), shares[1:].mean(axis=0)
     distances = ((shares - mean) ** 2 / np.where(mean > 0, mean, 1)).sum(axis=1)
     p, misplaced = float(np.mean(distances >= distances[0])), float(np.abs(shares[0] - expected).sum() / 2)
-    shown = (counts[0] == 0) | (counts[0] >= MIN_ROWS)
-    band = np.vstack([centres, np.quantile(shares[1:], [0.025, 0.975], axis=0)])
     return Simulation(
         concern=p < LEVEL,
-        serious=p < LEVEL and misplaced >= SERIOUS_MISPLACED,
-        panels=[Panel("simulated", np.array([centres, shares[0]])[:, shown], np.array([centres, expected]), band)],
+        serious=p <= SERIOUS_LEVEL and misplaced >= SERIOUS_MISPLACED,
+        panels=[_histogram_panel(centres, counts)] if responses.shape[1] >= MIN_ROWS else [],
         simulations=SIMULATIONS,
         p=p,
         misplaced=misplaced,
     )
+
+
+def _histogram_panel(centres: Floats, counts: Ints) -> Panel:
+    """Bars with too few observed rows are averaged with their neighbours."""
+    groups = merged_bins(counts[0])
+    members = groups[:, None] == np.arange(groups[-1] + 1)
+    averaging = members / members.sum(axis=0)
+    x, shares = centres @ averaging, counts @ averaging / counts[0].sum()
+    band = np.vstack([x, np.quantile(shares[1:], [0.025, 0.975], axis=0)])
+    return Panel("simulated", np.array([x, shares[0]]), np.array([x, shares[1:].mean(axis=0)]), band)
 
 
 def overdispersion(diagnosed: DiagnosedFit) -> Overdispersion | None:

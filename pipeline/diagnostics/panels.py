@@ -59,13 +59,13 @@ def binned(x: Floats, count: int, *values: Floats) -> Floats:
     """
     key = _sort_key(x)
     bins = np.searchsorted(np.quantile(key, np.arange(1, count) / count, method="lower"), key)
-    bins = _merged(np.bincount(bins))[bins]
+    bins = merged_bins(np.bincount(bins))[bins]
     sizes = np.bincount(bins)
     shown = sizes >= MIN_ROWS
     return np.array([sizes[shown], *(np.bincount(bins, column)[shown] / sizes[shown] for column in (x, *values))])
 
 
-def _merged(sizes: Ints) -> Ints:
+def merged_bins(sizes: Ints) -> Ints:
     """A new number for each bin. A small bin joins the next, or the one before if it is the last."""
     numbers, current, rows = np.empty(len(sizes), np.intp), 0, 0
     for index, size in enumerate(sizes):

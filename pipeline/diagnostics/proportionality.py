@@ -51,7 +51,7 @@ def proportional_hazards(diagnosed: DiagnosedFit) -> Proportionality | None:
         margin = Z_95 * np.sqrt(weights @ covariance @ weights * events / sizes)
         return departure_panel("hazards", times, scaled @ weights, margin)
 
-    return _by_term(diagnosed, test, panel, SERIOUS_FOR_HAZARDS, drawn=3)
+    return _by_term(diagnosed, test, panel, covariance, SERIOUS_FOR_HAZARDS, drawn=3)
 
 
 def _failed_before(diagnosed: DiagnosedFit) -> Floats:
@@ -98,7 +98,7 @@ def proportional_odds(diagnosed: DiagnosedFit) -> Proportionality | None:
         drawn = departure_panel("odds", cuts.astype(float), centring @ steps @ weights, margin)
         return replace(drawn, ticks=tuple(levels[cut] for cut in cuts))
 
-    check = _by_term(diagnosed, test, panel, SERIOUS_FOR_ODDS, drawn=2)
+    check = _by_term(diagnosed, test, panel, covariance.mean(axis=(0, 2)), SERIOUS_FOR_ODDS, drawn=2)
     return check and replace(check, untested_cuts=len(levels) - 1 - len(cuts))
 
 
@@ -129,10 +129,14 @@ def _by_term(
     diagnosed: DiagnosedFit,
     test: Callable[[Term], Test | None],
     panel: Callable[[Floats], Panel],
+    covariance: Floats,
     serious_size: float,
     drawn: int,
 ) -> Proportionality | None:
-    """Test each term and all together, and draw the terms with the smallest p. `panel` takes weights on the slopes."""
+    """Test each term and all together, and draw the terms with the smallest p.
+
+    `panel` takes weights on the slopes, and `covariance` is the slopes'.
+    """
     everything = Term(np.arange(diagnosed.matrix.shape[1]), {None: diagnosed.solution.slopes[0, 0]}, None, False)
     if not (overall := test(everything)):
         return None
@@ -147,11 +151,14 @@ def _by_term(
         return diagnosed.effect_size(tests[name]) * _imbalance(diagnosed.matrix[:, term.columns]) >= serious_size
 
     varying, size = list(filter(varies_seriously, ranked)), diagnosed.effect_size(overall)
-    panels = [replace(_clearest_part(diagnosed, diagnosed.terms[name], panel), term=name) for name in ranked[:drawn]]
+    panels = [
+        replace(_clearest_part(diagnosed, diagnosed.terms[name], panel, covariance), term=name)
+        for name in ranked[:drawn]
+    ]
     return Proportionality(
         concern=overall.p < LEVEL,
         serious=bool(varying) or (overall.p < LEVEL and size >= serious_size),
-        panels=panels or [panel(_contrast(diagnosed, everything, everything.parts[None]))],
+        panels=panels or [panel(_contrast(diagnosed, everything, everything.parts[None], covariance))],
         test=overall,
         size=size,
         worst=ranked[0] if ranked else None,
@@ -176,7 +183,7 @@ def _imbalance(columns: Floats) -> float:
     return float(np.ptp(values) / (2 * values.std())) if columns.shape[1] == 1 and _is_indicator(values) else 1.0
 
 
-def _clearest_part(diagnosed: DiagnosedFit, term: Term, panel: Callable[[Floats], Panel]) -> Panel:
+def _clearest_part(diagnosed: DiagnosedFit, term: Term, panel: Callable[[Floats], Panel], covariance: Floats) -> Panel:
     """Of the term's levels, or of a number's linear trend and curvature, that which departs furthest from its band.
 
     Each has a direction that does not depend on the fit, so a spline's plot has the sign that a linear term's would.
@@ -191,18 +198,21 @@ def _clearest_part(diagnosed: DiagnosedFit, term: Term, panel: Callable[[Floats]
         assert candidate.band is not None
         return float(np.sum((candidate.points[1] / np.maximum(candidate.band[2], 1e-150)) ** 2))
 
-    candidates = (replace(panel(_contrast(diagnosed, term, along)), part=part) for part, along in parts.items())
+    candidates = (
+        replace(panel(_contrast(diagnosed, term, along, covariance)), part=part) for part, along in parts.items()
+    )
     return max(candidates, key=departure)
 
 
-def _contrast(diagnosed: DiagnosedFit, term: Term, along: Floats) -> Floats:
-    """(p,) weights on the slopes that give the term's effect per SD of a combination of its columns.
+def _contrast(diagnosed: DiagnosedFit, term: Term, along: Floats, covariance: Floats) -> Floats:
+    """(p,) weights on the slopes that give the effect of a combination of a term's columns, as if it had no other.
 
-    For an indicator they give its effect against the other rows.
+    The effect is per SD or, for an indicator, against the other rows.
     """
-    columns = diagnosed.matrix[:, term.columns]
-    values = columns @ along
+    values = diagnosed.matrix[:, term.columns] @ along
     step = np.ptp(values) if _is_indicator(values) else values.std()
+    block = covariance[np.ix_(term.columns, term.columns)]
+    information = _inverse(block, np.diag(block))[0] @ along
     weights = np.zeros(diagnosed.matrix.shape[1])
-    weights[term.columns] = step * (values @ columns) / (values @ values)
+    weights[term.columns] = step * information / (along @ information or np.inf)
     return weights

@@ -19,6 +19,7 @@ MAX_LEVELS = 3
 _TREND_GROUPS = 10
 _MAX_BINS = 30
 _QQ_POINTS = 150
+_EXTREME_ETA = 50
 _TAIL = 1e-14
 
 
@@ -41,7 +42,9 @@ def _scatter(kind: PanelKind, x: Floats, y: Floats, expected: float) -> Panel:
 
 def _linearity(diagnosed: DiagnosedFit, panels: list[Panel]) -> Linearity:
     """Tukey's and Pregibon's test: the square of the linear predictor should add nothing."""
-    test = diagnosed.score_test(diagnosed.eta.T**2 / diagnosed.family.unit)
+    # The square of an extreme value would leave the other rows no digits. The origin does not change the test.
+    eta = (diagnosed.eta.T - np.median(diagnosed.eta, axis=1)) / np.sqrt(diagnosed.family.unit)
+    test = diagnosed.score_test(np.clip(eta, -_EXTREME_ETA, _EXTREME_ETA) ** 2)
     if test is None:
         return Linearity(concern=False, serious=False, panels=panels, test=None, size=None)
     concern, size = test.p < LEVEL, diagnosed.effect_size(test)

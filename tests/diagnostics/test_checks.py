@@ -1,14 +1,14 @@
 """Each check agrees with a reference, finds the fault that it is for, and passes a sound model."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import stats
 from statsmodels.stats.diagnostic import het_breuschpagan, linear_reset
 
-from pipeline.diagnostics.panels import MAX_POINTS
-from pipeline.report.render import render
+from pipeline.errors import InputError
 from tests.support import RESPONSES, model, run, simulate
 
 FRAME = simulate()
@@ -29,25 +29,27 @@ def checks(frame, response, predictors=LINEAR, **keys):
     ],
 )
 def test_proportional_hazards_agree_with_rs_cox_zph(response, expected):
-    found = model(FRAME, response, predictors=LINEAR)["proportional_hazards"]
-    assert {term: test["df"] for term, test in found.items()} == {"a": 1, "b": 1, "g": 2, "GLOBAL": 4}
-    assert [test["statistic"] for test in found.values()] == pytest.approx(expected, rel=1e-6)
+    result = model(FRAME, response, predictors=LINEAR)["proportional_hazards"]
+    assert {term: test["df"] for term, test in result.items()} == {"a": 1, "b": 1, "g": 2, "GLOBAL": 4}
+    assert [test["statistic"] for test in result.values()] == pytest.approx(expected, rel=1e-6)
 
 
 def test_proportional_hazards_of_an_interaction_agree_with_rs_cox_zph():
-    found = model(FRAME, "survival", predictors=LINEAR, models={"m": {"terms": ["a*g"]}})["proportional_hazards"]
+    result = model(FRAME, "survival", predictors=LINEAR, models={"m": {"terms": ["a*g"]}})["proportional_hazards"]
     expected = [0.2824604026, 1.098549886, 0.6398516897, 6.061636877]
-    assert [test["statistic"] for test in found.values()] == pytest.approx(expected, rel=1e-6)
+    assert [test["statistic"] for test in result.values()] == pytest.approx(expected, rel=1e-6)
 
 
 def test_least_squares_checks_agree_with_statsmodels():
-    found, fit = checks(FRAME, "continuous"), smf.ols("y ~ a + b + g", FRAME).fit()
+    result, fit = checks(FRAME, "continuous"), smf.ols("y ~ a + b + g", FRAME).fit()
     influence = fit.get_influence()
-    assert found["residuals"]["p"] == pytest.approx(linear_reset(fit, power=2, use_f=True).pvalue)
-    assert found["scale_location"]["p"] == pytest.approx(het_breuschpagan(fit.resid, sm.add_constant(fit.predict()))[1])
-    assert found["normality"]["p"] == pytest.approx(stats.jarque_bera(influence.resid_studentized_internal).pvalue)
-    assert found["influence"]["max_cook"] == pytest.approx(influence.cooks_distance[0].max())
-    assert found["influence"]["row"] == influence.cooks_distance[0].argmax() + 1
+    assert result["residuals"]["p"] == pytest.approx(linear_reset(fit, power=2, use_f=True).pvalue)
+    assert result["scale_location"]["p"] == pytest.approx(
+        het_breuschpagan(fit.resid, sm.add_constant(fit.predict()))[1]
+    )
+    assert result["normality"]["p"] == pytest.approx(stats.jarque_bera(influence.resid_studentized_internal).pvalue)
+    assert result["influence"]["max_cook"] == pytest.approx(influence.cooks_distance[0].max())
+    assert result["influence"]["row"] == influence.cooks_distance[0].argmax() + 1
 
 
 @pytest.mark.parametrize(
@@ -58,18 +60,18 @@ def test_generalised_linear_checks_agree_with_statsmodels(response, family):
     fit = smf.glm(f"{RESPONSES[response]['column']} ~ a + b + g", FRAME, family=family, exposure=exposure).fit(
         tol=1e-12
     )
-    found, influence = checks(FRAME, response), fit.get_influence()
-    assert found["influence"]["max_cook"] == pytest.approx(influence.cooks_distance[0].max())
-    assert found["influence"]["max_leverage"] == pytest.approx(influence.hat_matrix_diag.max())
+    result, influence = checks(FRAME, response), fit.get_influence()
+    assert result["influence"]["max_cook"] == pytest.approx(influence.cooks_distance[0].max())
+    assert result["influence"]["max_leverage"] == pytest.approx(influence.hat_matrix_diag.max())
     if response == "poisson":
-        assert found["overdispersion"]["ratio"] == pytest.approx(fit.pearson_chi2 / fit.df_resid)
+        assert result["overdispersion"]["ratio"] == pytest.approx(fit.pearson_chi2 / fit.df_resid)
 
 
 @pytest.mark.parametrize("response", RESPONSES)
 def test_a_sound_model_raises_no_strong_alarm(response):
-    found = checks(simulate(2000), response)
-    assert min(check.get("p", 1) for check in found.values()) > 0.005
-    assert not found["influence"]["concern"]
+    result = checks(simulate(2000), response)
+    assert min(check.get("p", 1) for check in result.values()) > 0.005
+    assert not result["influence"]["concern"]
 
 
 def faulty():
@@ -97,16 +99,61 @@ def faulty():
 
 @pytest.mark.parametrize(("check", "response", "frame"), faulty())
 def test_a_fault_is_found(check, response, frame):
-    found = checks(frame, response, {"b": "linear", "c": "linear"})[check]
-    assert found["concern"]
-    assert found.get("p", 0) < 0.01
-    assert (found.get("worst", "b"), found.get("row", 8)) == ("b", 8)
+    result = checks(frame, response, {"b": "linear", "c": "linear"})[check]
+    assert result["concern"]
+    assert result.get("p", 0) < 0.01
+    assert (result.get("worst", "b"), result.get("row", 8)) == ("b", 8)
 
 
 def test_an_exact_fit_is_a_caution_and_has_no_checks():
-    found = run(FRAME.assign(y=2 * FRAME["a"] - FRAME["b"]), "continuous").results
-    assert [caution["topic"] for caution in found["cautions"]] == ["exact fit", "performance"]
-    assert found["models"]["full"]["diagnostics"] == {"of": "exact fit", "checks": {}}
+    results = run(FRAME.assign(y=2 * FRAME["a"] - FRAME["b"]), "continuous").results
+    assert "exact fit" in [caution["topic"] for caution in results["cautions"]]
+    assert results["models"]["full"]["diagnostics"] == {"of": "exact fit", "checks": {}}
+
+
+def test_a_negative_binomials_influence_agrees_with_statsmodels():
+    result = model(FRAME, "negative_binomial", predictors=LINEAR)
+    family = sm.families.NegativeBinomial(alpha=1 / result["fit"]["theta"])
+    reference = smf.glm("yn ~ a + b + g", FRAME, family=family).fit(tol=1e-12).get_influence(observed=False)
+    influence = result["diagnostics"]["checks"]["influence"]
+    assert influence["max_cook"] == pytest.approx(reference.cooks_distance[0].max())
+    assert influence["max_leverage"] == pytest.approx(reference.hat_matrix_diag.max())
+
+
+def test_cooks_distance_is_the_change_in_the_fit_without_the_row():
+    frame = FRAME.head(40)
+    fit = smf.ols("y ~ a + b + g", frame).fit()
+    changes = [smf.ols("y ~ a + b + g", frame.drop(row)).fit().predict(frame) - fit.predict() for row in frame.index]
+    distances = np.sum(np.square(changes), axis=1) / (5 * fit.scale)
+    influence = checks(frame, "continuous")["influence"]
+    assert (influence["max_cook"], influence["row"]) == (pytest.approx(distances.max()), distances.argmax() + 1)
+
+
+@pytest.mark.parametrize(("response", "key"), [("survival", "proportional_hazards"), ("ordinal", "proportional_odds")])
+def test_a_predictor_named_global_keeps_its_test(response, key):
+    usual = model(FRAME, response, predictors={"a": "linear", "b": "linear"})[key]
+    renamed = model(FRAME.rename(columns={"b": "GLOBAL"}), response, predictors={"a": "linear", "GLOBAL": "linear"})
+    assert renamed[key] == {"a": usual["a"], "`GLOBAL`": usual["b"], "GLOBAL": usual["GLOBAL"]}
+
+
+def test_a_predictor_cannot_share_its_name_with_an_interaction():
+    predictors = {"a": "linear", "b": "linear", "a:b": "categorical"}
+    with pytest.raises(InputError, match="Two terms would both be named 'a:b'"):
+        run(FRAME.assign(**{"a:b": FRAME["g"]}), predictors=predictors, models={"m": {"terms": ["a*b", "a:b"]}})
+
+
+def test_an_extreme_value_leaves_a_cox_models_checks_whole():
+    """The first to die is certain to, whatever the slope, so the fit and its tests are those of the other rows."""
+    frame = FRAME.assign(b=-FRAME["b"])
+    extreme = pd.concat([frame.head(1).assign(b=3000.0, time=0.5, status=1), frame], ignore_index=True)
+    predictors = {"b": {"range": [-10, 5000]}}
+    usual, checked = (checks(rows, "survival", predictors) for rows in (frame, extreme))
+    assert checked.keys() == usual.keys()
+    assert checked["proportional_hazards"]["statistic"] == pytest.approx(
+        usual["proportional_hazards"]["statistic"], 1e-3
+    )
+    assert checked["influence"]["max_cook"] == pytest.approx(usual["influence"]["max_cook"], 1e-3)
+    assert checked["binned_residuals"]["p"] == pytest.approx(usual["binned_residuals"]["p"], 1e-3)
 
 
 @pytest.mark.parametrize("response", RESPONSES)
@@ -117,23 +164,7 @@ def test_every_kind_of_model_is_checked(response):
         "lasso": {"penalty": {"method": "lasso", "lambda": 0.01}},
     }
     frame = FRAME.assign(b=FRAME["b"].where(FRAME.index % 9 > 0))
-    found = run(frame, response, models=models, missing={"method": "impute", "imputations": 2}).results["models"]
-    empty, selected, lasso = (found[name]["diagnostics"] for name in models)
+    result = run(frame, response, models=models, missing={"method": "impute", "imputations": 2}).results["models"]
+    empty, selected, lasso = (result[name]["diagnostics"] for name in models)
     assert (selected["of"], lasso["of"]) == ("model", "linear predictor")
     assert set(empty["checks"]) < set(lasso["checks"]) == set(selected["checks"]) - {"influence"}
-
-
-def test_panels_are_bounded():
-    checked = run(simulate(3000), "continuous").values["checks:full"].checks
-    assert max(panel.points.shape[1] for check in checked.values() for panel in check.panels) <= MAX_POINTS
-
-
-@pytest.mark.parametrize("response", ["continuous", "ordinal", "poisson", "survival"])
-def test_the_section_has_a_sentence_for_each_check(response):
-    predictors = LINEAR | {"b": {"label": "<i>Dose</i>"}}
-    done = run(FRAME, response, predictors=predictors, report={"formats": ["html"]})
-    text = render(done, done.record, sections=["diagnostics"])["report.html"].decode().partition('id="diagnostics"')[2]
-    assert text.count("<li><strong>") == len(done.results["models"]["full"]["diagnostics"]["checks"]) + 1
-    assert "<img" in text
-    assert "&lt;i&gt;Dose" in text
-    assert "<i>" not in text

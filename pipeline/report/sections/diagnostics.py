@@ -78,7 +78,7 @@ class DiagnosticsSection:
     tests: list[TestsByTerm]
     other_models: Table
     influential: float = INFLUENTIAL
-    largest_hidden: int = MIN_ROWS - 1
+    min_rows: int = MIN_ROWS
 
 
 def build(report: ReportContext[Results]) -> DiagnosticsSection:

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-
-import numpy as np
+from math import ceil
 
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
 from pipeline.report.document import Cell, Table
@@ -19,7 +18,7 @@ from pipeline.validation.bootstrap import too_many_failed
 from pipeline.validation.results import DecisionCurve, Performance
 from pipeline.validation.scoring import MAX_UNSCORED
 
-_MAX_THRESHOLDS = 12
+_MAX_THRESHOLDS = 20
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ def _metrics(model: ModelResult, labels: Labels) -> Table:
 def _net_benefit(name: str, curves: Mapping[str, DecisionCurve], labels: Labels) -> NetBenefit:
     first = next(iter(curves.values()))
     thresholds = len(first.thresholds)
-    places = np.unique(np.linspace(0, thresholds - 1, min(thresholds, _MAX_THRESHOLDS)).round().astype(np.intp))
+    places = range(0, thresholds, ceil(thresholds / _MAX_THRESHOLDS))
     columns = {
         "Treat all": [curve.treat_all for curve in curves.values()],
         "Apparent": [curve.apparent for curve in curves.values()],
