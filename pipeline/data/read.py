@@ -17,13 +17,13 @@ from pipeline.errors import InputError, Mistakes, SpecPath, did_you_mean
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
 
-LINE_KEYS = {"header_row", "first_row"}
-_TEXT_KEYS = {"delimiter", "encoding", *LINE_KEYS}
+_LINE_KEYS = {"header_row", "first_row"}
+_TEXT_KEYS = {"delimiter", "encoding", *_LINE_KEYS}
 _FORMAT_KEYS = {"sheet", "value_labels", *_TEXT_KEYS}
 
 # By extension: the reader, and which of the keys above it takes. Any other file is delimited text.
 _FORMATS: dict[str, tuple[Callable[[Request], Iterator[Piece]], set[str]]] = {
-    **dict.fromkeys((".xlsx", ".xlsm"), (workbook.pieces, {"sheet", *LINE_KEYS})),
+    **dict.fromkeys((".xlsx", ".xlsm"), (workbook.pieces, {"sheet", *_LINE_KEYS})),
     **dict.fromkeys((".parquet", ".pq"), (frames.parquet_pieces, set())),
     **dict.fromkeys(statistical_files.READERS, (statistical_files.pieces, {"encoding", "value_labels"})),
 }

@@ -1,15 +1,13 @@
 """The tables that a study reads."""
 
 from pipeline.data.meanings import inheriting, meanings_of
-from pipeline.data.read import LINE_KEYS, read_table
+from pipeline.data.read import read_table
 from pipeline.data.table import Table
 from pipeline.data.wanted import wanted_by
 from pipeline.engine.dag import Graph, Node
 from pipeline.errors import SpecPath
 from pipeline.spec.data import DataSpec
 from pipeline.spec.load import Source
-from pipeline.spec.sensitivity import SensitivitySpec, given_keys
-from pipeline.spec.study import StudySpec
 from pipeline.study.variants import variant_data
 
 _ROW_KEYS = {"derive", "where", "ignore", "cluster", "confirmed"}
@@ -31,7 +29,7 @@ class TableSteps:
             for name, block in spec.validation.external.items()
         }
         self.variants = {
-            name: table(f"{name}/table", _variant_block(spec, variant), ("sensitivity", name, "data"))
+            name: table(f"{name}/table", variant_data(spec, variant), ("sensitivity", name, "data"))
             for name, variant in spec.sensitivity.items()
             if variant.data_keys - _ROW_KEYS
         }
@@ -45,12 +43,3 @@ class TableSteps:
             | {f"external data {name}": node for name, node in self.external.items()}
             | {f"data of sensitivity analysis {name}": node for name, node in self.variants.items()}
         )
-
-
-def _variant_block(spec: StudySpec, variant: SensitivitySpec) -> DataSpec:
-    """The study's line numbers do not hold for another file or sheet, where they could skip rows of data."""
-    block = variant_data(spec, variant)
-    if (block.path, block.sheet) == (spec.data.path, spec.data.sheet):
-        return block
-    given = given_keys(variant.data) if variant.data else {}
-    return block.model_copy(update=dict.fromkeys(LINE_KEYS - given.keys()))
