@@ -1,7 +1,7 @@
 """Check the predictors that a spec's models and steps name, as far as the spec shows without its data."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from pipeline.design.terms import expand_terms, resolve
@@ -20,8 +20,8 @@ _REMOVE_ALL_INPUTS = ("drop", "score", "pca", "sparse_pca", "transform")
 class _Declared:
     """The predictors that a study may have at some point in its reduction."""
 
-    names: tuple[str, ...]
-    globs: tuple[str, ...]
+    names: tuple[str, ...] = ()
+    globs: tuple[str, ...] = ()
     """Patterns of names that only the data can settle."""
     removed: frozenset[str] = frozenset()
 
@@ -30,6 +30,10 @@ class _Declared:
         matched = [name for glob in self.globs for name in matching(glob, mentioned)]
         spellings = {name_key(name): name for name in (*matched, *self.names)}
         return [name for key, name in spellings.items() if key not in self.removed]
+
+    def adding(self, entries: Collection[str]) -> "_Declared":
+        names = (*self.names, *(entry for entry in entries if not has_wildcard(entry)))
+        return _Declared(names, (*self.globs, *filter(has_wildcard, entries)), self.removed)
 
     def after(self, step: ReductionSpec, name: str, protected: set[str]) -> "_Declared":
         names, globs, removed = self.names, self.globs, self.removed
@@ -51,11 +55,7 @@ class _Declared:
 
 def check_declared_names(spec: StudySpec) -> None:
     mistakes = Mistakes()
-    declared = _Declared(
-        tuple(name for name in spec.predictors if not has_wildcard(name)), tuple(filter(has_wildcard, spec.predictors))
-    )
-    for name, variant in spec.sensitivity.items():
-        _check_names(variant.drop, declared, ("sensitivity", name, "drop"), mistakes)
+    declared = unreduced = _Declared().adding(spec.predictors)
     protected = {name_key(name) for name, form in spec.predictors.items() if form.protected}
     for index, (name, step) in enumerate(zip(step_names(spec.reduction), spec.reduction, strict=True)):
         _check_names(step.columns, declared, ("reduction", index, "columns"), mistakes)
@@ -69,6 +69,11 @@ def check_declared_names(spec: StudySpec) -> None:
         for entry in model.select.force if model.select else ():
             if name_key(entry) not in map(name_key, declared.possible([entry])) and not _is_pattern(entry):
                 _check_names(_factors(entry), declared, ("models", name, "select", "force"), mistakes)
+    for name, variant in spec.sensitivity.items():
+        _check_names(variant.drop, unreduced, ("sensitivity", name, "drop"), mistakes)
+        inherited = unreduced if "reduction" in variant.unset else declared
+        with mistakes.gathering():
+            _check_terms(variant.terms, inherited.adding(variant.predictors), ("sensitivity", name, "terms"))
     mistakes.raise_any()
 
 

@@ -1,8 +1,10 @@
 import hashlib
 import json
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -13,7 +15,7 @@ from pipeline.errors import InputError
 from pipeline.provenance.outputs import write_outputs
 from pipeline.spec.load import load_file
 from pipeline.study.execute import Settings, execute
-from tests.support import PREDICTORS, simulate, write_study
+from tests.support import PREDICTORS, command, simulate, write_study
 
 FRAME = simulate(200)
 KEYS = {"validation": {"bootstrap": 5, "folds": 0}}
@@ -182,3 +184,48 @@ def test_diff_with_a_git_revision(tmp_path):
     for revision in "no-such", "--help":
         with pytest.raises(InputError, match="neither a folder nor a revision"):
             diff_reports(revision, out)
+
+
+@pytest.mark.skipif(sys.platform == "win32" or not shutil.which("git"), reason="It needs git and a shell.")
+@pytest.mark.parametrize("checkout", ["main", "linked"])
+def test_diff_in_a_git_hook(tmp_path, checkout):
+    def git(words, cwd):
+        identity = ["-c", "user.name=a", "-c", "user.email=a@example.org", "-c", f"core.hooksPath={tmp_path}"]
+        return subprocess.run(["git", *identity, *words.split()], cwd=cwd, capture_output=True, text=True)
+
+    main = tmp_path / "main"
+    publish(write_study(main, FRAME), main / "reports/study")
+    for words in "init -q", "add .", "commit -qm first", "worktree add -q ../linked":
+        git(words, main).check_returncode()
+    hook = tmp_path / "pre-commit"
+    hook.write_text(f"#!/bin/sh\n{shlex.join(command('diff', 'HEAD', 'reports/study'))}\n")
+    hook.chmod(0o755)
+    folder = tmp_path / checkout
+    assert "No difference" in git("commit --allow-empty -m same", folder).stderr
+    publish(write_study(folder, FRAME, seed=2), folder / "reports/study")
+    assert "seed: 1 → 2" in git("commit -am changed", folder).stderr
+
+
+def test_json_only_renders_nothing_and_still_finds_an_edit(rendered, tmp_path, monkeypatch):
+    spec, files = rendered
+    monkeypatch.delattr("pipeline.report.render.render")
+    write_outputs(tmp_path, files)
+    assert verify_report(spec, tmp_path, json_only=True)[1].startswith("Identical: the 3 JSON files")
+    rewrite(tmp_path / "report.md", lambda text: text.replace("200", "201"))
+    rewrite(tmp_path / "models/full.json", scaled(1.001), tmp_path / "manifest.json")
+    (tmp_path / "report.html").unlink()
+    differs, text = verify_report(spec, tmp_path, json_only=True)
+    assert differs
+    assert all(words in text for words in ("report.md: changed since", "models/full.json: ", "report.html: missing"))
+
+
+def test_a_report_of_an_earlier_version_that_credits_more_and_says_less(tmp_path):
+    spec = write_study(tmp_path, FRAME, "survival")
+    manifest = publish(spec, tmp_path / "out") / "manifest.json"
+    rewrite(manifest, lambda text: text.replace('"numpy":', '"scikit-learn": "1.5.0", "matplotlib": "3.9.0", "numpy":'))
+    assert verify_report(spec, tmp_path / "out")[1].startswith("Equal within rounding")
+    rewrite(tmp_path / "out/results.json", lambda text: text.replace('"rows_used": 200,', "", 1), manifest)
+    differs, text = verify_report(spec, tmp_path / "out")
+    assert differs
+    assert "Every value in the saved results.json was reproduced" in text
+    assert "Software" not in text

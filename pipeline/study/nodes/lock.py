@@ -3,26 +3,20 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
 from pipeline.engine.dag import outputs
-from pipeline.models.arrays import Ints
 from pipeline.models.outcome import Outcome
 from pipeline.provenance.entries import Entry, lock_path, read_lock
 from pipeline.provenance.lock import Standing, as_entry, is_reordered, lock_cautions, standing
 from pipeline.provenance.sources import Sources, identify_sources
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
+from pipeline.study.aliased import has_aliased_terms
 from pipeline.study.budget import spending, spent_earlier
 from pipeline.study.nodes.data import DataSteps
 from pipeline.study.nodes.design import DesignSteps
 from pipeline.study.nodes.reduction import ReductionSteps
-
-# Looser than the solver's test for aliasing, so that no column which it drops is missed.
-_RANK_TOLERANCE = 1e-5
 
 
 def resamples_file(source: Source) -> Path | None:
@@ -60,25 +54,17 @@ def hold_to_lock(
     spec: StudySpec,
 ) -> Standing:
     now = as_entry(spec, sources, entries)
+    resampled = bool(spec.validation.bootstrap or spec.validation.folds) or any(
+        model.shrink for model in spec.models.values()
+    )
     # Under imputation the order is part of the plan already, and the predictors have missing values.
     aliased = (
         is_reordered(entries, now)
         and not spec.imputes
         and any(
-            _is_rank_deficient(design, predictors, outcome.strata)
+            has_aliased_terms(design, predictors.frame, outcome.strata, resampled=resampled)
             for name, design in designs.items()
             if not spec.models[name].penalised
         )
     )
     return standing(entries, now, aliased=aliased)
-
-
-def _is_rank_deficient(design: Design, predictors: Predictors, strata: Ints | None) -> bool:
-    """Whether some columns are collinear, given each stratum's baseline. A constant one is dropped in any order."""
-    columns = pd.DataFrame(design.matrix(predictors.frame))
-    baselines = columns.groupby(np.zeros(len(columns)) if strata is None else strata).transform("mean")
-    centred = (columns - baselines).to_numpy()
-    norms = np.linalg.norm(centred, axis=0)
-    varying = norms > _RANK_TOLERANCE * np.linalg.norm(columns, axis=0)
-    scaled = centred[:, varying] / norms[varying]
-    return bool(varying.any() and np.linalg.matrix_rank(scaled, _RANK_TOLERANCE) < varying.sum())
