@@ -1,7 +1,7 @@
 """What the procedure gives, for the whole table or for a block of resamples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -57,8 +57,6 @@ class Fit:
     kept: Bools
     deviance: float
     maximum_likelihood: bool
-    record: dict[str, Any] = field(default_factory=dict)
-    detail: dict[str, Any] = field(default_factory=dict)
     penalised: bool = False
     """Whether ridge, lasso or elastic net gave the slopes. Each column then has one, if only zero."""
     imputer: Imputer | None = None

@@ -54,10 +54,6 @@ class ImputedData:
     imputations: Imputations
     per_resample: int
 
-    @property
-    def whole(self) -> Imputations:
-        return self.imputations
-
     @cached_property
     def tables(self) -> list[pd.DataFrame]:
         """The completed predictors of each imputation."""
@@ -72,6 +68,3 @@ class ImputedData:
         chain, random = _chain(scheme, outcome, sample.counts[0]), sample.random("impute")
         draws = [chain.draw(random) for _ in range(self.per_resample)]
         return replace(self, scheme=scheme, imputations=Imputations.of(scheme, chain, draws))
-
-
-Imputing = ImputedData

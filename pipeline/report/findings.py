@@ -21,7 +21,7 @@ def is_finding(run: Run, term: str) -> bool:
 def leading_validation(run: Run) -> str | None:
     """The bootstrap is itself optimistic after heavy selection, so then cross-validation leads."""
     model = run.results["models"][run.spec.primary_model]
-    doubtful = run.spec.models[run.spec.primary_model].searches or not run.results["budget"]["within"]
+    doubtful = run.steps.models[run.spec.primary_model].fit.kind.data_driven or not run.results["budget"]["within"]
     for method in ("cross_validation", "bootstrap") if doubtful else ("bootstrap", "cross_validation"):
         if any(len(metric.keys() - {"apparent"}) for metric in model.get(method, {}).get("metrics", {}).values()):
             return method

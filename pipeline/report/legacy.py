@@ -20,9 +20,6 @@ def _bound(function: Callable[..., Any], *first: Any) -> Callable[..., Any]:
 
 
 def _detail(run: Run, step: str) -> Any:
-    """A step's value, or a fit's details."""
-    if step.startswith("fit:"):
-        return plain(run.values[step].only.detail)
     return _data_only(plain(run.values[step]))
 
 

@@ -37,15 +37,5 @@ class ModelSpec(Part):
         """Whether ridge, lasso or elastic net pulls the slopes toward zero."""
         return self.penalty is not None and not self.firth
 
-    @property
-    def searches(self) -> bool:
-        """Whether the response decides the model's terms or penalty."""
-        return bool(self.select or self.choose or (self.penalty and self.penalty.tuned))
-
-    @property
-    def classical(self) -> bool:
-        """Whether textbook errors, intervals and p-values hold for its coefficients."""
-        return not (self.searches or self.penalised or self.shrink)
-
 
 ModelOrEmpty = Annotated[ModelSpec, BeforeValidator(lambda value: {} if value is None else value)]

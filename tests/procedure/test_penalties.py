@@ -232,7 +232,7 @@ def test_copies_of_a_row_share_a_fold():
     repeated = frame.loc[frame.index.repeat(5)].assign(id=lambda rows: rows.index)
     clustered = {"path": "table.csv", "cluster": "id"}
     assert fitted(repeated, "continuous", {"method": "lasso"}, data=clustered, **keys)[0].estimated.sum() < 12
-    assert fitted(repeated, "continuous", {"method": "lasso"}, **keys)[0].estimated.sum() > 25
+    assert fitted(repeated.drop(columns="id"), "continuous", {"method": "lasso"}, **keys)[0].estimated.sum() > 25
 
 
 @pytest.mark.parametrize("kind", ["group lasso", "lasso", "ridge"])

@@ -106,10 +106,6 @@ class Scheme:
                 columns[name] = columns[name].take(source)
         return frame_of(columns, len(frame))
 
-    def blindly_completed(self, counts: Floats, random: np.random.Generator) -> pd.DataFrame:
-        chain = self.chain(counts, None)
-        return self.completed(chain.draw(random).donors, chain.rows)
-
     @cached_property
     def _interacting(self) -> list[Product]:
         """The interactions among predictors as they come, rather than with a reduction's scores."""

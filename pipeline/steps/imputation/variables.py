@@ -96,10 +96,6 @@ class Encoded:
         """(variables, n)"""
         return np.array([self.frame[variable.name].isna().to_numpy() for variable in self.variables])
 
-    @property
-    def holes(self) -> Bools:
-        return self.missing
-
     @cached_property
     def matrix(self) -> Floats:
         """(n, q), with zeros for the missing values."""
