@@ -24,9 +24,6 @@ from pipeline.validation.results import (
 )
 from pipeline.validation.scoring import MAX_UNSCORED, Scoring, is_curve, pooled
 
-# LEGACY: import these from `results`.
-__all__ = ["BootstrapSummary", "CrossValidationSummary"]
-
 # Fewer resamples than this estimate a standard error too poorly.
 MIN_FOR_INTERVAL = 40
 _CEILINGS = {"c": 1.0, "r2": 1.0}

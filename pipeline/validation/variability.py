@@ -105,16 +105,6 @@ def contrast_intervals(
     return _intervals(list(followed), np.concatenate(estimates))
 
 
-# LEGACY
-def effect_intervals(
-    tracked: TrackedEstimates,
-    traces: Sequence[Trace],
-    effects: Mapping[str, tuple[Effect, Mapping[str, Value]]],
-    frame: pd.DataFrame,
-) -> Intervals:
-    return contrast_intervals(tracked, traces, {key: effect for key, (effect, _) in effects.items()}, {}, frame)
-
-
 @dataclass(frozen=True)
 class PredictionInstability:
     """For rows at evenly spaced ranks of the final fit's prediction."""

@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from itertools import islice
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pipeline.models.arrays import Floats
 from pipeline.report.figures.style import BLUE, GREEN, GREY, ORANGE, WIDTH, panels, wrap
 from pipeline.report.labels import Labels
-from pipeline.study.execute import Run
 from pipeline.validation.results import (
     CalibrationCurve,
     DecisionCurve,
@@ -77,12 +75,3 @@ def calibration_figure(curves: Mapping[str, CalibrationCurve | ExternalCalibrati
         panel.plot(curve.predicted, curve.predicted, color=GREY, linewidth=0.8, label="Ideal", zorder=1)
         panel.set(xlabel="Predicted", ylabel="Observed")
     return with_legend(figure, axes)
-
-
-# LEGACY
-def external(run: Run, labels: Labels, model: str, table: str) -> Figure | None:
-    curves = run.results["models"][model]["external"][table]["calibration"]
-    typed = {
-        target: ExternalCalibration(*(np.array(part, float) for part in c.values())) for target, c in curves.items()
-    }
-    return calibration_figure(typed, labels) if run.results["models"][model]["terms"] else None

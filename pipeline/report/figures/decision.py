@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from pipeline.report.figures.calibration import draw_estimates, target_panels, with_legend
 from pipeline.report.figures.style import GREY
 from pipeline.report.labels import Labels
-from pipeline.study.execute import Run
 from pipeline.validation.results import DecisionCurve, ExternalDecision
 
 
@@ -26,10 +25,3 @@ def decision_figure(curves: Mapping[str, DecisionCurve | ExternalDecision], labe
         limits = np.nanmin([*(1.1 * heights), -0.1 * top, -0.005]), max(1.1 * top, 0.01)
         panel.set(xlabel="Threshold risk", ylabel="Net benefit", ylim=limits)
     return with_legend(figure, axes)
-
-
-# LEGACY
-def external(run: Run, labels: Labels, model: str, table: str) -> Figure | None:
-    curves = run.results["models"][model]["external"][table]["decision"]
-    typed = {target: ExternalDecision(*(np.array(part, float) for part in c.values())) for target, c in curves.items()}
-    return decision_figure(typed, labels)
