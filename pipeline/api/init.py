@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import yaml
 
-from pipeline.data.cautions import WORDS_FOR_MISSING, numbers_the_rows
 from pipeline.data.dates import is_date
+from pipeline.data.identifying import numbers_the_rows
 from pipeline.data.levels import factor
 from pipeline.data.read import read_table
 from pipeline.data.response import typed_response
+from pipeline.data.suspects import WORDS_FOR_MISSING
 from pipeline.data.table import Table
 from pipeline.design.splines import default_knots
 from pipeline.errors import InputError, listing

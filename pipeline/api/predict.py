@@ -35,7 +35,7 @@ class Model:
     @property
     def inputs(self) -> list[str]:
         """The predictors that it needs. One that the study derived may be given by its sources instead."""
-        return [name for name, held in self._saved.inputs.items() if held.required]
+        return [name for name, entry in self._saved.inputs.items() if entry.required]
 
     @property
     def coefficients(self) -> pd.Series:

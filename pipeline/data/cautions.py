@@ -9,12 +9,9 @@ from numpy.typing import NDArray
 
 from pipeline.data.identifying import numbers_the_rows
 from pipeline.data.predictors import Predictors, factor_sizes
-from pipeline.data.suspects import WORDS_FOR_MISSING
 from pipeline.data.table import Table
 from pipeline.errors import Caution, listing
 from pipeline.records import MIN_ROWS
-
-__all__ = ["WORDS_FOR_MISSING", "numbers_the_rows", "predictor_cautions", "repeated_rows", "repeats"]  # LEGACY
 
 _SHOWN = 6
 

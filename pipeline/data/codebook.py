@@ -120,7 +120,7 @@ class Codebook(Frozen):
             derive={name: text for name, text in self.derive.items() if name_key(name) in needed},
             inputs=self.inputs,
             derive_inputs={
-                name: held for name, held in self.derive_inputs.items() if name_key(name) in expressions.read
+                name: entry for name, entry in self.derive_inputs.items() if name_key(name) in expressions.read
             },
             confirmed={name: values for name, values in self.confirmed.items() if name_key(name) in needed},
         )

@@ -179,10 +179,10 @@ def _refuse_identifiers(eligible: EligibleRows, spec: StudySpec, forms: dict[str
         sizes = [*factor_sizes(column).values()]
         return f"has {len(sizes):,} levels in {sum(sizes):,} rows" if levels_identify(name, sizes) else None
 
-    for name, form in forms.items():
+    for name, cells in eligible.predictors.items():
+        form, column = forms[name], cells.values
         if form.levels or form.range:
             continue
-        column = eligible.predictors[name].array
         sign = identifying(name, column)
         if not (sign or form.categorical or name in spec.predictors) and numbers_the_rows(np.asarray(column)):
             sign = "numbers the rows"

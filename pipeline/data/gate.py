@@ -73,7 +73,7 @@ class Requirements:
         """Those that the spec declares, or that the study had."""
         read = self.study.derive_inputs if self.study else {}
         levels: list[tuple[str, Sequence[str]]] = [
-            *((name, held.levels) for name, held in read.items() if held.all_levels and held.type != "number"),
+            *((name, entry.levels) for name, entry in read.items() if entry.all_levels and entry.type != "number"),
             *((name, form.levels) for name, form in self.predictors.items()),
         ]
         if self.response:
@@ -153,11 +153,11 @@ class Gate:
         if not study:
             return table, block.derive
         mistakes.raise_any()
-        optional = [name for name, held in study.inputs.items() if not held.required]
+        optional = [name for name, entry in study.inputs.items() if not entry.required]
         optional += required.groupings
         for index, text in enumerate(block.where):
             optional += columns_of(parse(text, (*required.place, "where", index)))
-        needed = [name for name, held in study.inputs.items() if held.required]
+        needed = [name for name, entry in study.inputs.items() if entry.required]
         needed += [*required.setting, *(required.response.spec.columns if required.response else ())]
         table, inherited = derive_lacking(table, study.derive, needed, optional)
         return table, block.derive | inherited
@@ -176,8 +176,11 @@ class Gate:
         self._totals = self._totals or finder()
         rows = self._totals.add(as_read)
         if len(eligible_rows) < len(as_read):
-            rows = [row for row in rows if row.line in eligible_rows.lines]
-            rows += finder().add(as_read.take(np.isin(as_read.lines, eligible_rows.lines)))
+            excluded = [row for row in rows if row.line not in eligible_rows.lines]
+            rows = [row for row in rows if row not in excluded]
+            # A total that was excluded may have hidden another, such as the next subtotal.
+            if excluded:
+                rows += finder().add(as_read.take(np.isin(as_read.lines, eligible_rows.lines)))
         screening.summary_rows(as_read, rows)
 
     def _screen_expression_inputs(
@@ -185,15 +188,15 @@ class Gate:
     ) -> None:
         required, lineage = self._required, expressions.lineage
         in_study = required.study.derive_inputs if required.study else {}
-        in_study = {name_key(name): held for name, held in in_study.items()}
+        in_study = {name_key(name): entry for name, entry in in_study.items()}
         ranged = {name_key(name) for name, form in required.predictors.items() if form.range}
         by_block = set(map(name_key, required.block.derive))
         # Only what feeds the study's expressions must be coded as in the study.
         feeds_study = set().union(*(sources for key, sources in lineage.derived.items() if key not in by_block))
         for key, name in expressions.read.items():
-            held = in_study.get(key, _UNRECORDED) if required.study and key in feeds_study else None
-            if key not in ranged and (key not in lineage.derived or (held and key in by_block)):
-                screening.expression_input(name, table, whole, expressions, held)
+            entry = in_study.get(key, _UNRECORDED) if required.study and key in feeds_study else None
+            if key not in ranged and (key not in lineage.derived or (entry and key in by_block)):
+                screening.expression_input(name, table, whole, expressions, entry)
 
     def _eligibility_cautions(self, expressions: Expressions) -> list[Caution]:
         required, lineage = self._required, expressions.lineage
@@ -225,22 +228,24 @@ class _Columns:
                 columns[name] = typed_predictor(table, name, form)
                 if not (form.levels or form.range):
                     self._screen(name, columns[name], is_predictor=True)
-        for name, held in self._required.inputs.items():
+        for name, entry in self._required.inputs.items():
             with self._mistakes.gathering():
-                columns[name] = self._like_study(name, held)
+                columns[name] = self._like_study(name, entry)
         return columns
 
-    def _like_study(self, name: str, held: Input) -> Any:
+    def _like_study(self, name: str, entry: Input) -> Any:
         table = self._table
         if not table.has(name):
-            empty = pd.Categorical.from_codes(np.full(len(table), -1), pd.Index(held.levels, dtype=object))
-            return empty if held.levels else np.full(len(table), np.nan)
-        if held.levels:
+            empty = pd.Categorical.from_codes(np.full(len(table), -1), pd.Index(entry.levels, dtype=object))
+            return empty if entry.levels else np.full(len(table), np.nan)
+        if entry.levels:
             fix = "The study had no such level, so the model cannot predict for it. Correct or remove the row, "
-            return factor(table, name, held.levels, fix + "or list the value under `data.na` if it means missing.")
-        values = typed_predictor(table, name, Form(range=held.range) if held.range else _LINEAR)
-        if self._is_typed_in(name) or (held.indicator and name_key(name) in map(name_key, self._required.block.derive)):
-            self._screening.like_study(table, name, held)
+            return factor(table, name, entry.levels, fix + "or list the value under `data.na` if it means missing.")
+        values = typed_predictor(table, name, Form(range=entry.range) if entry.range else _LINEAR)
+        if self._is_typed_in(name) or (
+            entry.indicator and name_key(name) in map(name_key, self._required.block.derive)
+        ):
+            self._screening.like_study(table, name, entry)
         return values
 
     def _screen(self, name: str, column: Any, *, is_predictor: bool = False) -> None:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -173,6 +174,7 @@ def _marks(level: str, longest_word: int) -> list[str]:
     return re.findall(rf"\d+|\b{_GRADE.pattern}\b|\b\w{{1,{longest_word}}}\b|[-+<>=]", level.lower())
 
 
+@lru_cache(4 * MAX_COMPARED_LEVELS)
 def _letters(level: str) -> str:
     """Without case, accents, spaces and the marks that join or end words."""
     bare = "".join(char for char in unicodedata.normalize("NFKD", level) if not "\u0300" <= char <= "\u036f")

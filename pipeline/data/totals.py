@@ -1,14 +1,15 @@
 """Rows that sum or average the others, wherever they stand and whether or not they are labelled."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.data.column import Cells
 from pipeline.data.notation import number_text
 from pipeline.data.table import MAX_MAGNITUDE, Table
 from pipeline.spec.base import name_key
@@ -21,45 +22,21 @@ _LABEL = re.compile(
 )
 _MAX_COLUMNS = 12
 _END_ROWS = 5
-_CANDIDATE_RATIO = 1.2
+_BLOCK = 1024
+_LEAP = 1.2
 _DWARFS = 2.2
 """A sum is at least this many times its largest part. It is over 2, so that a series of doublings holds no sum."""
 _MANY_PARTS = 10
 
 
-@dataclass(frozen=True)
-class _Sums:
-    """Of some rows, by column."""
+class _Sums(NamedTuple):
+    """Of some rows in each column, or of several runs of rows in one."""
 
     total: Floats
     observed: Floats
     nonzero: Floats
     largest: Floats
     """In absolute value."""
-    second: Floats
-
-    @classmethod
-    def of(cls, values: Floats) -> Self:
-        """`values` are (columns, rows)."""
-        observed = np.isfinite(values)
-        values = np.where(observed, values, 0)
-        sizes = np.pad(np.abs(values), ((0, 0), (0, 1)))
-        largest = sizes.max(axis=1)
-        sizes[np.arange(len(sizes)), sizes.argmax(axis=1)] = 0
-        return cls(values.sum(1), observed.sum(1), np.count_nonzero(values, 1), largest, sizes.max(axis=1))
-
-    def __add__(self, other: "_Sums") -> "_Sums":
-        second, largest = np.sort([self.largest, self.second, other.largest, other.second], axis=0)[-2:]
-        return _Sums(
-            self.total + other.total, self.observed + other.observed, self.nonzero + other.nonzero, largest, second
-        )
-
-    def without(self, row: Floats) -> "_Sums":
-        alone = _Sums.of(row[:, None])
-        largest = np.where(alone.largest == self.largest, self.second, self.largest)
-        return _Sums(
-            self.total - alone.total, self.observed - alone.observed, self.nonzero - alone.nonzero, largest, largest
-        )
 
 
 @dataclass(frozen=True)
@@ -74,15 +51,20 @@ class SummaryRow:
 
 
 @dataclass(frozen=True)
+class _Label:
+    column: str
+    text: str
+    is_unique: bool
+    among_numbers: bool
+
+
+@dataclass(frozen=True)
 class _Candidate:
     line: int
     values: Floats
     above: _Sums
     is_at_end: bool
-    label: tuple[str, str] | None
-    """The column and its text."""
-    label_is_unique: bool
-    label_among_numbers: bool
+    label: _Label | None
 
 
 class TotalsFinder:
@@ -91,59 +73,67 @@ class TotalsFinder:
     def __init__(self, used: Sequence[str], is_real: Callable[[str, str], bool], *, has_response: bool) -> None:
         """Without a response, an unlabelled row of means may be a typical person to predict for."""
         self._used, self._is_real, self._has_response = used, is_real, has_response
-        self._columns: list[str] | None = None
-        self._sums: _Sums | None = None
+        self._columns: list[str] = []
+        self._sums: Floats | None = None
+        """(4, columns): the fields of `_Sums`, for all the rows so far."""
+        self._second = np.empty(0)
+        """Each column's second largest size, exactly if a candidate has the largest."""
         self._candidates: list[_Candidate] = []
 
     def add(self, table: Table) -> list[SummaryRow]:
         """The summary rows among all that have been added."""
         if not len(table):
             return []
-        if self._columns is None:
+        if self._sums is None:
             self._columns = list(islice(self._numeric_columns(table), _MAX_COLUMNS))
-        values = np.array([table.columns[name].numbers for name in self._columns]).reshape(-1, len(table))
-        values[~(np.abs(values) <= MAX_MAGNITUDE)] = np.nan
-        sums, start = self._sums or _Sums.of(values[:, :0]), 0
-        for row in _candidate_rows(values):
-            sums, start = sums + _Sums.of(values[:, start:row]), row
-            self._candidates += filter(None, [self._candidate(table, row, values[:, row].copy(), sums)])
-        self._sums = sums = sums + _Sums.of(values[:, start:])
-        judged = [self._judged(candidate, sums) for candidate in self._candidates]
-        # Later rows can only convict a row that has a label, or that is still a column's largest.
-        self._candidates = [c for c in self._candidates if c.label or (abs(c.values) > _DWARFS * sums.second).any()]
-        return [row for row in judged if row]
+            self._sums, self._second = np.zeros((4, len(self._columns))), np.zeros(len(self._columns))
+        columns = [_Column(table.columns[name].numbers) for name in self._columns]
+        texts = {name: cells for name, cells in table.columns.items() if not cells.parsed}
+        rows = _candidate_rows(columns, len(table))
+        # Each candidate is a run of rows by itself, so that the sums above it are a running total of runs.
+        starts = np.union1d(rows, rows[:-1] + 1)
+        runs = np.reshape([column.sums(starts) for column in columns], (len(columns), 4, len(starts))).T
+        runs = np.concatenate([self._sums[None], runs])
+        running = np.concatenate([runs[:, :3].cumsum(axis=0), np.maximum.accumulate(runs[:, 3:])], axis=1)
+        self._sums, self._second = running[-1], np.sort([self._second, *runs[:, 3]], axis=0)[-2]
+        for row, run in zip(rows.tolist(), starts.searchsorted(rows).tolist(), strict=True):
+            label = _label(texts, row)
+            if not (label and self._is_real(label.column, label.text)):
+                values = np.where(runs[run + 1, 1], runs[run + 1, 0], np.nan)
+                at_end = row in (0, len(table) - 1)
+                self._candidates.append(_Candidate(int(table.lines[row]), values, _Sums(*running[run]), at_end, label))
+        summaries = [*filter(None, map(self._judged, self._candidates))]
+        # Later rows can only convict a row that has a label, or that still dwarfs the rest.
+        self._candidates = [
+            row for row in self._candidates if row.label or (np.abs(row.values) > _DWARFS * self._second).any()
+        ]
+        return summaries
 
     def _numeric_columns(self, table: Table) -> Iterator[str]:
         """Those that the study uses first."""
-        used = set(map(name_key, self._used))
-        unused = []
-        for name, cells in table.columns.items():
-            if name_key(name) not in used:
-                unused += [name] * cells.parsed
-            elif cells.parsed or cells.mostly_numeric:
+        unused = {name_key(name): name for name in table.columns}
+        for key in map(name_key, self._used):
+            if (name := unused.pop(key, None)) and table.columns[name].mostly_numeric:
                 yield name
-        yield from unused
+        yield from (name for name in unused.values() if table.columns[name].parsed)
 
-    def _candidate(self, table: Table, row: int, values: Floats, above: _Sums) -> _Candidate | None:
-        """None if its label is known to be real."""
-        line, at_end = int(table.lines[row]), row in (0, len(table) - 1)
-        for name, cells in table.columns.items():
-            text = None if cells.parsed else cells.raw[row]
-            if not isinstance(text, str) or not _LABEL.fullmatch(name_key(text[:200]).strip(":*=. ")):
-                continue
-            if self._is_real(name, text.strip()):
-                return None
-            unique = (cells.typed.codes == cells.typed.codes[row]).sum() == 1
-            return _Candidate(line, values, above, at_end, (name, text.strip()), unique, cells.mostly_numeric)
-        return _Candidate(line, values, above, at_end, None, label_is_unique=False, label_among_numbers=False)
+    def _without(self, values: Floats) -> _Sums:
+        assert self._sums is not None
+        total, observed, nonzero, largest = self._sums
+        known = np.isfinite(values)
+        values = np.where(known, values, 0)
+        largest = np.where(np.abs(values) == largest, self._second, largest)
+        return _Sums(total - values, observed - known, nonzero - (values != 0), largest)
 
-    def _judged(self, row: _Candidate, everything: _Sums) -> SummaryRow | None:
-        assert self._columns is not None
-        evidence = self._evidence(row, row.above) | self._evidence(row, everything.without(row.values))
-        if row.label:
-            certain = bool(evidence.any()) or row.label_among_numbers
-            if certain or (row.label_is_unique and row.is_at_end):
-                return SummaryRow(row.line, *row.label, labelled=True, certain=certain)
+    def _judged(self, row: _Candidate) -> SummaryRow | None:
+        may_sum = (np.abs(row.values) > _DWARFS * row.above.largest).any()
+        if not (row.label or may_sum or (row.is_at_end and self._has_response)):
+            return None
+        evidence = self._evidence(row, row.above) | self._evidence(row, self._without(row.values))
+        if label := row.label:
+            certain = bool(evidence.any()) or label.among_numbers
+            if certain or (label.is_unique and row.is_at_end):
+                return SummaryRow(row.line, label.column, label.text, labelled=True, certain=certain)
             return None
         figures = [(self._columns[index], number_text(row.values[index])) for index in np.flatnonzero(evidence)]
         if not figures or any(self._is_real(*figure) for figure in figures):
@@ -158,9 +148,9 @@ class TotalsFinder:
         # Figures are often rounded for display.
         sums = (sizes > others.largest) & (np.abs(values - others.total) <= 1e-3 * sizes) & (others.nonzero >= 2)
         means = varies & (sizes > 0) & (np.abs(values - mean) <= (5e-3 if row.label else 1e-3) * sizes)
-        dwarfs = (sizes > _DWARFS * others.largest) & np.isfinite(values)
+        dwarfs = sizes > _DWARFS * others.largest
         explained, filled = sums | means, (varies | sums).sum()
-        if row.label and row.label_is_unique:
+        if row.label and row.label.is_unique:
             return sums | (dwarfs & (others.nonzero >= _MANY_PARTS)) | (means & (2 * explained.sum() >= filled))
         if row.label:
             return sums & (sums.sum() >= 2) & (2 * sums.sum() > filled)
@@ -172,18 +162,49 @@ class TotalsFinder:
         return (several & (several.sum() >= 2)) | (sums & exact & (others.nonzero >= _MANY_PARTS))
 
 
-def _candidate_rows(values: Floats) -> list[int]:
-    """The first and last rows, each that far exceeds all above it, and the one nearest to the means."""
-    rows = values.shape[1]
-    candidates = {0, *range(max(rows - _END_ROWS, 0), rows)}
+def _label(texts: Mapping[str, Cells], row: int) -> _Label | None:
+    for name, cells in texts.items():
+        text = cells.raw[row]
+        if isinstance(text, str) and _LABEL.fullmatch(name_key(text[:200]).strip(":*=. ")):
+            is_unique = (cells.typed.codes == cells.typed.codes[row]).sum() == 1
+            return _Label(name, text.strip(), is_unique, cells.mostly_numeric)
+    return None
+
+
+class _Column:
+    """With zero for each cell that is missing, or too large to sum."""
+
+    def __init__(self, numbers: Floats) -> None:
+        self.values, self.sizes, self.known = numbers, np.abs(numbers), None
+        if not self.sizes.max() <= MAX_MAGNITUDE:
+            self.known = self.sizes <= MAX_MAGNITUDE
+            self.values, self.sizes = np.where(self.known, numbers, 0), np.where(self.known, self.sizes, 0)
+
+    def sums(self, starts: NDArray[np.intp]) -> _Sums:
+        """Of the runs of rows that begin here."""
+        edges = np.append(starts, len(self.values))
+        unknown = 0 if self.known is None else np.diff(np.flatnonzero(~self.known).searchsorted(edges))
+        zeros = np.diff(np.flatnonzero(self.values == 0).searchsorted(edges))
+        rows = np.diff(edges).astype(float)
+        return _Sums(
+            np.add.reduceat(self.values, starts), rows - unknown, rows - zeros, np.maximum.reduceat(self.sizes, starts)
+        )
+
+    def leaps(self) -> Iterator[int]:
+        """The rows that far exceed all above them."""
+        peaks = np.maximum.reduceat(self.sizes, np.arange(0, len(self.sizes), _BLOCK))
+        records = np.append(0, np.maximum.accumulate(peaks))
+        for block in np.flatnonzero(peaks > _LEAP * records[:-1]).tolist():
+            sizes = self.sizes[block * _BLOCK : (block + 1) * _BLOCK]
+            above = np.maximum.accumulate(np.append(records[block], sizes[:-1]))
+            yield from (block * _BLOCK + np.flatnonzero(sizes > _LEAP * above)).tolist()
+
+
+def _candidate_rows(columns: Sequence[_Column], rows: int) -> NDArray[np.intp]:
+    """The first and last rows, each that far exceeds all above it, and the one nearest to the first columns' means."""
     distance = np.zeros(rows)
-    for column in values:
-        observed = np.isfinite(column)
-        if not observed.any():
-            continue
-        sizes = np.where(observed, np.abs(column), 0)
-        record = np.maximum.accumulate(sizes)
-        candidates.update((np.flatnonzero(sizes[1:] > _CANDIDATE_RATIO * record[:-1]) + 1).tolist())
-        scale = record[-1] or 1
-        distance += np.where(observed, np.abs(column / scale - (column[observed] / scale).mean()), 0.1)
-    return sorted({*candidates, int(distance.argmin())})
+    for column in columns[:3]:
+        mean = column.values.sum() / max(rows if column.known is None else column.known.sum(), 1)
+        distance += np.abs(column.values - mean) / (column.sizes.max() or 1)
+    leaps = (row for column in columns for row in column.leaps())
+    return np.unique([0, *range(max(rows - _END_ROWS, 0), rows), *leaps, int(distance.argmin())])

@@ -111,12 +111,12 @@ def _flags(table: Table, model: SavedModel, rows: NewRows, undetermined: Bools) 
     rows_by_flag = {"the study had no such combination of values": undetermined}
     for name in model.response.columns:
         rows_by_flag[f"{name} is missing"] = table.missing(name)
-    for name, held in model.inputs.items():
-        if held.required:
+    for name, entry in model.inputs.items():
+        if entry.required:
             values = rows.inputs[name]
             rows_by_flag[f"{name} was imputed" if model.imputer else f"{name} is missing"] = values.isna().to_numpy()
-            if held.observed:
-                rows_by_flag[f"{name} is outside the study's range"] = outside(values.to_numpy(), *held.observed)
+            if entry.observed:
+                rows_by_flag[f"{name} is outside the study's range"] = outside(values.to_numpy(), *entry.observed)
     flags = np.full(len(table), "", object)
     for text, flagged in rows_by_flag.items():
         flags[flagged] = [f"{earlier}; {text}" if earlier else text for earlier in flags[flagged]]

@@ -126,8 +126,3 @@ def _guarded(summaries: dict[str, ColumnSummary], observed: int) -> dict[str, Co
     if isinstance(summary, NumberSummary):
         return summaries | {smallest: replace(summary, mean=None, sd=None)}
     return summaries | {smallest: WithheldSummary(n=summary.n, missing=summary.missing, withheld="reveals_small_group")}
-
-
-def characteristics(predictors: pd.DataFrame, response: dict[str, pd.Series], _: None) -> dict[str, GroupSummary]:
-    # LEGACY: until the case mix calls `describe_rows`.
-    return {"overall": describe_rows(predictors, response)}

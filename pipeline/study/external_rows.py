@@ -66,7 +66,7 @@ def admit_external(
         eligible.table.require(block.cluster, (*place, "cluster"))
     observed = eligible.response.notna().all(axis=1).to_numpy()
     used = observed & eligible.predictors[list(complete)].notna().all(axis=1).to_numpy()
-    needed = eligible.predictors[[predictor for predictor, held in codebook.inputs.items() if held.required]]
+    needed = eligible.predictors[[predictor for predictor, entry in codebook.inputs.items() if entry.required]]
     cautions = [*eligible.cautions, *check_unobserved_levels(replace(eligible, predictors=needed), observed, missing)]
 
     table = eligible.table if used.all() else eligible.table.take(used)

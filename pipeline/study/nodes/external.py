@@ -199,7 +199,7 @@ def external_rows(
 
 
 def _required(models: Mapping[str, SavedModel]) -> list[str]:
-    return [*dict.fromkeys(name for model in models.values() for name, held in model.inputs.items() if held.required)]
+    return [*dict.fromkeys(name for model in models.values() for name, entry in model.inputs.items() if entry.required)]
 
 
 def cautions(rows: ExternalRows) -> tuple[Caution, ...]:
