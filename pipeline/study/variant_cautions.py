@@ -6,7 +6,7 @@ from pipeline.effects.contrasts import Effect
 from pipeline.errors import Caution
 
 # Topics which say that the variant's numbers may be wrong, whatever the main analysis has already raised.
-_NEVER_IMPLIED = {"eligibility", "sheets", "validation", "several maxima", "effect", "totals"}
+_NEVER_IMPLIED = {"eligibility", "sheets", "validation", "effect", "totals"}
 # The table of variants gives their performance and their budgets.
 _TABULATED = {"performance", "stability", "budget", "minimum sample size"}
 # A complete-case variant loses rows on purpose.

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from pipeline.design.matrix import reshaped
 from pipeline.design.terms import Term, entry_terms, is_pattern, term_name
-from pipeline.errors import InputError, SpecPath, did_you_mean
+from pipeline.errors import InputError, Problem, SpecPath, did_you_mean
 from pipeline.spec.base import Part, name_key
 from pipeline.spec.data import DataSpec
 from pipeline.spec.globs import matching
@@ -27,8 +27,16 @@ def _validating(block: type[Part], *place: str | int) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        mistakes = problems(error, block)
-        raise InputError(*(replace(problem, place=(*place, *problem.place)) for problem in mistakes)) from None
+        mistakes = (replace(problem, place=(*place, *problem.place)) for problem in problems(error, block))
+        raise InputError(*map(_with_variants_fix, mistakes)) from None
+
+
+def _with_variants_fix(problem: Problem) -> Problem:
+    """A key of the model that does not suit the variant is mended in the variant, not in the study."""
+    match problem.place:
+        case ("models", _, key, *_) if key in MODEL_KEYS:
+            return replace(problem, fix=f"Add `unset: [{key}]` to the variant, or change its response.")
+    return problem
 
 
 def variant_data(spec: StudySpec, variant: SensitivitySpec) -> DataSpec:

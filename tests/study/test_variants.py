@@ -107,7 +107,7 @@ def test_no_override_is_silently_ignored():
     ],
 )
 def test_a_variant_is_validated_as_a_whole_study(response, keys, other, says):
-    with pytest.raises(InputError, match=rf"sensitivity\.v.*{says}"):
+    with pytest.raises(InputError, match=rf"(?s)sensitivity\.v.*{says}.*unset"):
         variant(simulate(), {"response": RESPONSES[other]}, response, models={"m": keys})
     unset = variant(simulate(), {"response": RESPONSES[other], "unset": list(keys)}, response, models={"m": keys})
     assert unset["coefficients"] == model(simulate(), other)["coefficients"]

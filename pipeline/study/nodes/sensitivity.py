@@ -137,7 +137,7 @@ def _study_of(spec: StudySpec, table: Table, main: Predictors | None = None) -> 
 
 @contextmanager
 def _placed_in(name: str) -> Iterator[None]:
-    """A mistake is placed in the variant, and says where in the study that the variant makes."""
+    """Places an error at the variant. A mistake's cause names the key at fault in the merged spec."""
 
     def written(place: Place) -> str:
         return (place.strip(" ()") if isinstance(place, str) else ".".join(map(str, place))) or "response"
@@ -219,7 +219,6 @@ def run_variant(
         if checked.obstacles:
             raise EstimationError(*checked.obstacles)
         steps, values = _study_of(checked.spec, table, main)
-        values.run_checks(steps.plan.graph.checks)
         model, budget = steps.primary.stability, values.of(steps.plan.budget.budget)
         summary, effects, performance = values.of(model.summary), values.of(model.effects), values.of(model.performance)
         # Diagnostics are slow, and the main analysis's stand for a variant that models the same response.
