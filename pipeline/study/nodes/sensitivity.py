@@ -5,8 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from pipeline.data.predictors import Predictors
 from pipeline.data.table import Table
+from pipeline.diagnostics import slow_import
 from pipeline.effects.contrasts import given_constants
 from pipeline.effects.rows import extrapolated
 from pipeline.effects.settings import Value
@@ -16,6 +19,7 @@ from pipeline.errors import Caution, EstimationError, InputError, Place, Prespec
 from pipeline.inference.goodness import GoodnessOfFit
 from pipeline.models.sampling import Estimate
 from pipeline.records import INLINE, UNPUBLISHED, published_as
+from pipeline.responses import kind_for
 from pipeline.spec.document import Document
 from pipeline.spec.load import Source
 from pipeline.spec.sensitivity import SensitivitySpec, revised
@@ -76,7 +80,7 @@ class VariantSteps:
         checked = graph.add(f"check:sensitivity:{name}", check_variant, after=[plan.design.forms], check=True)(
             table, plan.data.predictors.output, reduced, spec=plan.spec, name=name
         )
-        self.result = graph.add(f"sensitivity:{name}", run_variant, store=True)(
+        self.result = graph.add(f"sensitivity:{name}", run_variant, loads=_slow_import(analysis, name), store=True)(
             table, checked.output, reduced, variant=plan.spec.sensitivity[name], name=name
         )
         self.checked_cautions = graph.add(f"cautions:check:sensitivity:{name}", obstacle_cautions)(
@@ -93,6 +97,20 @@ class VariantSteps:
                 name=name,
             ),
         ]
+
+
+def _slow_import(analysis: AnalysisSteps, name: str) -> str | None:
+    """What a variant's diagnostics import. They run only if it changes the response."""
+    spec, primary = analysis.plan.spec, analysis.primary.fit
+    variant = spec.sensitivity[name]
+    if not variant.changes_response:
+        return None
+    try:
+        response = variant.response_in(spec.response)
+    except ValidationError:
+        return None  # Its check reports the mistake.
+    shrinks = (primary.kind.penalised or primary.model.shrink) and not {"penalty", "shrink"} & set(variant.unset)
+    return slow_import(kind_for(response).diagnostics, has_terms=not shrinks)
 
 
 def obstacle_cautions(checked: CheckedVariant, *, name: str) -> list[Caution]:
