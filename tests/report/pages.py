@@ -1,5 +1,6 @@
 """Read a rendered report as a browser would."""
 
+import re
 from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
@@ -47,3 +48,15 @@ def pages(files, stem="report"):
 
 def reported(frame, response="binary", **keys):
     return pipeline.run(spec_of(response, **{"report": {}} | keys), frame, jobs=1)
+
+
+# Python's words for a value that does not exist. "None" is also English, at the start of a few set phrases.
+_ABSENT = re.compile(
+    r"\b(?:(?i:nan|inf)|Undefined|NaT|(?<!Cautions )(?<!Cautions: )None(?! (?:was|were|of|is)\b))\b|<NA>"
+)
+
+
+def leaked_values(page):
+    """Each place where a report prints a value that does not exist, with the words around it."""
+    text = page.text.partition("Appendix The spec")[0]
+    return [text[max(match.start() - 40, 0) : match.end() + 20] for match in _ABSENT.finditer(text)]

@@ -10,7 +10,7 @@ from pipeline.data.read import frame_table
 from pipeline.data.rows import derive
 from pipeline.report.numbers import interval, num, p_value, value
 from pipeline.spec.data import DataSpec
-from tests.report.pages import pages, reported
+from tests.report.pages import Page, leaked_values, pages, reported
 from tests.support import PREDICTORS, RESPONSES, run, simulate
 
 QUICK = {"bootstrap": 40, "folds": 4, "repeats": 1}
@@ -102,10 +102,21 @@ def test_every_figure_is_described_and_every_link_resolves(study):
     assert {tag["src"] for name, tag in markdown.tags if name == "img"} == {
         f for f in report.files if f.endswith(".svg")
     }
-    assert not re.search(
-        r"\b(None|nan|inf|Undefined)\b(?![ .])|[a-z]\.[A-Z][a-z]",
-        html.text.partition("Question")[2].partition("Appendix The spec")[0],
-    )
+
+
+def test_no_missing_value_is_printed_and_no_sentences_run_together(study):
+    for page in study[2]:
+        assert leaked_values(page) == []
+        assert re.findall(r"\w+[a-z]\.[A-Z][a-z]+", page.text.partition("Appendix The spec")[0]) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["C is nan by the bootstrap", "It is inf.", "from −inf to 2", "None rows", "was None.", "NaN", "nan%"],
+)
+def test_a_printed_missing_value_is_noticed(text):
+    assert leaked_values(Page(f"<p>{text}</p>"))
+    assert not leaked_values(Page("<p>Infants' finances are inferred. None was removed.</p>"))
 
 
 def test_a_nomogram_adds_up_to_the_prediction():
