@@ -24,12 +24,12 @@ def linear_predictor(frame, rows):
 
 def measures(y, lp):
     risk = expit(lp)
-    found = {
+    metrics = {
         "c": roc_auc_score(y, lp.round(10)),
         "brier": brier_score_loss(y, risk),
         "slope": sm.Logit(y, sm.add_constant(lp)).fit(disp=0).params[1],
     }
-    return pd.Series(found | {t: np.mean((risk >= t) * (y - (1 - y) * t / (1 - t))) for t in THRESHOLDS})
+    return pd.Series(metrics | {t: np.mean((risk >= t) * (y - (1 - y) * t / (1 - t))) for t in THRESHOLDS})
 
 
 def bootstrapped(frame, resamples, folder):
@@ -49,12 +49,12 @@ def test_optimism_with_a_level_absent_from_some_resamples(tmp_path):
     optimism = sum(measures(y[rows], lp[rows]) - measures(y, lp) for rows, lp in zip(resamples, fits, strict=True)) / 12
     corrected = measures(y, linear_predictor(frame, np.arange(200))) - optimism
 
-    found = bootstrapped(frame, resamples, tmp_path)
-    assert found["bootstrap"]["failed"] == 0
+    result = bootstrapped(frame, resamples, tmp_path)
+    assert result["bootstrap"]["failed"] == 0
     for name in ("c", "brier", "slope"):
-        assert found["bootstrap"]["metrics"][name]["corrected"] == pytest.approx(corrected[name], abs=1e-8)
-    assert found["decision"]["risk"]["corrected"] == pytest.approx(corrected[THRESHOLDS].tolist(), abs=1e-9)
-    assert found["decision"]["risk"]["treat_all"] == pytest.approx(
+        assert result["bootstrap"]["metrics"][name]["corrected"] == pytest.approx(corrected[name], abs=1e-8)
+    assert result["decision"]["risk"]["corrected"] == pytest.approx(corrected[THRESHOLDS].tolist(), abs=1e-9)
+    assert result["decision"]["risk"]["treat_all"] == pytest.approx(
         [y.mean() - (1 - y.mean()) * t / (1 - t) for t in THRESHOLDS]
     )
 
@@ -64,9 +64,9 @@ def test_failures_are_counted_and_past_a_tenth_nothing_is_corrected(tmp_path, se
     frame = simulate(200)
     resamples = np.random.default_rng(2).integers(200, size=(10, 200))
     resamples[:separated] = np.resize(np.flatnonzero((frame.g != "top") | (frame.yb == 0)), 200)
-    found = bootstrapped(frame, resamples, tmp_path)["bootstrap"]
-    assert found["failures"] == {"separation": separated}
-    assert ("corrected" in found["metrics"]["c"]) == corrects
+    result = bootstrapped(frame, resamples, tmp_path)["bootstrap"]
+    assert result["failures"] == {"separation": separated}
+    assert ("corrected" in result["metrics"]["c"]) == corrects
 
 
 def test_cross_validation_pools_pairs_within_folds():
@@ -78,9 +78,9 @@ def test_cross_validation_pools_pairs_within_folds():
     c = np.average([roc_auc_score(y[fold == k], lp[fold == k]) for k in range(4)], weights=pairs)
     errors = [brier_score_loss(y[fold == k], expit(lp[fold == k])) for k in range(4)]
 
-    found = model(frame, predictors=FORMS, validation={"bootstrap": 0, "folds": "fold"})["cross_validation"]["metrics"]
-    assert found["c"]["estimate"] == pytest.approx(c)
-    brier = found["brier"]["estimate"], found["brier"]["low"], found["brier"]["high"]
+    result = model(frame, predictors=FORMS, validation={"bootstrap": 0, "folds": "fold"})["cross_validation"]["metrics"]
+    assert result["c"]["estimate"] == pytest.approx(c)
+    brier = result["brier"]["estimate"], result["brier"]["low"], result["brier"]["high"]
     assert brier == pytest.approx((np.mean(errors), *sm.stats.DescrStatsW(np.array(errors)).tconfint_mean()))
 
 
@@ -111,3 +111,13 @@ def test_near_certain_rows_do_not_hide_overconfidence():
     truth = expit(logit(smoother.predicted) / 2)
     assert np.abs(truth - smoother.predicted).mean() > 0.09
     assert np.abs(curve - truth).mean() < 0.04
+
+
+@pytest.mark.parametrize(("apart", "drawn"), [(4, False), (5, True)])
+def test_a_calibration_curve_shows_no_group_of_under_five_rows(apart, drawn):
+    predicted = np.append(np.linspace(0.01, 0.02, 100), np.full(apart, 0.9))
+    target = Target("risk", np.resize([0.0, 0.0, 1.0], len(predicted)), "probability")
+    smoother = Smoother.around(target, predicted)
+    (curve,) = smoother.curves(smoother.tally(target, predicted[None], [np.ones((1, len(predicted)))])[0])
+    assert np.isfinite(curve[0])
+    assert np.isfinite(curve[-1]) == drawn

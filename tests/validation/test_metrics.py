@@ -34,10 +34,10 @@ def test_concordance_agrees_with_counting_every_pair(seed):
         (Ranking.of_values(time), time[:, None] > time),
         (Ranking.of_events(status), status[:, None] > status),
     ]:
-        for found, weights in zip(ranking.count(scores, weightings), weightings, strict=True):
+        for counted, weights in zip(ranking.count(scores, weightings), weightings, strict=True):
             members = zip(scores, np.broadcast_to(weights, scores.shape), strict=True)
             expected = np.array([every_pair(comparable, *member) for member in members])
-            assert np.transpose(found) == pytest.approx(expected, abs=1e-8)
+            assert np.transpose(counted) == pytest.approx(expected, abs=1e-8)
 
 
 def test_predictions_that_differ_only_by_rounding_tie():
@@ -60,10 +60,10 @@ def test_the_brier_score_at_a_horizon_by_hand():
     family = family_of(Outcome("cox", np.array([1.0, 0, 1, 0]), np.array([1.0, 2, 3, 5]), horizons=(4, 9)))
     risks = np.tile([0.9, 0.5, 0.6, 0.2], (1, 2, 1))
     (tallies,) = kind_of(family.outcome).tally(family, risks[:, :1], risks, [np.ones((1, 4))])
-    found = metric_values(family, tallies)
-    assert found["brier_4"] == pytest.approx((0.1**2 + 1.5 * 0.4**2 + 1.5 * 0.2**2) / 4)
-    assert np.isnan(found["brier_9"]).all()
-    assert found["c"] == 1
+    metrics = metric_values(family, tallies)
+    assert metrics["brier_4"] == pytest.approx((0.1**2 + 1.5 * 0.4**2 + 1.5 * 0.2**2) / 4)
+    assert np.isnan(metrics["brier_9"]).all()
+    assert metrics["c"] == 1
 
 
 def test_the_calibration_intercept_of_counts_and_survival_is_log_observed_over_expected():
@@ -100,8 +100,8 @@ def test_a_resample_is_the_same_in_any_block():
     ],
 )
 def test_every_family_is_validated(response, names):
-    found = model(simulate(), response, validation={"bootstrap": 40, "folds": 5, "repeats": 2})
-    boot, cross = found["bootstrap"], found["cross_validation"]
+    result = model(simulate(), response, validation={"bootstrap": 40, "folds": 5, "repeats": 2})
+    boot, cross = result["bootstrap"], result["cross_validation"]
     assert set(boot["metrics"]) == set(cross["metrics"]) == names | {"slope"}
     assert boot["failed"] == cross["failed"] == 0
     assert 0 < boot["metrics"]["c"]["optimism"] < 0.05
@@ -111,5 +111,5 @@ def test_every_family_is_validated(response, names):
 
 def test_without_horizons_survival_is_checked_at_the_median_follow_up():
     frame = simulate()
-    found = model(frame, {"column": "status", "type": "survival", "time": "time"}, validation={"bootstrap": 5})
-    assert list(found["calibration"]) == [f"risk_{frame.time.median():g}"]
+    result = model(frame, {"column": "status", "type": "survival", "time": "time"}, validation={"bootstrap": 5})
+    assert list(result["calibration"]) == [f"risk_{frame.time.median():g}"]

@@ -16,7 +16,7 @@ def test_intervals_shares_and_differences_are_those_of_searching_each_resample_b
     def searched(rows):
         return min((smf.ols(f"y ~ b * g {more}", rows).fit() for more in ("", "+ c")), key=lambda fit: fit.aic)
 
-    found = model(
+    result = model(
         frame,
         "continuous",
         home=tmp_path,
@@ -27,38 +27,38 @@ def test_intervals_shares_and_differences_are_those_of_searching_each_resample_b
     final, fits = searched(frame), [searched(frame.iloc[rows]) for rows in draws]
     slopes = pd.DataFrame([fit.params for fit in fits]).fillna(0)
     for ours, theirs in {"Intercept": "Intercept", "b": "b", "b:g=top": "b:g[T.top]"}.items():
-        ends = found["coefficients"][ours]
+        ends = result["coefficients"][ours]
         assert [ends["low"], ends["high"]] == pytest.approx(slopes[theirs].quantile([0.025, 0.975]).tolist())
     effect = (slopes["g[T.mid]"] + slopes["b:g[T.mid]"] * frame.b.median()).quantile([0.025, 0.975])
-    assert [found["effects"]["g=mid"][end] for end in ("low", "high")] == pytest.approx(effect.tolist())
-    assert found["bootstrap"]["inclusion"] == {"b": 1, "g": 1, "b:g": 1, "c": (slopes.c != 0).mean()}
-    assert found["stability"]["same_terms"] == np.mean([len(fit.params) == len(final.params) for fit in fits])
+    assert [result["effects"]["g=mid"][end] for end in ("low", "high")] == pytest.approx(effect.tolist())
+    assert result["bootstrap"]["inclusion"] == {"b": 1, "g": 1, "b:g": 1, "c": (slopes.c != 0).mean()}
+    assert result["stability"]["same_terms"] == np.mean([len(fit.params) == len(final.params) for fit in fits])
     moved = np.mean([abs(fit.predict(frame) - final.fittedvalues) for fit in fits])
-    assert found["stability"]["mean_absolute_difference"] == {"mean": pytest.approx(moved)}
+    assert result["stability"]["mean_absolute_difference"] == {"mean": pytest.approx(moved)}
 
 
 @pytest.mark.parametrize("relearn", [False, True])
 @pytest.mark.parametrize("family", RESPONSES)
 def test_every_family_gets_intervals_around_its_effects(family, relearn):
     validation = {"bootstrap": 24, "folds": 0, "relearn_design": relearn}
-    found = model(simulate(), family, models={"m": {"shrink": "heuristic"}}, validation=validation)
-    for effect in found["effects"].values():
+    result = model(simulate(), family, models={"m": {"shrink": "heuristic"}}, validation=validation)
+    for effect in result["effects"].values():
         assert effect["low"] < effect["estimate"] < effect["high"]
         assert "ratio" not in effect or effect["ratio"]["high"] == pytest.approx(np.exp(effect["high"]))
-    assert all(row["low"] < row["high"] for row in found["coefficients"].values())
+    assert all(row["low"] < row["high"] for row in result["coefficients"].values())
 
 
 def test_a_level_that_a_resample_lacks_is_not_counted_as_a_zero():
     frame = simulate(100).assign(g=lambda d: d.g.mask(d.index < 2, "odd"), y=lambda d: d.y + 50 * (d.index < 2))
-    found = model(
+    result = model(
         frame,
         "continuous",
         models=BACKWARD,
         validation={"bootstrap": 100, "folds": 0},
         predictors={"g": {"levels": ["low", "mid", "top", "odd"], "role": "exposure"}, "b": "linear"},
     )
-    assert found["coefficients"]["g=odd"]["low"] > 40
-    assert found["effects"]["g=odd"]["low"] > 40
+    assert result["coefficients"]["g=odd"]["low"] > 40
+    assert result["effects"]["g=odd"]["low"] > 40
 
 
 def test_a_trace_does_not_grow_with_the_rows_or_the_columns():

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from math import ceil
 
+import numpy as np
+
+from pipeline.records import MIN_ROWS
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
 from pipeline.report.document import Cell, Table
 from pipeline.report.figures.calibration import calibration_figure, undrawn_targets
@@ -36,6 +39,7 @@ class Refits:
 class Curves:
     plot: Plot
     has_band: bool
+    has_gaps: bool
     undrawn: list[str]
     """The predictions that have no panel."""
 
@@ -67,6 +71,7 @@ class ValidationSection:
     has_external: bool
     models: list[ValidatedModel]
     undrawn_models: list[str]
+    min_rows: int = MIN_ROWS
 
 
 def build(report: ReportContext[Results]) -> ValidationSection:
@@ -94,6 +99,7 @@ def _model(name: str, model: ModelResult, labels: Labels, *, drawn: bool) -> Val
                 partial(calibration_figure, curves, labels),
             ),
             any(curve.low is not None for curve in curves.values()),
+            any(np.isnan(curve.apparent).any() for curve in curves.values()),
             undrawn_targets(curves, labels),
         )
     return ValidatedModel(
@@ -163,7 +169,7 @@ def _net_benefit(name: str, curves: Mapping[str, DecisionCurve], labels: Labels)
         f"decision-curve-{name}", f"Decision curve of the model {name}", partial(decision_figure, curves, labels)
     )
     return NetBenefit(
-        Curves(plot, first.low is not None, undrawn_targets(curves, labels)),
+        Curves(plot, first.low is not None, False, undrawn_targets(curves, labels)),
         Table.of(["Prediction", "Threshold", *columns], rows),
         len(places),
         thresholds,
