@@ -19,7 +19,7 @@ from pipeline.data.identifying import (
     numbers_the_rows,
 )
 from pipeline.data.levels import factor, identifiers
-from pipeline.data.predictors import Predictors, expand_globs, factor_sizes, is_glob
+from pipeline.data.predictors import Predictors, expand_globs, factor_sizes, is_glob, level_sizes
 from pipeline.data.response import ResponseReader
 from pipeline.data.rows import Exclusion, Lineage, missing_value_exclusions
 from pipeline.data.table import Table
@@ -93,7 +93,7 @@ def assemble(table: Table, spec: StudySpec, kind: ResponseReader) -> Cohort:
         eligible.response[observed & ~used],
         eligible.derive_inputs,
         table.lines,
-        eligible.rows_read,
+        len(eligible.whole),
         (*eligible.flow, *missing_value_exclusions(eligible.response, used)),
         tuple(cautions),
     )
@@ -177,7 +177,10 @@ def _refuse_identifiers(eligible: EligibleRows, spec: StudySpec, forms: dict[str
                 "has an identifier's name and many whole values" if numbers_identify(name, np.asarray(column)) else None
             )
         sizes = [*factor_sizes(column).values()]
-        return f"has {len(sizes):,} levels in {sum(sizes):,} rows" if levels_identify(name, sizes) else None
+        # A real factor's levels can be left with few rows each by the conditions.
+        if levels_identify(name, sizes) and levels_identify(name, [*level_sizes(eligible.whole, name).values()]):
+            return f"has {len(sizes):,} levels in {sum(sizes):,} rows"
+        return None
 
     for name, cells in eligible.predictors.items():
         form, column = forms[name], cells.values

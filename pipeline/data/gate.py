@@ -51,8 +51,8 @@ class Requirements:
     auxiliary: Sequence[str] = ()
     groupings: Sequence[str] = ()
     """The columns of clusters and folds."""
-    setting: Sequence[str] = ()
-    """Of strata or time at risk, where no response brings them."""
+    other_columns: Sequence[str] = ()
+    """Any more that must be there, such as the strata of rows that have no response."""
     may_be_incomplete: bool
 
     @cached_property
@@ -66,7 +66,7 @@ class Requirements:
     @cached_property
     def columns(self) -> list[str]:
         response = self.response.spec.columns if self.response else ()
-        return [*response, *self.predictors, *self.setting, *self.auxiliary, *self.groupings]
+        return [*response, *self.predictors, *self.other_columns, *self.auxiliary, *self.groupings]
 
     @cached_property
     def levels(self) -> dict[str, Sequence[str]]:
@@ -87,13 +87,14 @@ class EligibleRows:
     """A table that has passed, with its missing values still in it."""
 
     table: Table
+    whole: Table
+    """With the rows that `where` excluded."""
     predictors: pd.DataFrame
     auxiliary: pd.DataFrame
     response: pd.DataFrame
     """See `pipeline.data.response`. It has no columns if no response was required."""
     derive_inputs: dict[str, ExpressionInput]
     """Of the study's table."""
-    rows_read: int
     flow: tuple[Exclusion, ...]
     cautions: tuple[Caution, ...]
 
@@ -109,7 +110,6 @@ class Gate:
         """Derive columns, choose the eligible rows, and type and check each column that is used."""
         required, mistakes = self._required, Mistakes()
         block, place, study = required.block, required.place, required.study
-        screening = Screening(place, [block.confirmed, study.confirmed if study else {}], mistakes)
         as_read = table.declaring(required.levels)
         whole, derive = self._derive(as_read, mistakes)
         for name in block.confirmed:
@@ -118,15 +118,16 @@ class Gate:
         mistakes.raise_any()
         table, flow = eligible(whole, block, place)
         expressions = Expressions(derive, block.where, required.columns, place)
+        screening = Screening(whole, place, [block.confirmed, study.confirmed if study else {}], mistakes)
         self._refuse_totals(as_read, table, [*required.columns, *expressions.read], screening)
 
         written = Expressions(block.derive, block.where, required.columns, place) if study else expressions
-        screening.compared_texts(whole, written, {name_key(name): text for name, text in derive.items()})
+        screening.compared_texts(written, {name_key(name): text for name, text in derive.items()})
         typed = _Columns(required, table, screening, mistakes, expressions)
         predictors, auxiliary, response = typed.predictors(), typed.auxiliary(), typed.response()
         for name in filter(table.has, required.groupings):
             screening.identifiers(table, name)
-        self._screen_expression_inputs(table, whole, expressions, screening)
+        self._screen_expression_inputs(table, expressions, screening)
         if not required.may_be_incomplete:
             with mistakes.gathering():
                 outcome = required.response.spec.columns if required.response else ()
@@ -136,11 +137,11 @@ class Gate:
         stored = {} if study else Expressions(derive, (), required.columns, place).read
         return EligibleRows(
             table,
+            whole,
             frame_of(predictors, len(table)),
             frame_of(auxiliary, len(table)),
             response,
             {name: ExpressionInput.of(name, table, whole, expressions) for name in stored.values()},
-            len(whole),
             tuple(flow),
             (*self._eligibility_cautions(expressions), *screening.cautions),
         )
@@ -158,7 +159,7 @@ class Gate:
         for index, text in enumerate(block.where):
             optional += columns_of(parse(text, (*required.place, "where", index)))
         needed = [name for name, entry in study.inputs.items() if entry.required]
-        needed += [*required.setting, *(required.response.spec.columns if required.response else ())]
+        needed += [*required.other_columns, *(required.response.spec.columns if required.response else ())]
         table, inherited = derive_lacking(table, study.derive, needed, optional)
         return table, block.derive | inherited
 
@@ -183,9 +184,7 @@ class Gate:
                 rows += finder().add(as_read.take(np.isin(as_read.lines, eligible_rows.lines)))
         screening.summary_rows(as_read, rows)
 
-    def _screen_expression_inputs(
-        self, table: Table, whole: Table, expressions: Expressions, screening: Screening
-    ) -> None:
+    def _screen_expression_inputs(self, table: Table, expressions: Expressions, screening: Screening) -> None:
         required, lineage = self._required, expressions.lineage
         in_study = required.study.derive_inputs if required.study else {}
         in_study = {name_key(name): entry for name, entry in in_study.items()}
@@ -196,7 +195,7 @@ class Gate:
         for key, name in expressions.read.items():
             entry = in_study.get(key, _UNRECORDED) if required.study and key in feeds_study else None
             if key not in ranged and (key not in lineage.derived or (entry and key in by_block)):
-                screening.expression_input(name, table, whole, expressions, entry)
+                screening.expression_input(name, table, expressions, entry)
 
     def _eligibility_cautions(self, expressions: Expressions) -> list[Caution]:
         required, lineage = self._required, expressions.lineage

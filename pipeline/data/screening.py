@@ -29,12 +29,17 @@ from pipeline.errors import Caution, InputError, Mistakes, SpecPath, did_you_mea
 from pipeline.spec.base import name_key
 
 _SHOWN = 6
+_LONG_CODE = 100
 
 
 class Screening:
     """Of one table. Errors go to `mistakes`, and what is only doubtful becomes `cautions`."""
 
-    def __init__(self, place: SpecPath, confirmed: Iterable[Mapping[str, Sequence[str]]], mistakes: Mistakes) -> None:
+    def __init__(
+        self, whole: Table, place: SpecPath, confirmed: Iterable[Mapping[str, Sequence[str]]], mistakes: Mistakes
+    ) -> None:
+        """`whole` has the derived columns and all the rows. The methods are given the eligible ones."""
+        self._whole = whole
         self._block, self._mistakes = ".".join(map(str, place)), mistakes
         self._confirmed: dict[str, list[str]] = defaultdict(list)
         for values_by_column in confirmed:
@@ -86,12 +91,23 @@ class Screening:
         self, table: Table, name: str, real: Collection[float] = (), *, by_range: bool = False, censored: bool = False
     ) -> None:
         """A column of measurements. With `by_range`, the spec can give it a `range`."""
-        for suspect in suspect_codes(table.cells(name).numbers, real, censored=censored):
+        for suspect in self._suspect_codes(table, name, real, censored=censored):
             self._report(table, name, suspect, "give the predictor a `range` that holds it" * by_range)
+
+    def _suspect_codes(self, table: Table, name: str, real: Collection[float], *, censored: bool) -> list[Suspect]:
+        suspects = suspect_codes(table.cells(name).numbers, real, censored=censored)
+        if not suspects or len(table) == len(self._whole):
+            return suspects
+        # A short code may stand apart only because the conditions left few rows.
+        in_whole = suspect_codes(self._whole.cells(name).numbers, real, censored=censored)
+        return [*(s for s in suspects if abs(float(s.value)) >= _LONG_CODE), *_also_among(in_whole, suspects)]
 
     def levels(self, table: Table, name: str, column: Any, *, by_levels: bool = False) -> None:
         """A factor. With `by_levels`, the spec can list its `levels`."""
-        for suspect in suspect_levels(factor_sizes(column)):
+        suspects = suspect_levels(factor_sizes(column))
+        if suspects and len(table) < len(self._whole):
+            suspects = _also_among(suspect_levels(level_sizes(self._whole, name)), suspects)
+        for suspect in suspects:
             self._report(table, name, suspect, "list it with the other `levels`" * by_levels)
 
     def identifiers(self, table: Table, name: str) -> None:
@@ -148,8 +164,9 @@ class Screening:
             fix += f" If it is a real new value, {self._confirm(name, value)}."
             table.refuse_where(_rows_holding(table, name, value), name, fault, fix)
 
-    def compared_texts(self, table: Table, expressions: Expressions, written_by: Mapping[str, str]) -> None:
+    def compared_texts(self, expressions: Expressions, written_by: Mapping[str, str]) -> None:
         """A misspelt level in a condition would simply never be met. `written_by` is `derive`, by `name_key`."""
+        table = self._whole
         for key, texts in expressions.texts.items():
             name = expressions.read[key]
             for text, at in texts.items():
@@ -168,10 +185,10 @@ class Screening:
                     self._mistakes.add(at, f"This compares {name!r} with {text!r}, which it never holds.", fix)
 
     def expression_input(
-        self, name: str, eligible: Table, whole: Table, expressions: Expressions, study: ExpressionInput | None
+        self, name: str, eligible: Table, expressions: Expressions, study: ExpressionInput | None
     ) -> None:
         """A value is let through if an expression provides for it, or if no result depends on it."""
-        cells, key = eligible.cells(name), name_key(name)
+        whole, cells, key = self._whole, eligible.cells(name), name_key(name)
         named = [*expressions.texts[key], *map(number_text, expressions.numbers[key]), *cells.levels]
         named += [level for derived in expressions.derived_from(name) for level in whole.cells(derived).levels]
 
@@ -185,13 +202,17 @@ class Screening:
                 self._refuse_new(eligible, name, filter(matters, _new_values(eligible, name, study)), known)
         if cells.mostly_numeric:
             observed = study.observed if study and study.observed else ()
-            suspects = suspect_codes(cells.numbers, observed)
+            suspects = self._suspect_codes(eligible, name, observed, censored=False)
             suspects = [s for s in suspects if not _set_apart(float(s.value), cells.numbers, expressions.numbers[key])]
         else:
             suspects = _suspect_texts(whole, name, [*expressions.texts[key]], study)
         for suspect in suspects:
             if matters(suspect.value, suspect.meant):
                 self._report(whole, name, suspect)
+
+
+def _also_among(suspects: Iterable[Suspect], others: Sequence[Suspect]) -> list[Suspect]:
+    return [suspect for suspect in suspects if _among(suspect.value, [other.value for other in others])]
 
 
 def _new_values(table: Table, name: str, study: ExpressionInput) -> list[str]:

@@ -28,6 +28,7 @@ _NON_ANSWERS = {
 _STATA_MISSING = re.compile(r"\.[a-z]")
 _GRADE = re.compile(r"[ivx]+[a-d]?")
 MAX_COMPARED_LEVELS = 100
+_FEWEST_ROWS_FOR_DIGIT = 30
 _RARE = 5
 """A slip has at most one row for every this many of the level that was meant."""
 
@@ -77,7 +78,8 @@ def _is_certain_code(code: float, others: list[float], rows: Mapping[float, int]
     if gap > 0.5 * (high - low) + 1 or wrong_sign:
         # The shorter a code, the more easily a real outlier falls on it.
         absurd = gap > max(high - low, abs(low), abs(high)) * (3 if one_digit else 1.5 if 0 < code < 100 else 1)
-        return rows[code] > 1 or absurd or (wrong_sign and gap >= 9)
+        repeated = rows[code] > 1 and (not one_digit or sum(rows.values()) >= _FEWEST_ROWS_FOR_DIGIT)
+        return repeated or absurd or (wrong_sign and gap >= 9)
     piled = rows[code] > max(2, *map(rows.__getitem__, nearest)) and gap > 3 * np.median(np.diff(nearest))
     return True if piled and len(nearest) == 10 and not censored and not (one_digit and code > 0) else None
 
@@ -106,8 +108,8 @@ def suspect_levels(sizes: Mapping[str, int]) -> list[Suspect]:
     words = missing_words(sizes)
     suspects = [Suspect(word, certain=True) for word in words]
     numbers = np.array([*map(PLAIN.number, sizes)])
-    # Two rows of a level tell as much as any more.
-    suspects += suspect_codes(np.repeat(numbers, np.minimum([*sizes.values()], 2))) if sizes else []
+    if not np.isnan(numbers).all():
+        suspects += suspect_codes(np.repeat(numbers, [*sizes.values()]), censored=True)
     if len(sizes) <= MAX_COMPARED_LEVELS:
         suspects += _similar_levels({level: rows for level, rows in sizes.items() if rows and level not in words})
     return suspects

@@ -18,10 +18,10 @@ from pipeline.inference.coefficients import coefficient_table
 from pipeline.inference.infer import Inference
 from pipeline.models.arrays import Floats
 from pipeline.models.families import FAMILIES, family_of
-from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
 from pipeline.prediction.covariance import PredictionCovariance
-from pipeline.procedure.fits import Fit
+from pipeline.procedure.fits import Fit, Fits
+from pipeline.procedure.procedure import Procedure
 from pipeline.spec.base import Frozen
 from pipeline.spec.data import DataSpec
 from pipeline.spec.response import ResponseSpec
@@ -120,8 +120,8 @@ class SavedModel(Frozen):
 
 
 def save(
-    family: Family,
-    fit: Fit,
+    procedure: Procedure,
+    final: Fits,
     inference: Inference,
     covariance: PredictionCovariance | None,
     codebook: Codebook,
@@ -130,6 +130,7 @@ def save(
     response: ResponseSpec,
     reading: dict[str, Any],
 ) -> SavedModel:
+    family, fit = procedure.family, final.only
     saved_response = SavedResponse.of(family.outcome, response)
     needed = codebook.requiring(fit.reduction.inputs_of(fit.predictors), fit.imputer.columns if fit.imputer else ())
     kept = fit.kept_columns

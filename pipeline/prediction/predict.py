@@ -69,7 +69,9 @@ def new_rows(table: Table, predictors: pd.DataFrame, model: SavedModel) -> NewRo
 
 def gate_for(model: SavedModel, block: DataSpec) -> Gate:
     """For one table of new rows, in however many chunks it comes."""
-    return Gate(Requirements(block=block, study=model.codebook, setting=model.response.columns, may_be_incomplete=True))
+    return Gate(
+        Requirements(block=block, study=model.codebook, other_columns=model.response.columns, may_be_incomplete=True)
+    )
 
 
 def predict(table: Table, model: SavedModel, gate: Gate) -> pd.DataFrame:

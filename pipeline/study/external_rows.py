@@ -79,7 +79,7 @@ def admit_external(
         eligible.predictors[used].reset_index(drop=True),
         eligible.response[used].reset_index(drop=True),
         groups(table, block.cluster) if block.cluster and used.any() else None,
-        eligible.rows_read,
+        len(eligible.whole),
         (*eligible.flow, *missing_value_exclusions(eligible.response, used)),
         tuple(Caution(caution.topic, f"In the external table {name}: {caution.text}") for caution in cautions),
     )

@@ -196,3 +196,13 @@ def test_a_total_is_found_across_chunks(at):
     finder = TotalsFinder(["a"], lambda *_: False, has_response=False)
     lines = {row.line for rows in np.array_split(np.arange(101), 9) for row in finder.add(table.take(rows))}
     assert lines == {at + 1}
+
+
+def test_a_value_that_is_ordinary_in_the_whole_table_is_not_suspect_in_a_few_of_its_rows():
+    frame = simulate(400).assign(n=np.arange(400), country=np.resize(["Ireland", "Iceland"], 400))
+    frame.loc[:39, "yn"], frame.loc[2:39, "country"] = [9, 9, *np.arange(38) % 3], "Ireland"
+    forms = {"country": "categorical", "centre": "categorical"}
+    frame["centre"] = np.arange(400) % 25
+    assert len(cohort(frame, {"where": "n < 40"}, "negative_binomial", predictors=forms).response) == 40
+    with pytest.raises(InputError, match=r"(?s)slip for 'Ireland'.*'9' looks like a code"):
+        cohort(frame[:40], response="negative_binomial", predictors=forms)

@@ -210,3 +210,22 @@ def test_the_section_says_what_was_imputed_resampled_and_not_estimated(tmp_path)
     text = (tmp_path / "report/report.md").read_text("utf-8").partition("## External validation")[2]
     for words in "imputed in 7 rows", "its 12 clusters", "could not be estimated. There are no events":
         assert words in text
+
+
+def test_strata_and_measured_levels_are_numbered_as_in_the_study(tmp_path):
+    study, outside = simulate(), simulate(seed=1)
+    stratified = RESPONSES["survival"] | {"strata": "s"}
+    # Alone in a table, the second stratum would be numbered as the first.
+    men = [
+        validated(tmp_path, study.assign(s=study.s.replace("f", women)), outside[outside.s == "m"], stratified)[0]
+        for women in ("f", "w")
+    ]
+    first, second = (model["external"]["other"]["metrics"]["brier_50"]["estimate"] for model in men)
+    assert first == pytest.approx(second)
+    with pytest.raises(InputError, match="'x' is not in one of the study's strata"):
+        checked(tmp_path, study, outside.assign(s="x"), stratified)
+
+    measured, study = {"column": "y", "type": "ordinal"}, study.assign(y=(study.y * 2).round().clip(14, 26))
+    whole = (outside.y * 2).round().clip(14, 26)
+    exact, between = (validated(tmp_path, study, outside.assign(y=y), measured)[0] for y in (whole, whole + 0.5))
+    assert exact["external"] == between["external"]

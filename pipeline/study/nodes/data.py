@@ -4,18 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipeline.data.codebook import Codebook
 from pipeline.data.cohort import Cohort, assemble
 from pipeline.data.predictors import Predictors
 from pipeline.data.rows import Exclusion
 from pipeline.data.table import Table
+from pipeline.data.variant_coding import require_study_coding
 from pipeline.engine.dag import Graph
 from pipeline.errors import Caution
 from pipeline.models.outcome import Outcome
 from pipeline.responses import kind_for
+from pipeline.spec.data import DataSpec
 from pipeline.spec.load import Source
 from pipeline.spec.response import ResponseSpec
 from pipeline.spec.study import StudySpec
 from pipeline.study.nodes.tables import TableSteps
+from pipeline.study.variants import variant_data
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,17 @@ class DataSteps:
         self.codebook = graph.add("codebook", Cohort.codebook, side="wall")(
             cohort, derive=self.spec.data.derive, confirmed=self.spec.data.confirmed
         )
+        for name, table in self.tables.variants.items():
+            variant = self.spec.sensitivity[name]
+            if variant.data_keys & {"path", "sheet"}:
+                graph.add(f"check:coding:{name}", check_variant_coding, check=True)(
+                    table.output,
+                    cohort,
+                    self.codebook.output,
+                    block=variant_data(self.spec, variant),
+                    name=name,
+                    response=None if variant.changes_response else self.spec.response,
+                )
         self.outcome = graph.add("outcome", outcome)(cohort, response=self.spec.response)
         self.margin = graph.add("margin", margin, side="wall")(self.outcome.output)
         self.cautions = [graph.add("cautions:data", cautions, side="wall")(cohort)]
@@ -44,6 +59,13 @@ class DataSteps:
 
 def study_cohort(table: Table, *, spec: StudySpec) -> Cohort:
     return assemble(table, spec, kind_for(spec.response))
+
+
+def check_variant_coding(
+    table: Table, cohort: Cohort, codebook: Codebook, *, block: DataSpec, name: str, response: ResponseSpec | None
+) -> None:
+    status = (response.column, cohort.response_codes) if response and response.event else None
+    require_study_coding(table, block, ("sensitivity", name, "data"), codebook, status)
 
 
 def row_flow(cohort: Cohort) -> RowFlow:
