@@ -1,4 +1,4 @@
-"""Check a spec file, and find as many of its mistakes and its data's as one go allows."""
+"""Check a spec file, and report as many mistakes in it and its data as can be found at once."""
 
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,9 @@ from pipeline.study.results import CheckResults
 
 def check_file(path: Path) -> CheckResults:
     document = read_document(path)
-    spec, found = validate(document)
+    spec, problems = validate(document)
     mistakes = Mistakes()
-    mistakes.found += found
+    mistakes.found += problems
     if spec:
         with mistakes.gathering():
             source = Source(spec, document, path.parent, path)
@@ -32,18 +32,18 @@ def check_file(path: Path) -> CheckResults:
             return checked
         with mistakes.gathering():
             check_declared_names(spec)
-    elif sound := _sound_part(document, found):
+    elif readable := _readable_part(document, problems):
         with mistakes.gathering():
-            table = read_table(sound.data, path.parent, wanted=wanted_by(sound, sound.data))
-            assemble(table, sound, kind_for(sound.response))
+            table = read_table(readable.data, path.parent, wanted=wanted_by(readable, readable.data))
+            assemble(table, readable, kind_for(readable.response))
     located = InputError(*mistakes.found).located(document.locate)
     raise InputError(*list(dict.fromkeys(located.problems))[:MOST_PROBLEMS])
 
 
-def _sound_part(document: Document, found: list[Problem]) -> StudySpec | None:
-    """What says how to read the data, less the predictors that are at fault, if that much is sound."""
+def _readable_part(document: Document, problems: list[Problem]) -> StudySpec | None:
+    """What says how to read the data, less the predictors that are at fault, if that much is valid."""
     content: Any = document.content
-    paths = [problem.place for problem in found if not isinstance(problem.place, str)]
+    paths = [problem.place for problem in problems if not isinstance(problem.place, str)]
     # An unknown key at the top may be a `where` or an `na` that has lost its indent.
     if any(not path or path[0] in ("data", "response", *DataSpec.model_fields) for path in paths):
         return None

@@ -35,6 +35,7 @@ def credited(report):
         ("binary", RIDGE),
         ("categorical", {}),
         ("survival", {"report": {}}),
+        ("survival", {"sensitivity": {"linear": {"response": {"column": "y", "type": "continuous"}}}}),
     ],
 )
 def test_the_libraries_credited_are_those_that_a_fresh_process_loads(tmp_path, response, keys):
