@@ -52,8 +52,8 @@ def with_manifest(run: Run, files: dict[str, bytes]) -> dict[str, bytes]:
 
 def write_report(run: Run, folder: Path, files: Mapping[str, bytes], *, overwrite: bool = False) -> None:
     write_outputs(folder, files, spec=run.source.path, overwrite=overwrite)
-    if run.cache:
-        # So that `lock` knows of the report, wherever it was written.
+    # So that `lock` knows of the report, wherever it was written.
+    if run.cache and _last_manifest(run.cache, run.source) != files[MANIFEST]:
         run.cache.save(_last_manifest_key(run.source), files[MANIFEST])
 
 
@@ -67,10 +67,15 @@ def earlier_report(source: Source) -> str | None:
     assert source.path
     if folder := find_report(source, default_folder(source.path)):
         return f"it is in {folder}"
-    with suppress(MissingEntryError):
-        if is_report_of(Cache(source.home).load(_last_manifest_key(source)), source, source.home):
-            return "the cache beside the spec records one"
+    if is_report_of(_last_manifest(Cache(source.home), source), source, source.home):
+        return "the cache beside the spec records one"
     return None
+
+
+def _last_manifest(cache: Cache, source: Source) -> bytes:
+    with suppress(MissingEntryError):
+        return cache.load(_last_manifest_key(source))
+    return b""
 
 
 def _last_manifest_key(source: Source) -> str:
