@@ -29,6 +29,11 @@ class Heading:
     anchor: str = ""
 
 
+def anchor_of(heading: str) -> str:
+    """The one that GitHub gives the first heading with this text."""
+    return re.sub(r"[^\w\- ]", "", " ".join(heading.lower().split())).replace(" ", "-")
+
+
 @dataclass(frozen=True)
 class Paragraph:
     kind: ClassVar = "paragraph"
@@ -129,12 +134,12 @@ class Document:
 
     @classmethod
     def numbered(cls, title: str, first_screen: Iterable[Block], body: Iterable[Block]) -> "Document":
-        """With tables and figures numbered, and each heading given the anchor that GitHub gives it."""
+        """With tables and figures numbered, and each heading given its anchor."""
         seen: Counter[str] = Counter()
 
         def placed(block: Block) -> Block:
             if isinstance(block, Heading):
-                slug = re.sub(r"[^\w\- ]", "", " ".join(block.text.lower().split())).replace(" ", "-")
+                slug = anchor_of(block.text)
                 seen[f"#{slug}"] += 1
                 return replace(block, anchor=f"{slug}-{repeat}" if (repeat := seen[f"#{slug}"] - 1) else slug)
             if isinstance(block, Table | Illustration):

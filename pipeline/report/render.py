@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import chain
 
 from markupsafe import Markup
 
@@ -16,7 +15,7 @@ from pipeline.report.document import Block, Document
 from pipeline.report.gallery import Gallery
 from pipeline.report.labels import Labels
 from pipeline.report.overrides import overrides
-from pipeline.report.sections import REPORT
+from pipeline.report.sections import FIRST_SCREEN, REPORT
 from pipeline.report.writers import WRITERS
 from pipeline.study.execute import Run
 from pipeline.study.results import PlanResults
@@ -64,5 +63,6 @@ def build_document(report: ReportContext[PlanResults], sections: Sequence[str], 
             printed = str(built_in(name)) + printed
         return ui.blocks(printed)
 
-    first_screen, *body = map(blocks, sections)
-    return Document.numbered(report.spec.title, first_screen, chain.from_iterable(body))
+    first_screen = joined_lists(block for name in sections if name in FIRST_SCREEN for block in blocks(name))
+    body = [block for name in sections if name not in FIRST_SCREEN for block in blocks(name)]
+    return Document.numbered(report.spec.title, first_screen, body)

@@ -6,8 +6,9 @@ A section is a module here and a template of the same name in `templates/section
 
 REPORT = (
     "overview",
-    "amendments",
     "cautions",
+    "amendments",
+    "notes",
     "exposure",
     "data",
     "characteristics",
@@ -31,3 +32,7 @@ REPORT = (
 
 
 PLAN = ("plan_overview", "data", "plan_predictors", "plan_correlations", "reduction", "budget", "plan_suggestions")
+
+
+FIRST_SCREEN = ("overview", "cautions", "plan_overview")
+"""The sections that come before the contents."""

@@ -1,0 +1,73 @@
+"""Where the report answers each topic of a reporting guideline."""
+
+from pipeline.report.context import ReportContext
+from pipeline.report.document import Cell, Span, Table, Text, anchor_of
+from pipeline.study.results import Results
+
+_AUTHOR = "The author must supply this."
+Row = tuple[str, Cell]
+
+
+def build(report: ReportContext[Results]) -> Table:
+    question = "The top of this report. The author must add the background." if report.spec.question else _AUTHOR
+    topics = _effect_topics if report.spec.purpose == "effect" else _prediction_topics
+    rows: list[Row] = [
+        *topics(report.results, question),
+        (
+            "Whether the plan was fixed beforehand, and what changed",
+            "The top of this report. The author must add any registration.",
+        ),
+        ("Access to the data and the analysis", _see("Appendix", "how to obtain the data")),
+        ("What the findings mean, their limits, and where they apply", _AUTHOR),
+        ("Ethics, funding and competing interests", _AUTHOR),
+    ]
+    return Table.of(["Topic", "Where it is answered"], rows)
+
+
+def _see(heading: str, lacking: str = "") -> Text:
+    link = Span(heading, "link", anchor_of(heading))
+    return (link, Span(f". The author must add {lacking}.")) if lacking else (link,)
+
+
+def _effect_topics(results: Results, question: str) -> list[Row]:
+    return [
+        ("The question and why it matters", question),
+        ("The design, the setting and its dates", _AUTHOR),
+        (
+            "Who was eligible, and how many were left at each stage",
+            _see("Data", "how people were recruited and followed"),
+        ),
+        ("The exposure, the outcome, confounders and modifiers", _see("Plan and budget", "how each was measured")),
+        ("Sources of bias, and what was done about them", _AUTHOR),
+        ("Why the study has this size", _see("Plan and budget")),
+        ("How numbers were modelled", _see("Methods")),
+        ("Adjustment, interactions and missing values", _see("Methods", "why these confounders")),
+        ("What the participants were like, and their outcomes", _see("Data")),
+        ("Crude and adjusted effects, with intervals", _see("The exposure's effect")),
+        ("Sensitivity analyses", _see("Sensitivity analyses") if results.sensitivity else "There is none to report."),
+    ]
+
+
+def _prediction_topics(results: Results, question: str) -> list[Row]:
+    validated = any(model.performance.leading_method for model in results.models.values())
+    return [
+        ("The aim, and who would use the model", question),
+        ("Where and when the data were gathered", _AUTHOR),
+        ("Who was eligible, and how many were left at each stage", _see("Data", "the setting and any treatments")),
+        ("How the data were prepared", _see("Appendix", "what was done before the file was saved")),
+        ("The outcome, and how it was assessed", _see("Methods", "its definition and any blinding")),
+        ("The predictors and their forms", _see("Plan and budget", "how and when they were measured")),
+        ("Whether the sample is large enough", _see("Plan and budget")),
+        ("Missing values", _see("Methods")),
+        ("How the model was built, tuned and validated", _see("Methods")),
+        ("Rare outcomes", "No rows were reweighted or resampled to balance the outcome."),
+        ("Fairness, and performance in subgroups", _AUTHOR),
+        ("What the participants were like, and their outcomes", _see("Data")),
+        ("The whole model, so that others can use it", _see("The model's equation")),
+        (
+            "Discrimination and calibration, with intervals",
+            _see("Validation") if validated else "There is no validated figure.",
+        ),
+        ("Performance in other data", _see("External validation") if results.external else "There is none to report."),
+        ("How patients and the public took part", _AUTHOR),
+    ]

@@ -1,0 +1,134 @@
+"""What was done, in sentences for a paper."""
+
+from dataclasses import dataclass
+
+from pipeline.design.matrix import Design
+from pipeline.design.terms import term_name
+from pipeline.report.context import ReportContext
+from pipeline.report.contrasts import TRANSFORM_NAMES, main_scale
+from pipeline.report.labels import Labels
+from pipeline.report.numbers import count, series, value
+from pipeline.report.procedure import candidate_designs, reduction_methods, repeated_steps
+from pipeline.report.sections.missing import imputed_models
+from pipeline.spec.model_kinds import ModelKind, model_kind
+from pipeline.spec.models import ModelSpec
+from pipeline.study.estimation import Estimation
+from pipeline.study.missingness import ImputedValues
+from pipeline.study.nodes.model import ModelResult
+from pipeline.study.results import Results
+
+_LACKING = {
+    "missing_response": "a missing response",
+    "missing_stratum": "a missing stratum",
+    "missing_time_at_risk": "a missing time at risk",
+    "missing_predictor": "a missing predictor",
+}
+_PARTS = {"model": "model", "sensitivity": "sensitivity analysis", "external": "external validation"}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    spec: ModelSpec
+    kind: ModelKind
+    estimation: Estimation
+    always_kept: list[str]
+    """The terms that its search must keep, or that its penalty leaves alone."""
+    spares_slopes: bool
+    """Whether it has an exposure or a confounder, which shrinkage leaves alone."""
+
+
+@dataclass(frozen=True)
+class MethodsSection:
+    results: Results
+    model: ModelResult
+    kind: ModelKind
+    ineligible: int
+    incomplete: list[str]
+    """As in "3 rows with a missing response"."""
+    imputed: ImputedValues | None
+    uses_imputed: bool
+    model_details: str
+    reductions: list[str]
+    forms: dict[str, list[str]]
+    """The primary model's candidate predictors, under a phrase for their form."""
+    interactions: list[str]
+    justification: str
+    candidates: list[Candidate]
+    any_penalised: bool
+    not_estimated: list[str]
+    effect_scale: str
+    by_modifier: bool
+    resamples_listed: bool
+    folds_listed: bool
+    repeated: list[str]
+    censoring_weights: bool
+    external: list[str]
+    variants: list[str]
+    version: str
+
+
+def build(report: ReportContext[Results]) -> MethodsSection:
+    results, spec = report.results, report.spec
+    model, kind, designs = (
+        results.models[report.primary],
+        model_kind(spec.models, report.primary),
+        candidate_designs(report),
+    )
+    imputed = results.missing.imputed if results.missing else None
+    products = (term_name(term) for design in designs for term in design.terms if len(term) > 1)
+    family = report.value(report.steps.primary.fit.procedure).family
+    candidates = [_candidate(report, name) for name in results.models]
+    return MethodsSection(
+        results=results,
+        model=model,
+        kind=kind,
+        ineligible=sum(step.removed for step in results.data.flow if step.kind not in _LACKING),
+        incomplete=[
+            f"{count(step.removed, 'row')} with {_LACKING[step.kind]}"
+            for step in results.data.flow
+            if step.kind in _LACKING
+        ],
+        imputed=imputed if imputed and imputed.imputations else None,
+        uses_imputed=report.primary in imputed_models(report),
+        model_details=report.kind.model_details(spec.response),
+        reductions=reduction_methods(report),
+        forms=_forms(designs, report.labels),
+        interactions=list(dict.fromkeys(map(report.labels.name, products))),
+        justification=(results.budget.justification or "").rstrip("."),
+        candidates=candidates,
+        any_penalised=any(candidate.kind.penalised for candidate in candidates),
+        not_estimated=[f"the {_PARTS[part.part]} {part.name}" for part in results.not_estimated or ()],
+        effect_scale=main_scale(report).name,
+        by_modifier=any(row.modifier for row in results.exposure.effects) if results.exposure else False,
+        resamples_listed=isinstance(spec.validation.bootstrap, str),
+        folds_listed=isinstance(spec.validation.folds, str),
+        repeated=repeated_steps(report),
+        censoring_weights=any(target.weights is not None for target in family.targets),
+        external=list(model.external or ()),
+        variants=list(results.sensitivity or ()),
+        version=report.run.provenance(report.steps.results).versions["prespec"],
+    )
+
+
+def _candidate(report: ReportContext[Results], name: str) -> Candidate:
+    estimation, fit = report.results.models[name].estimation, report.steps.models[name].fit
+    kept = (
+        estimation.search.forced if estimation.search else estimation.penalty.unpenalised if estimation.penalty else ()
+    )
+    protected = report.value(fit.final).only.design.protected
+    return Candidate(name, fit.model, fit.kind, estimation, [*map(report.labels.name, kept)], bool(protected))
+
+
+def _forms(designs: list[Design], labels: Labels) -> dict[str, list[str]]:
+    forms: dict[str, dict[str, None]] = {}
+    for name, encoding in (item for design in designs for item in design.encodings.items()):
+        if encoding.levels:
+            form = "as categorical"
+        elif encoding.knots:
+            form = f"by a restricted cubic spline with knots at {series([value(knot) for knot in encoding.knots])}"
+        else:
+            form = f"by a polynomial of degree {encoding.degree}" if encoding.degree > 1 else "linearly"
+        scale = f", after taking the {TRANSFORM_NAMES[encoding.transform]}" if encoding.transform else ""
+        forms.setdefault(form + scale, {})[labels.name(name)] = None
+    return {form: list(names) for form, names in forms.items()}

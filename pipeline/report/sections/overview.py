@@ -1,0 +1,110 @@
+"""The first screen: the question, the main result, and how far it can be trusted."""
+
+from dataclasses import dataclass
+
+from pipeline.effects.exposure import ExposureEffect
+from pipeline.provenance.lock import Standing
+from pipeline.report.contrasts import chi2_shares
+from pipeline.report.context import ReportContext
+from pipeline.report.contrasts import main_scale
+from pipeline.report.procedure import candidate_designs, repeated_steps
+from pipeline.spec.model_kinds import model_kind
+from pipeline.study.budget import Budget
+from pipeline.study.nodes.data import RowFlow
+from pipeline.study.nodes.model import ModelResult
+from pipeline.study.results import Results
+from pipeline.validation.results import MetricEstimate, Performance
+
+_MAX_EFFECTS = 6
+_MAX_ASSOCIATED = 4
+
+
+@dataclass(frozen=True)
+class ExposureLines:
+    scale: str
+    adjusted: bool
+    """Whether the model holds anything, a predictor or a stratum, beside the exposure."""
+    shown: list[ExposureEffect]
+    omitted: int
+
+
+@dataclass(frozen=True)
+class MainMetric:
+    name: str
+    apparent: float | None
+    validated: MetricEstimate | None
+    cross_validated: bool
+    slope: MetricEstimate | None
+    external: dict[str, MetricEstimate]
+
+
+@dataclass(frozen=True)
+class OverviewSection:
+    plan: Standing
+    data: RowFlow
+    budget: Budget
+    gives_riley: bool
+    """Riley's criteria are for a prediction model."""
+    model_title: str
+    terms: int
+    offered_terms: int | None
+    """After a search, a choice or a lasso, how many there were to keep."""
+    exposure: ExposureLines | None
+    metric: MainMetric
+    associated: list[str]
+    ranked: bool
+    """Whether `associated` is in order of strength."""
+    repeated: list[str]
+    performance: Performance
+    command: str
+    spec_hash: str
+    data_hash: str
+
+
+def build(report: ReportContext[Results]) -> OverviewSection:
+    results, model = report.results, report.results.models[report.primary]
+    kind, provenance = model_kind(report.spec.models, report.primary), report.run.provenance(report.steps.results)
+    strongest = [name for name, share in chi2_shares(model.tests).items() if share][:_MAX_ASSOCIATED]
+    offered = {frozenset(term) for design in candidate_designs(report) for term in design.terms}
+    return OverviewSection(
+        plan=results.plan,
+        data=results.data,
+        budget=results.budget,
+        gives_riley=report.spec.purpose == "prediction" and results.budget.riley is not None,
+        model_title=kind.title(model.summary.family),
+        terms=len(model.summary.terms),
+        offered_terms=len(offered) if kind.selects_terms else None,
+        exposure=_exposure(report),
+        metric=_main_metric(report, model),
+        associated=[report.labels.name(name) for name in (model.summary.terms if kind.selects_terms else strongest)],
+        ranked=not kind.selects_terms,
+        repeated=repeated_steps(report),
+        performance=model.performance,
+        command=f"prespec verify {provenance.spec.file}",
+        spec_hash=provenance.spec.sha256[:12],
+        data_hash=str(provenance.data["sha256"])[:12],
+    )
+
+
+def _exposure(report: ReportContext[Results]) -> ExposureLines | None:
+    if (exposure := report.results.exposure) is None:
+        return None
+    shown = exposure.effects[:_MAX_EFFECTS]
+    scale = main_scale(report)
+    exposures = {row.adjusted.predictor for row in exposure.effects}
+    adjusted = bool(exposure.adjusted_for or report.spec.response.strata or len(exposures) > 1)
+    words = f"{scale.name} for {report.labels.response}" if scale.is_ratio else scale.name
+    return ExposureLines(words, adjusted, shown, len(exposure.effects) - len(shown))
+
+
+def _main_metric(report: ReportContext[Results], model: ModelResult) -> MainMetric:
+    metric, validated = report.kind.leading_metric, model.performance.validated
+    external = {name: table.performance.metrics for name, table in (model.external or {}).items()}
+    return MainMetric(
+        report.labels.metric(metric),
+        model.summary.fit.get(metric),
+        validated.get(metric),
+        model.performance.leading_method == "cross_validation",
+        validated.get("slope"),
+        {name: metrics[metric] for name, metrics in external.items() if metric in metrics},
+    )
