@@ -26,6 +26,14 @@ app = typer.Typer(
 Spec = Annotated[Path, typer.Argument(help="The study's YAML file.", metavar="SPEC")]
 Out = Annotated[Path | None, typer.Option(help="The report's folder; reports/<spec's stem> by default.", metavar="DIR")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files edited by hand, or another spec's report.")]
+Read = Annotated[
+    list[str] | None,
+    typer.Option(help="A key of `data` that says how to read the table, such as sheet=2024.", metavar="KEY=VALUE"),
+]
+
+
+def _keys(options: list[str] | None) -> dict[str, str]:
+    return dict(option.partition("=")[::2] for option in options or ())
 
 
 @app.command()
@@ -157,17 +165,14 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A file from a report's models folder.", metavar="MODEL.json")],
     data: Annotated[Path, typer.Argument(help="The rows to predict.", metavar="DATA")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.", metavar="FILE")],
-    read: Annotated[
-        list[str] | None,
-        typer.Option(help="A key of `data` that says how to read the table, such as sheet=2024.", metavar="KEY=VALUE"),
-    ] = None,
+    read: Read = None,
 ) -> None:
     """Write each row of a table with a model's predictions."""
     from pipeline.api.predict import predict_file
     from pipeline.report.terminal import say
 
     _collect_promptly()
-    say(predict_file(model, data, out, dict(option.partition("=")[::2] for option in read or ())))
+    say(predict_file(model, data, out, _keys(read)))
 
 
 @app.command()
@@ -178,11 +183,13 @@ def init(
         str | None, typer.Option("--time", help="For survival, the follow-up time.", metavar="COLUMN")
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.", metavar="NAME")] = None,
+    read: Read = None,
 ) -> None:
     """Print a commented starting spec for a table."""
     from pipeline.api.init import starting_spec
 
-    sys.stdout.buffer.write(starting_spec(data, response, follow_up, sheet).encode())
+    reading = _keys(read) | ({"sheet": sheet} if sheet else {})
+    sys.stdout.buffer.write(starting_spec(data, response, follow_up, reading).encode())
 
 
 @app.command()

@@ -1,35 +1,39 @@
 """A starting spec for a table. Each column is looked at alone, so nothing relates a predictor to the response."""
 
 import math
-import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
+from pydantic import ValidationError
 
 from pipeline.data.dates import is_date
-from pipeline.data.identifying import numbers_the_rows
+from pipeline.data.identifying import levels_identify, numbers_identify, numbers_the_rows
 from pipeline.data.levels import factor
+from pipeline.data.predictors import frame_of, level_sizes
 from pipeline.data.read import read_table
 from pipeline.data.response import typed_response
-from pipeline.data.suspects import WORDS_FOR_MISSING
+from pipeline.data.suspects import Suspect, missing_words, suspect_codes, suspect_levels
 from pipeline.data.table import Table
+from pipeline.data.unobserved import unobserved_levels
+from pipeline.data.wanted import Wanted
 from pipeline.design.splines import default_knots
 from pipeline.errors import InputError, listing
 from pipeline.models.families import family_of
 from pipeline.responses import kind_for
-from pipeline.responses.guess import MAX_GRADES, MAX_LEVELS, commonest_first, guess_response, level_sizes
+from pipeline.responses.guess import MAX_GRADES, MAX_LEVELS, are_whole, commonest_first, guess_response
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
+from pipeline.spec.messages import problems
 from pipeline.spec.response import UNDECIDED
 from pipeline.spec.study import BudgetSpec
 
 _FEWEST_IN_LEVEL = 5
 _FEWEST_FOR_SPLINE = 10
 _MOST_PARAMETERS = 200
-_ID_NAME = re.compile(r"(.*[\W_])?(id|identifier|mrn|rownames)|(pat|patient|subject|record|row|p)[\W_]?(id|no|number)")
 
 
 @dataclass
@@ -42,20 +46,32 @@ class _Guess:
     can_bend: bool = False
 
 
-def starting_spec(data: Path, response: str, time: str | None, sheet: str | None) -> str:
+def starting_spec(data: Path, response: str, time: str | None, reading: Mapping[str, str]) -> str:
+    """`reading` has keys of `data` that say how the table is read."""
+    if refused := reading.keys() & {"path", "derive", "where", "ignore", "cluster"}:
+        raise InputError.at("--read", f"{listing(sorted(refused))} is not about how a file is read.", "Remove it.")
     try:
-        return _starting_spec(data, response, time, sheet)
+        block = DataSpec.model_validate({**reading, "path": data.as_posix()})
+    except ValidationError as error:
+        raise InputError(*problems(error, DataSpec)).located(lambda at: f"--read {listing(at)}") from None
+    try:
+        return _starting_spec(block, response, time)
     except InputError as error:
-        raise error.located(lambda _: data.name) from None
+        hinted = (
+            replace(p, fix=f"{p.fix} Here, give a key of `data` as `--read KEY=VALUE`.") if "`data" in p.fix else p
+            for p in error.problems
+        )
+        raise InputError(*hinted).located(lambda _: data.name) from None
 
 
-def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None) -> str:
-    block = DataSpec(path=data.as_posix(), sheet=(sheet or "").strip() or None)
-    table = read_table(block, Path())
+def _starting_spec(block: DataSpec, column: str, time: str | None) -> str:
+    wanted = Wanted.of([column, time])
+    table = read_table(block, Path(), wanted=wanted)
     if not len(table):
         raise InputError.at(table.source, "The table has no rows of data.", "Check that this is the right file.")
     if na := _missing_words(table):
-        table = read_table(block.model_copy(update={"na": na}), Path())
+        block = block.model_copy(update={"na": (*block.na, *na)})
+        table = read_table(block, Path(), wanted=wanted)
     guess = guess_response(table, column, time)
     response = guess.provisional
     kind = kind_for(response)
@@ -70,6 +86,7 @@ def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None)
     table = table.take(observed)
     taken = set(map(name_key, response.columns))
     guesses = [_predictor(table, name) for name in table.names if name_key(name) not in taken]
+    _leave_out_unobserved(table, guesses)
     spent = equations * _fit_to_budget(guesses, min(allowed // equations, _MOST_PARAMETERS), table.source)
 
     lines = [
@@ -78,8 +95,7 @@ def _starting_spec(data: Path, column: str, time: str | None, sheet: str | None)
         _line("title", f"A model for {response.column}", "guess"),
         "data:",
         _line("  path", block.path, "relative to this file"),
-        *_sheet_lines(table, block),
-        *([_line("  na", list(na), "guess: these stand among numbers, and mean missing")] if na else []),
+        *_reading_lines(table, block),
         "response:",
         *(_line(f"  {key}", value, guess.notes.get(key, "")) for key, value in guess.keys.items()),
         f"# {m:,.0f} {m_is} allow {allowed:,} parameters, and the predictors below spend {spent:,}.",
@@ -113,21 +129,41 @@ def _line(key: str, value: Any, note: str = "") -> str:
     return f"{line:44}  # {note}" if note else line
 
 
-def _sheet_lines(table: Table, block: DataSpec) -> list[str]:
-    if others := table.provenance.get("other_sheets"):
-        return [_line("  sheet", table.provenance["sheet"], f"guess: the others are {listing([*map(repr, others)])}")]
-    return [_line("  sheet", block.sheet)] if block.sheet else []
+def _reading_lines(table: Table, block: DataSpec) -> list[str]:
+    keys = block.model_dump(mode="json", exclude_defaults=True, exclude={"path", "na"})
+    # A longer spec names other columns, and must still read the same sheet.
+    keys |= {"sheet": table.provenance["sheet"]} if "sheet" in table.provenance else {}
+    na = [_line("  na", list(block.na), "guess: these mean missing")] if block.na else []
+    return [*(_line(f"  {key}", value) for key, value in keys.items()), *na]
 
 
 def _missing_words(table: Table) -> tuple[str, ...]:
-    """Such as `n/a` or `.`, where they are all that keeps a column from being numbers."""
-    found: set[str] = set()
-    for cells in table.columns.values():
-        if not cells.numeric:
-            words = {text.lower() for text in cells.typed.categories if not cells.notation.plain(text)}
-            if words <= WORDS_FOR_MISSING and not np.isnan(cells.numbers).all():
-                found |= words
-    return tuple(sorted(found))
+    """Such as `n/a` or `.`. Since `na` holds for every column, a word that is a real value in one is left out."""
+    columns = [cells.typed.categories.tolist() for cells in table.columns.values() if not cells.numeric]
+    words = [set(missing_words(texts)) for texts in columns]
+    real = {text for texts, missing in zip(columns, words, strict=True) for text in texts if text not in missing}
+    return tuple(sorted(set().union(*words) - real))
+
+
+def _suspicion(suspects: list[Suspect]) -> str | None:
+    """Why `check` would refuse the column."""
+    for suspect in suspects:
+        if suspect.certain and suspect.meant:
+            return f"{suspect.value!r} looks like a slip for {suspect.meant!r}. Correct it"
+        if suspect.certain:
+            return f"{suspect.value!r} looks like a code for missing. If it is, list it under `na`"
+    return None
+
+
+def _leave_out_unobserved(table: Table, guesses: list[_Guess]) -> None:
+    """A value that is missing throughout some level may not exist there, and must not be imputed."""
+    usable = {guess.name: guess for guess in guesses if guess.kept}
+    columns = {
+        name: table.numbers(name) if guess.form == "linear" else factor(table, name) for name, guess in usable.items()
+    }
+    for gap in unobserved_levels(frame_of(columns, len(table)), {}):
+        guess = usable[gap.predictor]
+        guess.kept, guess.note = False, f"left out: it is never observed where {gap.column} is {gap.level}"
 
 
 def _predictor(table: Table, name: str) -> _Guess:
@@ -148,19 +184,24 @@ def _predictor(table: Table, name: str) -> _Guess:
         return left_out(plain, f"{1 - len(values) / len(table):.0%} of it is missing")
     if not numeric and is_date(table.texts(name).categories[0]):
         return left_out("linear", "dates. Derive a number from them with days_between")
-    named_as_id = distinct > MAX_LEVELS and _ID_NAME.fullmatch(name_key(name))
-    if named_as_id or (numbers_the_rows(values) if numeric else 2 * distinct > len(values)):
+    sizes = {} if numeric else level_sizes(table, name)
+    if (
+        (numbers_identify(name, values) or numbers_the_rows(values))
+        if numeric
+        else levels_identify(name, [*sizes.values()])
+    ):
         return left_out(plain, "it looks like an identifier")
     if name == "Intercept" or len(name) > 200:
         return left_out(plain, "rename it, to use it")
+    if suspicion := _suspicion(suspect_codes(values) if numeric else suspect_levels(sizes)):
+        return left_out(plain, suspicion)
     if numeric:
-        if 2 < distinct <= MAX_GRADES and not (values % 1).any():
+        if 2 < distinct <= MAX_GRADES and are_whole(values):
             return _Guess(name, "linear", f"guess: make it categorical if its {distinct} values are codes")
         can_bend = distinct >= _FEWEST_FOR_SPLINE and len(default_knots(values, 3)) == 3
         return _Guess(name, "linear", "guess", can_bend=can_bend)
     if distinct > MAX_LEVELS:
         return left_out(plain, f"its {distinct:,} levels are too many. Merge some")
-    sizes = level_sizes(table, name)
     form = {"levels": commonest_first(sizes)}
     if min(sizes.values()) < _FEWEST_IN_LEVEL:
         return left_out(form, f"a level has under {_FEWEST_IN_LEVEL} rows. Merge it with another")

@@ -21,7 +21,6 @@ from pipeline.report.document import (
     Illustration,
     Listing,
     Paragraph,
-    Picture,
     Span,
     Table,
     Text,
@@ -131,15 +130,6 @@ class Composer:
             total = len(content.rows) + content.omitted
             caption += (Span(f" Only the first {len(content.rows):,} of its {total:,} rows are shown."),)
         return self._keep(replace(content, caption=caption))
-
-    # LEGACY: for the sections that have no builder yet.
-    def facts(self, pairs: Iterable[tuple[str, object]]) -> Markup:
-        return self._keep(Facts(tuple((name, self._text(text)) for name, text in pairs)))
-
-    def figure(self, picture: Picture | None, alt: object, caption: object) -> Markup:
-        if picture is None:
-            return Markup()
-        return self._keep(Illustration(picture, unstyled(self._text(alt)), self._text(caption)))
 
 
 def _tidied(spans: Iterable[Span]) -> Text:

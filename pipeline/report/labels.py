@@ -1,7 +1,6 @@
 """The names that readers see, in place of the columns'."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from pipeline.design.terms import Term, term_name
 from pipeline.effects.contrasts import Effect
@@ -98,30 +97,6 @@ class Labels:
     def _change(self, effect: Effect | Contrast) -> str:
         text = f"{self.name(effect.predictor)}: {value(effect.end)} vs {self.quantity(effect.predictor, effect.start)}"
         return f"{text} [{effect.equation}]" if isinstance(effect, Effect) and effect.equation else text
-
-    # LEGACY: `effect`, `_where` and `exposure` serve the sections that have no builder yet.
-    def effect(self, effect: Mapping[str, Any], model: Mapping[str, Any] | None = None) -> str:
-        """As in "Age: 62 vs 41 years". With its model, it also says where interacting predictors are held."""
-        predictor = effect["predictor"]
-        unit = "" if isinstance(effect["end"], str) else f" {self._units.get(predictor) or ''}".rstrip()
-        text = f"{self.name(predictor)}: {value(effect['end'])} vs {value(effect['start'])}{unit}"
-        text = f"{text} [{effect['equation']}]" if "equation" in effect else text
-        if model is None:
-            return text
-        held = model["held_at"]
-        products = (term.split(":") for term in model["terms"] if term not in held)
-        partners = {name for term in products if predictor in term for name in term if name in held} - {predictor}
-        return text + self._where({name: at for name, at in held.items() if name in partners})
-
-    def _where(self, held: Mapping[str, Any]) -> str:
-        settings = [f"{self.name(name)} is {value(at)}" for name, at in held.items()]
-        return f", where {series(settings)}" if settings else ""
-
-    def exposure(self, found: Mapping[str, Any]) -> str:
-        """As in "Sex: male vs female, where Species is Gentoo"."""
-        return self.effect(found["adjusted"]) + self._where(
-            {found["modifier"]: found["at"]} if "modifier" in found else {}
-        )
 
     def metric(self, key: str) -> str:
         kind, _, horizon = key.partition("_")

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 
 from markupsafe import Markup
 
 from pipeline.engine.serialise import plain
-from pipeline.report import legacy, templates
+from pipeline.report import templates
 from pipeline.report.compose import Composer, joined_lists
 from pipeline.report.context import ReportContext
 from pipeline.report.document import Block, Document
@@ -40,13 +39,10 @@ def build_document(report: ReportContext[PlanResults], sections: Sequence[str], 
     def built_in(name: str) -> Markup:
         if name not in sections:
             raise ValueError(f"This report has no section {name!r}")
-        if not find_spec(f"pipeline.report.sections.{name}"):  # LEGACY
-            context = legacy.section_context(report.run, report.labels, gallery)
-            return Markup(templates.built_in_sections().get_template(f"{name}.j2").render(context, ui=ui))
         section = import_module(f"pipeline.report.sections.{name}").build(report)
         if section is None:
             return Markup()
-        template = templates.built_in_sections().get_template(f"{name}.j2")
+        template = templates.built_in_sections().get_template(f"sections/{name}.j2")
         return Markup(
             template.render(section=section, spec=report.spec, primary=report.primary, labels=report.labels, ui=ui)
         )

@@ -38,9 +38,7 @@ def environment(load: Callable[[str], Any], kind: type[Environment] = Environmen
 
 @cache
 def built_in_sections() -> Environment:
-    return environment(
-        lambda name: packaged(f"sections/{name.removeprefix('sections/')}"), extensions=["jinja2.ext.do"]
-    )
+    return environment(packaged)
 
 
 def user_sections(replaced: Mapping[str, Path]) -> Environment:

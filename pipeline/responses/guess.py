@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.data.levels import factor
+from pipeline.data.predictors import level_sizes
+from pipeline.data.rounding import is_whole
+from pipeline.data.suspects import suspect_levels
 from pipeline.data.table import Table
 from pipeline.errors import InputError
+from pipeline.models.arrays import Floats
 from pipeline.spec.base import level_key, name_key
 from pipeline.spec.response import UNDECIDED, ResponseSpec
 
@@ -41,11 +44,8 @@ class ResponseGuess:
         return None
 
 
-def level_sizes(table: Table, name: str) -> dict[str, int]:
-    """Each level's rows, in the usual order of levels."""
-    cells = factor(table, name)
-    sizes = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.categories))
-    return dict(zip(cells.categories, sizes.tolist(), strict=True))
+def are_whole(values: Floats) -> bool:
+    return bool(is_whole(values[~np.isnan(values)]).all())
 
 
 def commonest_first(sizes: dict[str, int]) -> list[str]:
@@ -64,13 +64,16 @@ def guess_response(table: Table, column: str, time: str | None) -> ResponseGuess
     keys: dict[str, Any] = {"column": column}
     notes = {"type": "guess: continuous, binary, ordinal, categorical, count or survival"}
     if not time and len(sizes) > 2 and table.cells(column).mostly_numeric:
-        graded = len(sizes) <= MAX_GRADES and not np.nansum(table.numbers(column) % 1)
+        graded = len(sizes) <= MAX_GRADES and are_whole(table.numbers(column))
         keys["type"] = "ordinal" if graded else "continuous"
     elif len(sizes) > MAX_LEVELS:
         cause = f"{column!r} has {len(sizes):,} different values, too many for a status or a class."
         raise InputError.at("--response", cause, "Name another column, or merge its levels.")
     elif not time and len(sizes) > 2:
-        keys |= {"type": "categorical", "levels": commonest_first(sizes)}
+        keys["type"] = "categorical"
+        # Listing a slip among the levels would vouch for it, and `check` would then let it pass.
+        if not any(suspect.certain for suspect in suspect_levels(sizes)):
+            keys["levels"] = list(sizes) if table.texts(column).ordered else commonest_first(sizes)
         notes["levels"] = (
             "guess: the reference first. If they have an order, list them low to high and use `type: ordinal`"
         )

@@ -11,7 +11,7 @@ from tests.support import simulate
 
 def started(folder, frame, response, time=None):
     frame.to_csv(folder / "t.csv", index=False)
-    (folder / "s.yaml").write_text(starting_spec(folder / "t.csv", response, time, None), "utf-8")
+    (folder / "s.yaml").write_text(starting_spec(folder / "t.csv", response, time, {}), "utf-8")
     return folder / "s.yaml"
 
 
@@ -100,3 +100,29 @@ def test_the_event_is_guessed_only_where_the_codes_show_it(tmp_path, column, cod
         path.read_text("utf-8").replace("'?'", f"[{codes[-1]}]\n  censored: {codes[:-1]}" if time else "m"), "utf-8"
     )
     assert check_file(path).data.rows_used == 300
+
+
+def test_no_code_for_missing_or_slip_becomes_a_level_or_a_value(tmp_path):
+    frame = simulate(400)[["a", "c", "g", "s", "y"]].assign(
+        stage=np.resize(["early", "late", "early", "late", "[Not Available]", "."], 400),
+        region=["South.", *np.resize(["North", "South"], 399)],
+        sign=np.resize(["-", "+", "++"], 400),
+    )
+    frame.loc[:5, "a"] = 999
+    frame.loc[frame.s == "f", "c"] = np.nan
+    path = started(tmp_path, frame.iloc[np.argsort(frame.s == "f", kind="stable")[:350]], "y")
+    spec, text = load_file(path).spec, path.read_text("utf-8")
+    assert spec.data.na == (".", "[Not Available]")
+    assert {name: set(form.levels) for name, form in spec.predictors.items()} == {
+        "g": {"low", "mid", "top"}, "s": {"f", "m"}, "stage": {"early", "late"}, "sign": {"-", "+", "++"},
+    }  # fmt: skip
+    for reason in "'999' looks like a code", "'South.' looks like a slip", "never observed where s is f":
+        assert reason in text
+    assert check_file(path).data.rows_used == 350
+
+
+def test_how_the_table_is_read_goes_into_the_spec(tmp_path):
+    header, *rows = simulate(100)[["a", "b", "y"]].to_csv(index=False).splitlines()
+    (tmp_path / "t.csv").write_text("\n".join([header, "Your age,Your score,Your rating", *rows]), "utf-8")
+    (tmp_path / "s.yaml").write_text(starting_spec(tmp_path / "t.csv", "y", None, {"first_row": "3"}), "utf-8")
+    assert check_file(tmp_path / "s.yaml").data.rows_used == 100

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from pipeline.effects.exposure import ExposureEffect
 from pipeline.provenance.lock import Standing
-from pipeline.report.contrasts import chi2_shares
 from pipeline.report.context import ReportContext
-from pipeline.report.contrasts import main_scale
+from pipeline.report.contrasts import chi2_shares, main_scale
 from pipeline.report.procedure import candidate_designs, repeated_steps
 from pipeline.spec.model_kinds import model_kind
 from pipeline.study.budget import Budget
@@ -102,7 +101,7 @@ def _main_metric(report: ReportContext[Results], model: ModelResult) -> MainMetr
     external = {name: table.performance.metrics for name, table in (model.external or {}).items()}
     return MainMetric(
         report.labels.metric(metric),
-        model.summary.fit.get(metric),
+        model.performance.apparent.get(metric),
         validated.get(metric),
         model.performance.leading_method == "cross_validation",
         validated.get("slope"),
