@@ -5,7 +5,7 @@ from typing import Any
 
 from pipeline.errors import InputError
 
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 
 
 def digest(content: bytes) -> str:

@@ -1,6 +1,7 @@
-"""The normal distribution's quantile for intervals. It is apart so that using it does not import SciPy."""
+"""The standard errors in half of a 95% normal interval. This file is apart so that using it does not import SciPy."""
 
 from statistics import NormalDist
 
 Z_95 = NormalDist().inv_cdf(0.975)
-"""The standard errors in half of a 95% normal interval."""
+ROUNDED_Z_95 = round(Z_95, 2)
+"""For intervals that are themselves approximate, and for published formulas that have it so."""

@@ -70,7 +70,9 @@ def result_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[
     coefficients: dict[str, list[str]] = {}
     others: Counter[str] = Counter()
     texts = [[caution["text"] for caution in results.get("cautions", ())] for results in (before, after)]
-    for path, old, new in beyond_rounding({**before, "cautions": None}, {**after, "cautions": None}):
+    for path, old, new in beyond_rounding(
+        {**before, "cautions": None, "format": None}, {**after, "cautions": None, "format": None}
+    ):
         match path:
             case _ if path in _FACTS:
                 lines.append(f"{_FACTS[path]}: {arrow(old, new)}")

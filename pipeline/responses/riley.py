@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pipeline.errors import InputError
-from pipeline.models.normal import Z_95
+from pipeline.models.normal import ROUNDED_Z_95
 
 _SHRINKAGE = 0.9
 _OPTIMISM = 0.05
@@ -65,8 +65,7 @@ def likelihood_criteria(parameters: int, r2: float, max_r2: float) -> dict[str, 
 
 
 def rows_for_overall_risk(risk: float) -> float:
-    # The published criterion rounds the normal quantile.
-    return (round(Z_95, 2) / _RISK_MARGIN) ** 2 * risk * (1 - risk)
+    return (ROUNDED_Z_95 / _RISK_MARGIN) ** 2 * risk * (1 - risk)
 
 
 def _require_possible(r2: float, most: float) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.models import special
 from pipeline.models.arrays import Floats
-from pipeline.models.normal import Z_95
+from pipeline.models.normal import ROUNDED_Z_95
 from pipeline.responses.sums import Tallies
 from pipeline.validation import decision
 from pipeline.validation.bootstrap import Replicates
@@ -65,7 +65,7 @@ def _correct(
     if len(train) < MIN_FOR_INTERVAL:
         return _Correction(apparent, optimism, corrected)
     # In simulations this covers more often than the percentiles or the standard deviation of the optimism itself.
-    margin = Z_95 * np.sqrt(variance_of_defined(train) + variance_of_defined(test))
+    margin = ROUNDED_Z_95 * np.sqrt(variance_of_defined(train) + variance_of_defined(test))
     return _Correction(apparent, optimism, corrected, corrected - margin, np.minimum(corrected + margin, ceiling))
 
 

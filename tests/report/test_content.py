@@ -194,7 +194,7 @@ def test_the_methods_say_what_ran_and_no_more():
     frame.loc[::9, "a"] = np.nan
     models = {"m": {"terms": ["c*g", "b"], "select": {"method": "backward", "criterion": "bic"}}}
     report = reported(frame, models=models, missing="impute", reduction=[{"method": "cluster"}])
-    methods = pages(report.files)[0].text.rpartition(" Methods Of ")[2].partition("Reporting topics")[0]
+    methods = pages(report.files)[0].text.rpartition(" were analysed. ")[2].partition("Reporting topics")[0]
     assert "c:g" not in report.results["models"]["m"]["terms"]
     assert "candidate terms included the interaction c × g." in methods
     assert "did not use the imputed values" in methods
