@@ -90,7 +90,8 @@ def read_events(table: Table, spec: ResponseSpec) -> Any:
         raise InputError.at(("response", "event"), cause, did_you_mean(spec.event[0], levels))
     others = [level for level, key in zip(levels, keys, strict=True) if key not in events]
     if len(others) > 1 and not spec.censored:
-        fix = "List them under `censored`." if spec.time else "Correct the cells, or derive a two-valued column."
+        may_list = "censored" in spec.rules.keys
+        fix = "List them under `censored`." if may_list else "Correct the cells, or derive a two-valued column."
         raise InputError.at(("response", "column"), f"Beside the event, {spec.column!r} holds {listing(others)}.", fix)
     return np.array([*(float(key in events) for key in keys), np.nan])[status.codes]
 

@@ -53,10 +53,6 @@ class Effect(Estimate):
         return replace(bounded, ratio=self.ratio and exponential(bounded))
 
 
-def ratio_name(family: Family) -> str | None:
-    return "ratio of medians" if family.outcome.transform == "log" else family.ratio
-
-
 def modifiers_of(fit: Fit) -> dict[str, list[str]]:
     """For each predictor in an interaction that the model kept, the others that can change its effect."""
     partners: dict[str, dict[str, None]] = {}
@@ -99,7 +95,7 @@ def estimate_effects(
     family: Family, fit: Fit, inference: Inference, typical: Mapping[str, Value], contrasts: Sequence[Contrast]
 ) -> list[Effect]:
     """Equation by equation. A contrast that the data cannot estimate is left out."""
-    design_rows, has_ratio = DesignRows(fit.design, typical), bool(ratio_name(family))
+    design_rows, has_ratio = DesignRows(fit.design, typical), bool(family.ratio)
     by_equation: dict[str, list[Effect]] = {prefix: [] for prefix in family.equation_names}
     for start in range(0, len(contrasts), _CONTRASTS_AT_ONCE):
         batch = contrasts[start : start + _CONTRASTS_AT_ONCE]

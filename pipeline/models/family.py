@@ -122,10 +122,9 @@ class BaselineSurvival:
 class Family(ABC):
     """A member has a default only where that is right for any likelihood, or where the default raises."""
 
-    ratio: ClassVar[str | None] = None
-    """What the exponential of an effect is called; None where effects are differences."""
     estimates_dispersion: ClassVar[bool] = False
-    """Whether the deviance is scaled by a variance that is estimated from it."""
+    """Whether the deviance is scaled by a variance that is estimated from it, so that −2 log-likelihood is
+    n log(deviance) plus a constant. Any other dispersion or shape is an ancillary parameter."""
     quadratic: ClassVar[bool] = False
     """Whether a point's value is exactly quadratic in the parameters."""
     curvature_rate: ClassVar[float] = np.inf
@@ -152,6 +151,16 @@ class Family(ABC):
     @abstractmethod
     def title(self) -> str:
         """The model's name in a sentence."""
+
+    @property
+    @abstractmethod
+    def ratio(self) -> str | None:
+        """What the exponential of an effect is called; None where effects are differences."""
+
+    @property
+    def back_transformed(self) -> Literal["median"] | None:
+        """What a prediction is, where the model is of a transform of the response."""
+        return None
 
     # Parameters.
 

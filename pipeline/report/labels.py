@@ -33,11 +33,12 @@ _METRICS = {
 
 class Labels:
     def __init__(self, run: Run) -> None:
+        data = run.steps.plan.data
         added = {name: form for variant in run.spec.sensitivity.values() for name, form in variant.predictors.items()}
-        forms = added | run.values["predictors"].forms
+        forms = added | run.value(data.predictors).forms
         designs = map(run.value, run.steps.plan.design.designs.values())
         self._terms = {term_name(term): term for design in designs for term in design.terms if len(term) > 1}
-        from_file = {name_key(name): label for name, label in run.values["table"].labels.items()}
+        from_file = {name_key(name): label for name, label in run.value(data.tables.study).labels.items()}
         self._response, self._kind = run.spec.response, kind_for(run.spec.response)
         self._labels = {name: form.label or from_file.get(name_key(name), name) for name, form in forms.items()}
         self._units = {name: form.unit for name, form in forms.items()}
@@ -66,7 +67,7 @@ class Labels:
         name = {"time": "Follow-up", "person_time": "Time at risk"}.get(
             part, capitalize_first(self.response) if self._response.label else self.response
         )
-        has_unit = self._response.unit and part == ("time" if self._response.time else "y")
+        has_unit = self._response.unit and part == self._kind.column_with_unit
         return f"{name} ({self._response.unit})" if has_unit else name
 
     def contrast(self, effect: Effect | Contrast) -> str:

@@ -1,5 +1,6 @@
 """The table of the kinds of response."""
 
+from pipeline.models.families import FAMILIES
 from pipeline.models.outcome import Outcome
 from pipeline.responses.binary import Binary
 from pipeline.responses.categorical import Categorical
@@ -9,6 +10,7 @@ from pipeline.responses.kind import ResponseKind
 from pipeline.responses.ordinal import Ordinal
 from pipeline.responses.survival import Survival
 from pipeline.spec.response import ResponseSpec
+from pipeline.spec.response_types import RESPONSE_TYPES
 
 KINDS: dict[str, ResponseKind] = {
     "continuous": Continuous(),
@@ -18,7 +20,11 @@ KINDS: dict[str, ResponseKind] = {
     "count": Count(),
     "survival": Survival(),
 }
-_BY_FAMILY = {family: kind for kind in KINDS.values() for family in kind.families}
+_BY_FAMILY = {
+    family: KINDS[name] for name, rules in RESPONSE_TYPES.items() for family in (*rules.families, rules.firth) if family
+}
+if unmatched := (KINDS.keys() ^ RESPONSE_TYPES.keys()) | (FAMILIES.keys() ^ _BY_FAMILY.keys()):
+    raise TypeError(f"The tables of types, kinds and families disagree on {', '.join(sorted(unmatched))}.")
 
 
 def kind_for(response: ResponseSpec) -> ResponseKind:

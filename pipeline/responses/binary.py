@@ -34,7 +34,7 @@ ROWS_FOR_RISK = 96
 
 
 class Binary(ResponseKind):
-    families = ("binomial", "firth")
+    column_with_unit = "y"
     leading_metric = "c"
     diagnostics = ("binned_residuals", "cooks_distance")
 
@@ -58,7 +58,7 @@ class Binary(ResponseKind):
         require_variation(response, spec)
 
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
-        return Outcome("binomial", response["y"].to_numpy(float))
+        return Outcome(spec.family, response["y"].to_numpy(float))
 
     def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
         return {"y": named_events(response, "No event")}

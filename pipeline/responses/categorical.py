@@ -29,7 +29,7 @@ MAX_CATEGORIES = 50
 
 
 class Categorical(ResponseKind):
-    families = ("multinomial",)
+    column_with_unit = "y"
     leading_metric = "c"
     diagnostics = ("binned_residuals_by_level", "one_step_distance")
 
@@ -56,7 +56,7 @@ class Categorical(ResponseKind):
             raise InputError.at(("response", "column"), cause, fix)
 
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
-        return factor_outcome("multinomial", response)
+        return factor_outcome(spec.family, response)
 
     def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
         return {"y": response["y"]}

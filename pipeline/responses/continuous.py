@@ -28,7 +28,7 @@ _SCALES = {"log": "log", "sqrt": "square-root"}
 
 
 class Continuous(ResponseKind):
-    families = ("gaussian",)
+    column_with_unit = "y"
     leading_metric = "r2"
     diagnostics = ("residuals", "scale_location", "normality", "simulated", "cooks_distance")
 
@@ -53,7 +53,7 @@ class Continuous(ResponseKind):
         require_variation(response, spec)
 
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
-        return Outcome("gaussian", response["y"].to_numpy(float), transform=spec.transform)
+        return Outcome(spec.family, response["y"].to_numpy(float), transform=spec.transform)
 
     def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
         return {"y": INVERSES[spec.transform](response["y"]) if spec.transform else response["y"]}

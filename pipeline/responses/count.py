@@ -31,7 +31,7 @@ from pipeline.spec.response import ResponseSpec
 
 
 class Count(ResponseKind):
-    families = ("poisson", "negative_binomial")
+    column_with_unit = "y"
     leading_metric = "c"
     diagnostics = ("quantile_residuals", "quantile_normality", "overdispersion", "simulated_counts", "cooks_distance")
 
@@ -62,7 +62,7 @@ class Count(ResponseKind):
 
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         offset = np.log(response["person_time"].to_numpy(float)) if spec.person_time else None
-        return Outcome(spec.distribution, response["y"].to_numpy(float), offset=offset)
+        return Outcome(spec.family, response["y"].to_numpy(float), offset=offset)
 
     def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
         return {name: response[name] for name in ("y", "person_time") if name in response}

@@ -14,6 +14,7 @@ from pipeline.errors import InputError
 from pipeline.models.arrays import Floats
 from pipeline.spec.base import level_key, name_key
 from pipeline.spec.response import UNDECIDED, ResponseSpec
+from pipeline.spec.response_types import types_where
 
 MAX_LEVELS = 12
 MAX_GRADES = 7
@@ -62,7 +63,7 @@ def guess_response(table: Table, column: str, time: str | None) -> ResponseGuess
         cause = f"The column {column!r} {'has only one value' if sizes else 'is empty'}."
         raise InputError.at("--response", cause, "Name another.")
     keys: dict[str, Any] = {"column": column}
-    notes = {"type": "guess: continuous, binary, ordinal, categorical, count or survival"}
+    notes = {"type": f"guess: {types_where()}"}
     if not time and len(sizes) > 2 and table.cells(column).mostly_numeric:
         graded = len(sizes) <= MAX_GRADES and are_whole(table.numbers(column))
         keys["type"] = "ordinal" if graded else "continuous"

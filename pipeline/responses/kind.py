@@ -42,11 +42,6 @@ class Setting(NamedTuple):
 
 
 class ResponseKind(ABC):
-    @property
-    @abstractmethod
-    def families(self) -> tuple[str, ...]:
-        """The keys, in the table of families, of those that can model it."""
-
     # Reading. See `pipeline.data.response` for the frame.
 
     @abstractmethod
@@ -129,6 +124,11 @@ class ResponseKind(ABC):
         """The checks of its models' assumptions, in the report's order."""
 
     # Wording.
+
+    @property
+    @abstractmethod
+    def column_with_unit(self) -> str:
+        """The one, of those that `described` gives, that the spec's `unit` is the unit of."""
 
     @abstractmethod
     def event_definition(self, spec: ResponseSpec) -> str | None:

@@ -36,7 +36,7 @@ _MAX_GRADES = 10
 
 
 class Ordinal(ResponseKind):
-    families = ("ordinal",)
+    column_with_unit = "y"
     leading_metric = "c"
     diagnostics = ("proportional_odds", "quantile_residuals", "quantile_normality", "one_step_distance")
 
@@ -69,7 +69,7 @@ class Ordinal(ResponseKind):
         require_variation(response, spec)
 
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
-        return factor_outcome("ordinal", response)
+        return factor_outcome(spec.family, response)
 
     def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
         y = response["y"]

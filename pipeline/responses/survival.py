@@ -33,7 +33,7 @@ _MAX_STRATUM_INDICATORS = 30
 
 
 class Survival(ResponseKind):
-    families = ("cox",)
+    column_with_unit = "time"
     leading_metric = "c"
     diagnostics = ("proportional_hazards", "martingale_residuals", "one_step_distance")
 
@@ -73,7 +73,7 @@ class Survival(ResponseKind):
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         strata = response["strata"].cat if spec.strata else None
         return Outcome(
-            "cox",
+            spec.family,
             response["y"].to_numpy(float),
             time=response["time"].to_numpy(float),
             strata=None if strata is None else strata.codes.to_numpy(np.intp),

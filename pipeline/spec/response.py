@@ -5,20 +5,11 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from pipeline.spec.base import Levels, Names, Part, Text, level_key, name_key, one_or_many, refuse
+from pipeline.spec.response_types import RESPONSE_TYPES, Distribution, ResponseType, TypeRules
 
-ResponseType = Literal["continuous", "binary", "ordinal", "categorical", "count", "survival"]
 Transform = Literal["log", "sqrt"]
 UNDECIDED = "?"
 """What `prespec init` writes for an event that the data do not show."""
-
-_KEYS: dict[ResponseType, set[str]] = {
-    "continuous": {"transform"},
-    "binary": {"event"},
-    "ordinal": {"levels"},
-    "categorical": {"levels"},
-    "count": {"distribution", "person_time"},
-    "survival": {"time", "event", "censored", "horizons", "strata", "ties"},
-}
 
 
 class ResponseSpec(Part):
@@ -30,33 +21,44 @@ class ResponseSpec(Part):
     event: Levels = Field((), description="Binary, survival: the event's codes. Optional for 0/1 or true/false.")
     censored: Levels = Field((), description="Survival: the codes of censoring, if the status has over two.")
     levels: Levels = Field((), description="Ordinal: low to high. Categorical: the reference first.")
-    distribution: Literal["negative_binomial", "poisson"] = Field(
-        "negative_binomial", description="Count: the distribution."
-    )
+    distribution: Distribution = Field("negative_binomial", description="Count: the distribution.")
     person_time: Text | None = Field(None, description="Count: the column of time at risk, for rates.")
     time: Text | None = Field(None, description="Survival: the column of follow-up time.")
     horizons: Annotated[tuple[PositiveFloat, ...], BeforeValidator(one_or_many)] = Field(
         (), max_length=20, description="Survival: the times at which risks are predicted and checked."
     )
-    strata: Names = Field((), description="Survival: columns whose groups each have their own baseline hazard.")
+    strata: Names = Field((), description="Survival: columns whose groups each have a separate baseline hazard.")
     ties: Literal["efron", "breslow"] = Field("efron", description="Survival: how tied times are handled.")
 
     @model_validator(mode="after")
     def _keys_suit_type(self) -> Self:
-        self.refuse_keys_outside({"column", "type", "label", "unit", *_KEYS[self.type]}, f"a {self.type} response")
+        rules, chooses = self.rules, ["distribution"] if self.rules.distributions else []
+        self.refuse_keys_outside({"column", "type", "label", "unit", *rules.keys, *chooses}, f"a {self.type} response")
+        if "distribution" in self.model_fields_set and self.distribution not in rules.distributions:
+            cause = f"{self.distribution!r} does not apply to a {self.type} response."
+            refuse(cause, f"Use {' or '.join(rules.distributions)}.", "distribution")
         if UNDECIDED in self.event:
             fix = "Put the event's codes in its place. For survival, list the other codes under `censored`."
             refuse(f"`event` is still {UNDECIDED!r}: only you can say which code is the event.", fix, "event")
-        if self.type == "survival" and self.time is None:
-            refuse("A survival response needs its follow-up time.", "Add `time: <column>`.")
+        if rules.needs_time and self.time is None:
+            refuse(f"A {self.type} response needs its follow-up time.", "Add `time: <column>`.")
         if set(map(level_key, self.event)) & set(map(level_key, self.censored)):
             refuse("A code is listed under both `event` and `censored`.", "Keep it under one.", "censored")
         if len(set(self.horizons)) < len(self.horizons):
             refuse("A horizon is listed twice.", "List it once.", "horizons")
         keys = [name_key(name) for name in self.columns]
         if repeated := [name for name, key in zip(self.columns, keys, strict=True) if keys.count(key) > 1]:
-            refuse(f"The response uses the column {repeated[0]!r} twice.", "Give each key a column of its own.")
+            refuse(f"The response uses the column {repeated[0]!r} twice.", "Give each key a different column.")
         return self
+
+    @property
+    def rules(self) -> TypeRules:
+        return RESPONSE_TYPES[self.type]
+
+    @property
+    def family(self) -> str:
+        """Its key in the table of families."""
+        return self.distribution if self.distribution in self.rules.families else self.rules.families[0]
 
     @property
     def outcome_columns(self) -> tuple[str, ...]:

@@ -10,7 +10,8 @@ from pipeline.spec.base import Names, Part, Text, Texts, refuse, short_for
 from pipeline.spec.data import DataSpec
 from pipeline.spec.missing import MissingOrMethod
 from pipeline.spec.predictors import FormOrType
-from pipeline.spec.response import ResponseSpec, ResponseType
+from pipeline.spec.response import ResponseSpec
+from pipeline.spec.response_types import ResponseType
 
 Block = TypeVar("Block", bound=BaseModel)
 

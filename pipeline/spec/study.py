@@ -13,6 +13,7 @@ from pipeline.spec.models import ModelOrEmpty, ModelSpec
 from pipeline.spec.predictors import FormOrType
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.spec.response import ResponseSpec
+from pipeline.spec.response_types import types_where
 from pipeline.spec.sensitivity import SensitivitySpec
 from pipeline.spec.validation import ValidationOrNone, ValidationSpec
 
@@ -72,13 +73,9 @@ class StudySpec(Part):
             refuse(f"This Prespec reads format {SPEC_VERSION}, not {self.spec}.", "Upgrade Prespec.", "spec")
         if self.primary is not None and self.primary not in self.models:
             refuse(f"No model is named {self.primary!r}.", did_you_mean(self.primary, self.models), "primary")
-        if self.validation.thresholds and self.response.type not in ("binary", "survival"):
-            refuse(
-                "Decision curves need a binary or survival response.",
-                "Remove it.",
-                "validation",
-                "thresholds",
-            )
+        if self.validation.thresholds and not self.response.rules.predicts_risk:
+            cause = f"Decision curves need a {types_where(lambda rules: rules.predicts_risk)} response."
+            refuse(cause, "Remove it.", "validation", "thresholds")
         self._check_levels()
         spellings: dict[str, str] = {}
         for name, model in self.models.items():
@@ -97,10 +94,11 @@ class StudySpec(Part):
                     refuse(f"{level!r} means missing, so it cannot also be a level.", fix, *place)
 
     def _check_model(self, name: str, model: ModelSpec) -> None:
-        if model.firth and self.response.type != "binary":
-            refuse("Firth's penalty needs a binary response.", "Use `ridge`.", "models", name, "penalty")
-        if model.select and model.select.criterion in ("adj_r2", "cp") and self.response.type != "continuous":
-            cause = f"{model.select.criterion} needs a continuous response."
+        if model.firth and not self.response.rules.firth:
+            cause = f"Firth's penalty needs a {types_where(lambda rules: rules.firth)} response."
+            refuse(cause, "Use `ridge`.", "models", name, "penalty")
+        if model.select and model.select.criterion in ("adj_r2", "cp") and not self.response.rules.least_squares:
+            cause = f"{model.select.criterion} needs a {types_where(lambda rules: rules.least_squares)} response."
             refuse(cause, "Use aic or bic.", "models", name, "select", "criterion")
         for rival in model.choose.among if model.choose else ():
             place = ("models", name, "choose", "among")
@@ -121,7 +119,7 @@ class StudySpec(Part):
     def candidates(self, name: str) -> dict[str, ModelSpec]:
         """The models whose terms this one may end with: those that it chooses among, or itself."""
         choose = self.models[name].choose
-        return {one: self.models[one] for one in (choose.among if choose else [name])}
+        return {candidate: self.models[candidate] for candidate in (choose.among if choose else [name])}
 
     @property
     def imputes(self) -> bool:

@@ -12,6 +12,7 @@ from pipeline.models.families.ordinal import Ordinal
 from pipeline.models.families.poisson import Poisson
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
+from pipeline.spec.response_types import RESPONSE_TYPES
 
 FAMILIES: dict[str, type[Family]] = {
     "gaussian": Gaussian,
@@ -23,7 +24,11 @@ FAMILIES: dict[str, type[Family]] = {
     "poisson": Poisson,
     "firth": Firth,
 }
-_WITH_FIRTHS_PENALTY = {"binomial": "firth"}
+_WITH_FIRTHS_PENALTY = {rules.families[0]: rules.firth for rules in RESPONSE_TYPES.values() if rules.firth}
+# A family is made only when a study needs it, which is too late to learn that it is incomplete.
+for _family in FAMILIES.values():
+    if _family.__abstractmethods__:
+        raise TypeError(f"{_family.__name__} lacks {', '.join(sorted(_family.__abstractmethods__))}.")
 
 
 def family_of(outcome: Outcome, *, firth: bool = False) -> Family:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -38,6 +39,14 @@ class Gaussian(SingleEquation):
     discrete = False
     quadratic = True
     curvature_rate = 0.0
+
+    @property
+    def ratio(self) -> str | None:
+        return "ratio of medians" if self.outcome.transform == "log" else None
+
+    @property
+    def back_transformed(self) -> Literal["median"] | None:
+        return "median" if self.outcome.transform else None
 
     def on(self, counts: Floats) -> Likelihood:
         return _Squares(self.outcome.y, self.outcome.weighted(counts))

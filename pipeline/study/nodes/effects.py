@@ -12,7 +12,6 @@ from pipeline.effects.contrasts import (
     conditional_contrasts,
     estimate_effects,
     modifiers_of,
-    ratio_name,
     typical_contrasts,
 )
 from pipeline.effects.curves import Curve, CurvePlan, fitted_curves, largest_stratum, plan_curves
@@ -102,12 +101,12 @@ def model_effects(procedure: Procedure, final: Fits, inference: Inference, setti
     reported = [*(contrast for contrast in at_typical if not contrast.given), *at_each_value]
     stratum = largest_stratum(family.outcome)
     return ModelEffects(
-        effect_scale=ratio_name(family) or "difference",
+        effect_scale=family.ratio or "difference",
         effects={effect.key: effect for effect in typical},
         conditional_effects={effect.conditional_key: effect for effect in conditional} or None,
         held_at={name: settings.typical[name] for name in fit.predictors},
         held_in_stratum=None if stratum is None else family.outcome.strata_names[stratum],
-        back_transformed="median" if family.outcome.transform else None,
+        back_transformed=family.back_transformed,
         reference_level=family.outcome.levels[0] if any(family.equation_names) else None,
         inestimable=[contrast for contrast in dict.fromkeys(reported) if contrast not in estimated],
         one_at_a_time=[name for name, others in modifiers_of(fit).items() if settings.too_many_combinations(others)],

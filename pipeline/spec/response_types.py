@@ -1,0 +1,52 @@
+"""The table of what a spec may say with each type of response.
+
+A spec is validated without the numerical layers, so this cannot be asked of a `ResponseKind`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+
+@dataclass(frozen=True)
+class TypeRules:
+    families: tuple[str, ...]
+    """Keys in the table of families. The first is the default, and `distribution` chooses among several."""
+    keys: tuple[str, ...] = ()
+    """Those of `response` that it takes, beside the ones that every type does."""
+    needs_time: bool = False
+    predicts_risk: bool = False
+    """Whether it predicts the risk of one event, which a decision curve needs."""
+    least_squares: bool = False
+    """Whether it is fitted so, which adjusted R² and Mallows's Cp need."""
+    firth: str | None = None
+    """The family that has Firth's penalty, if there is one."""
+
+    @property
+    def distributions(self) -> tuple[str, ...]:
+        return self.families if len(self.families) > 1 else ()
+
+
+RESPONSE_TYPES = {
+    "continuous": TypeRules(("gaussian",), ("transform",), least_squares=True),
+    "binary": TypeRules(("binomial",), ("event",), predicts_risk=True, firth="firth"),
+    "ordinal": TypeRules(("ordinal",), ("levels",)),
+    "categorical": TypeRules(("multinomial",), ("levels",)),
+    "count": TypeRules(("negative_binomial", "poisson"), ("person_time",)),
+    "survival": TypeRules(
+        ("cox",), ("time", "event", "censored", "horizons", "strata", "ties"), needs_time=True, predicts_risk=True
+    ),
+}
+
+if TYPE_CHECKING:
+    ResponseType = str
+    Distribution = str
+else:
+    ResponseType = Literal[tuple(RESPONSE_TYPES)]
+    Distribution = Literal[tuple(name for rules in RESPONSE_TYPES.values() for name in rules.distributions)]
+
+
+def types_where(holds: Callable[[TypeRules], object] = bool) -> str:
+    """As in "binary or survival"."""
+    *others, last = (name for name, rules in RESPONSE_TYPES.items() if holds(rules))
+    return f"{', '.join(others)} or {last}" if others else last

@@ -1,0 +1,82 @@
+"""A positive measurement, such as a cost, modelled by gamma regression."""
+
+import numpy as np
+
+from pipeline.data.predictors import frame_of
+from pipeline.data.response import require_variation
+from pipeline.models.outcome import Outcome
+from pipeline.responses.kind import LimitingSize, ResponseKind
+from pipeline.responses.parts import no_setting, with_unit
+from pipeline.responses.riley import without_criteria
+from pipeline.responses.sums import by_value, concordance, errors_and_concordance, intercept_shift, mean_squares
+
+
+class Positive(ResponseKind):
+    column_with_unit = "y"
+    leading_metric = "c"
+    diagnostics = ("quantile_residuals", "quantile_normality", "simulated", "cooks_distance")
+
+    def read(self, table, spec):
+        values = table.numbers(spec.column)
+        table.refuse_where(values <= 0, spec.column, "is not positive", "Correct the cell.")
+        return frame_of({"y": values}, len(table))
+
+    def codes(self, table, response, spec):
+        return ()
+
+    def read_like_study(self, table, spec, codes):
+        return self.read(table, spec)
+
+    def setting(self, table, study):
+        return no_setting(table)
+
+    def measured_columns(self, spec):
+        return (spec.column,)
+
+    def require_estimable(self, response, spec):
+        require_variation(response, spec)
+
+    def outcome(self, response, spec):
+        return Outcome(spec.family, response["y"].to_numpy(float))
+
+    def described(self, response, spec):
+        return {"y": response["y"]}
+
+    def events(self, response):
+        return None
+
+    def limiting_size(self, margin):
+        return LimitingSize(len(margin), "rows")
+
+    def riley(self, margin, parameters, expected_r2):
+        return without_criteria(expected_r2)
+
+    def small_sample_caution(self, margin):
+        return None
+
+    def tally(self, family, eta, expected, weightings):
+        return errors_and_concordance(family, expected, weightings, eta, by_value)
+
+    def metrics(self, family, tallies):
+        return {"c": concordance(tallies), "mse": mean_squares(tallies)[:, 0]}
+
+    def calibration_in_the_large(self, family, baseline, eta, weights):
+        return intercept_shift(family, baseline, eta, weights)
+
+    def imputation_covariates(self, outcome, counts):
+        return [np.log(outcome.y)]
+
+    def event_definition(self, spec):
+        return None
+
+    def model_details(self, spec):
+        return " with a log link"
+
+    def prediction_label(self, spec, response, key):
+        return with_unit(f"Mean {response}", spec)
+
+    def prediction_formula(self, spec):
+        return "The predicted mean is exp(lp)."
+
+    def prediction_caveat(self, spec):
+        return None
