@@ -37,6 +37,11 @@ def members(array: NDArray[Any], which: NDArray[Any]) -> NDArray[Any]:
     return array if len(array) == 1 else array[which]
 
 
+def group_count(groups: Ints) -> int:
+    """Of clusters or folds that are numbered from 0."""
+    return int(groups.max()) + 1
+
+
 def row_dot(a: Floats, b: Floats) -> Floats:
     """The sum of products along the last axis, without the temporary array."""
     return np.vecdot(a, b)

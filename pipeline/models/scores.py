@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.models.arrays import Floats, Ints
+from pipeline.models.arrays import Floats, Ints, group_count
 from pipeline.models.segments import Segments
 
 
@@ -28,5 +28,5 @@ def cluster_sums(scores: Floats, clusters: Ints | None) -> Floats:
     """(n, m) to (G, m), scaled by √(G / (G − 1)) so that their cross-product is the meat of the sandwich."""
     if clusters is None:
         return scores
-    count = int(clusters.max()) + 1
+    count = group_count(clusters)
     return group_sums(scores, clusters, count) * np.sqrt(count / (count - 1))

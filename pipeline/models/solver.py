@@ -25,7 +25,7 @@ from pipeline.models.family import Family, Likelihood, Point
 from pipeline.models.information import Curvature
 
 MAX_ITERATIONS = 100
-# The median size of step at which members leave the shared Hessian for their own.
+# Once the median step is smaller than this, each member's Hessian replaces the shared one.
 _SHARED_UNTIL = 1e-3
 # Within this distance, the weights in a Hessian change by a factor of about exp(0.5) at most.
 _REUSE_DISTANCE = 0.5

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pipeline.models.arrays import Floats, Ints
+from pipeline.models.arrays import Floats, Ints, group_count
 
 Draw = Callable[[int], Ints]
 """From a number of units u to (B, u) integers, each uniform on 0 to u − 1."""
@@ -15,7 +15,7 @@ def bootstrap_counts(draw: Draw, rows: int, clusters: Ints | None, within: Float
 
     `within` is the (n,) counts of a resample or fold that is itself being resampled.
     """
-    units = rows if clusters is None else int(clusters.max()) + 1
+    units = rows if clusters is None else group_count(clusters)
     if within is None:
         drawn = draw(units)
     else:

@@ -135,16 +135,16 @@ class Document:
     @classmethod
     def numbered(cls, title: str, first_screen: Iterable[Block], body: Iterable[Block]) -> "Document":
         """With tables and figures numbered, and each heading given its anchor."""
-        seen: Counter[str] = Counter()
+        occurrences: Counter[str] = Counter()
 
         def placed(block: Block) -> Block:
             if isinstance(block, Heading):
                 slug = anchor_of(block.text)
-                seen[f"#{slug}"] += 1
-                return replace(block, anchor=f"{slug}-{repeat}" if (repeat := seen[f"#{slug}"] - 1) else slug)
+                occurrences[f"#{slug}"] += 1
+                return replace(block, anchor=f"{slug}-{repeat}" if (repeat := occurrences[f"#{slug}"] - 1) else slug)
             if isinstance(block, Table | Illustration):
-                seen[block.kind] += 1
-                return replace(block, number=seen[block.kind])
+                occurrences[block.kind] += 1
+                return replace(block, number=occurrences[block.kind])
             return block
 
         return cls(title, tuple(map(placed, first_screen)), tuple(map(placed, body)))

@@ -75,7 +75,7 @@ def interval(row: Any, key: str = "estimate", decimals: int | None = None) -> st
     if decimals is None and len(known) == 3:
         size = max(abs(known[0]), min(abs(known[1]), abs(known[2])) / 10)
         decimals = len(num(size).partition(".")[2]) if 1e-4 < size < 1e11 else None
-    estimate, *ends = (num(one) if decimals is None else _visibly(one, decimals) for one in values)
+    estimate, *ends = (num(number) if decimals is None else _visibly(number, decimals) for number in values)
     return f"{estimate} ({' to '.join(ends)})" if ends else estimate
 
 

@@ -14,11 +14,11 @@ def overrides(source: Source) -> dict[str, Path]:
     place = source.document.locate(("report", "templates"))
     if not (source.home / folder).is_dir():
         raise InputError.at(place, f"There is no folder {folder!r}.", "Give a path relative to the spec.")
-    known, found = sorted({f"{name}.j2" for name in (*REPORT, *PLAN)}), {}
+    known, overrides = sorted({f"{name}.j2" for name in (*REPORT, *PLAN)}), {}
     for path in sorted((source.home / folder).rglob("*.j2")):
         if path.name not in known:
             raise InputError.at(place, f"{path.name!r} is not the name of a section.", did_you_mean(path.name, known))
-        found[path.name] = path
-    if not found:
+        overrides[path.name] = path
+    if not overrides:
         raise InputError.at(place, f"The folder {folder!r} holds no .j2 file.", "Add one named after a section.")
-    return found
+    return overrides

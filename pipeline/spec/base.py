@@ -41,7 +41,7 @@ def name_key(name: str) -> str:
 
 
 def level_key(level: str) -> str:
-    """What two levels must share to be the same level: 1.0 is 1, while 01 is a level of its own."""
+    """What two levels must share to be the same level: 1.0 is 1, while 01 is a different level."""
     return name_key(cased_key(level))
 
 
@@ -53,11 +53,11 @@ def cased_key(level: str) -> str:
 
 def _distinct(key: Callable[[str], str]) -> AfterValidator:
     def check(values: tuple[str, ...]) -> tuple[str, ...]:
-        seen: set[str] = set()
+        listed: set[str] = set()
         for index, value in enumerate(values):
-            if key(value) in seen:
+            if key(value) in listed:
                 refuse(f"{value!r} is listed twice.", "List it once.", index)
-            seen.add(key(value))
+            listed.add(key(value))
         return values
 
     return AfterValidator(check)

@@ -48,16 +48,16 @@ class DataSpec(Part):
     )
     first_row: int | None = Field(None, ge=2, description="The line on which the data start, if notes come first.")
     delimiter: Annotated[Literal[",", ";", "\t", "|"], BeforeValidator(_mark)] | None = Field(
-        None, description="The mark between cells, or its name, such as `tab`; found if left out."
+        None, description="The mark between cells, or its name, such as `tab`; detected if left out."
     )
     decimal: Annotated[Literal[".", ","], BeforeValidator(_mark)] | None = Field(
-        None, description="The decimal mark; found if left out."
+        None, description="The decimal mark; detected if left out."
     )
     thousands: Annotated[Literal[",", ".", " ", "'"], BeforeValidator(_mark)] | None = Field(
         None, description="The mark that groups thousands, if numbers have one."
     )
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = Field(
-        None, description="The text encoding; UTF-8, UTF-16 and Windows-1252 are found if it is left out."
+        None, description="The text encoding; UTF-8, UTF-16 and Windows-1252 are detected if it is left out."
     )
     dates: Literal["day_first", "month_first"] | None = Field(
         None, description="How to read a date such as 01/02/2024, where its column does not settle it."

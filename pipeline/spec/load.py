@@ -54,17 +54,17 @@ def load_mapping(content: Mapping[str, Any], home: Path) -> Source:
 
 def validate(document: Document) -> tuple[StudySpec | None, list[Problem]]:
     """The spec, if it has no mistakes, and the mistakes."""
-    found = list(document.problems)
+    mistakes = list(document.problems)
     try:
         spec = StudySpec.model_validate(document.content)
     except ValidationError as error:
-        told = {problem.place for problem in found}
-        return None, found + [problem for problem in problems(error, StudySpec) if problem.place not in told]
-    return None if found else spec, found
+        reported = {problem.place for problem in mistakes}
+        return None, mistakes + [problem for problem in problems(error, StudySpec) if problem.place not in reported]
+    return None if mistakes else spec, mistakes
 
 
 def _require_valid(document: Document) -> StudySpec:
-    spec, found = validate(document)
+    spec, mistakes = validate(document)
     if spec is None:
-        raise InputError(*found[:MOST_PROBLEMS]).located(document.locate)
+        raise InputError(*mistakes[:MOST_PROBLEMS]).located(document.locate)
     return spec

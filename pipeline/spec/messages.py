@@ -11,7 +11,7 @@ from pipeline.errors import Problem, SpecPath, did_you_mean
 
 
 def problems(error: ValidationError, root: type[BaseModel]) -> list[Problem]:
-    found: dict[SpecPath, Problem] = {}
+    by_path: dict[SpecPath, Problem] = {}
     for detail in error.errors():
         path, block = _follow(root, detail["loc"])
         context, given = detail.get("ctx", {}), detail["input"]
@@ -26,7 +26,7 @@ def problems(error: ValidationError, root: type[BaseModel]) -> list[Problem]:
                 cause, fix = f"{given!r:.80} is too short.", "Give two numbers, as in [1, 10]."
             case "literal_error":
                 cause, fix = f"{given!r:.80} is not one of the choices.", _choice(str(given), context["expected"])
-                if rival := found.pop(path, None):
+                if rival := by_path.pop(path, None):
                     fix = f"{fix} Or else: {rival.fix}"
             case "model_type" | "dict_type":
                 cause, fix = f"{given!r:.80} is not a block of keys.", "Write `key: value` pairs here."
@@ -34,7 +34,7 @@ def problems(error: ValidationError, root: type[BaseModel]) -> list[Problem]:
                 cause, fix = f"{given!r:.80} is not a list.", "Write it as [a, b], or as lines that start with `- `."
             case "string_type":
                 cause, fix = f"{given!r:.80} is not text.", "Put quotes around text that has a colon or brackets."
-            case "too_short" if any(at[: len(path)] == path for at in found):
+            case "too_short" if any(at[: len(path)] == path for at in by_path):
                 continue  # It is short only because its items were refused.
             case "too_short" | "too_long":
                 least = detail["type"] == "too_short"
@@ -45,8 +45,8 @@ def problems(error: ValidationError, root: type[BaseModel]) -> list[Problem]:
             case _:
                 cause, fix = f"{given!r:.80} does not fit here.", re.sub(", unable .*", "", detail["msg"]) + "."
                 fix = fix.replace("Input", "It").replace("String", "It")
-        found.setdefault(path, Problem(path, cause, fix))
-    return list(found.values())
+        by_path.setdefault(path, Problem(path, cause, fix))
+    return list(by_path.values())
 
 
 def _choice(given: str, expected: str) -> str:

@@ -91,9 +91,9 @@ class ReductionSpec(Part):
     @model_validator(mode="after")
     def _keys_suit_method(self) -> Self:
         self.refuse_keys_outside(_COMMON | _OPTIONS[self.method], f"`method: {self.method}`")
-        for one, other in _RIVALS:
-            if {one, other} <= self.model_fields_set:
-                refuse(f"`{one}` and `{other}` both say how many to keep.", "Remove one.", other)
+        for key, rival in _RIVALS:
+            if {key, rival} <= self.model_fields_set:
+                refuse(f"`{key}` and `{rival}` both say how many to keep.", "Remove one.", rival)
         if self.knots not in (None, 0, 3, 4, 5, 6, 7):
             refuse(f"A spline cannot have {self.knots} knots.", "Use 3 to 7, or 0 for none.", "knots")
         if self.method == "cluster" and not self.scores_clusters:
@@ -113,8 +113,8 @@ class ReductionSpec(Part):
 
     def _check_score(self) -> None:
         if self.by != "weights":
-            own = {"by", "knots"} if self.by == "pc1" else {"by", "knots", "standardise"}
-            self.refuse_keys_outside(_COMMON | own, f"`by: {self.by}`")
+            options = {"by", "knots"} if self.by == "pc1" else {"by", "knots", "standardise"}
+            self.refuse_keys_outside(_COMMON | options, f"`by: {self.by}`")
         elif not self.weights:
             refuse("`by: weights` needs `weights`.", "Add them, as in `weights: {a: 2, b: 1}`.", "by")
         elif isinstance(self.weights, tuple) and len(self.weights) != len(self.columns):

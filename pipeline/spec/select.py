@@ -16,8 +16,8 @@ class SelectSpec(Part):
 
     @model_validator(mode="after")
     def _keys_suit_criterion(self) -> Self:
-        own = "alpha" if self.criterion == "p" else "threshold"
-        self.refuse_keys_outside({"method", "criterion", "force", own}, f"`criterion: {self.criterion}`")
+        cutoff = "alpha" if self.criterion == "p" else "threshold"
+        self.refuse_keys_outside({"method", "criterion", "force", cutoff}, f"`criterion: {self.criterion}`")
         if self.method == "subsets" and self.criterion == "p":
             refuse("A p-value does not rank subsets.", "Use aic, bic, adj_r2 or cp.", "criterion")
         return self

@@ -1,4 +1,4 @@
-"""Watch the fit to the whole table, and turn the estimators' intermediate results into its `Estimation`."""
+"""Observe the fit to the whole table, and turn the estimators' intermediate results into its `Estimation`."""
 
 from itertools import pairwise
 

@@ -52,8 +52,8 @@ def places(check, spec, table=TABLE):
 def test_mistakes_in_the_spec_and_the_data_come_together(check):
     spec = SPEC.replace("knots", "knot").replace("  s: cat", "  ss: cat").replace("folds", "fold")
     line = TABLE[: TABLE.index("low")].count("\n") + 1
-    found = places(check, spec, TABLE.replace("low", "lo", 1))
-    assert found == ["s.yaml:9", "s.yaml:19", "s.yaml:12", f"t.csv, line {line}, column 'g'"]
+    located = places(check, spec, TABLE.replace("low", "lo", 1))
+    assert located == ["s.yaml:9", "s.yaml:19", "s.yaml:12", f"t.csv, line {line}, column 'g'"]
 
 
 def test_mistakes_in_terms_come_with_those_in_the_data(check):

@@ -13,7 +13,7 @@ from pipeline.spec.load import load_file
 from pipeline.spec.reduction import Method
 from pipeline.steps.reduction.methods import METHODS
 from pipeline.study.execute import Run
-from tests.reduction_cases import PREDICTORS, STEPS, every_step, table
+from tests.steps.reduction_cases import PREDICTORS, STEPS, every_step, table
 from tests.support import ROOT, prespec, run, write_study
 
 RESPONSES = ["y", "yb", "yo", "yc", "yp", "yn", "time", "status"]

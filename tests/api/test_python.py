@@ -16,12 +16,12 @@ def test_a_path_a_mapping_and_a_dataframe_give_the_same_results(tmp_path):
 def test_the_tables_hold_the_numbers_of_the_results(tmp_path):
     report = pipeline.run(spec_of(validation={"bootstrap": 10, "repeats": 1}), simulate())
     report.write(tmp_path)
-    found = json.loads((tmp_path / "results.json").read_text())["models"]["full"]
-    assert report.coefficients().loc["a'"].to_dict() == found["coefficients"]["a'"]
-    assert report.effects().loc["g=mid", "ratio_low"] == found["effects"]["g=mid"]["ratio"]["low"]
-    assert report.tests().loc["g", "p"] == found["tests"]["g"]["p"]
-    assert report.models().loc["full", "aic"] == found["fit"]["aic"]
-    assert report.performance().loc["c", "bootstrap_corrected"] == found["bootstrap"]["metrics"]["c"]["corrected"]
+    saved = json.loads((tmp_path / "results.json").read_text())["models"]["full"]
+    assert report.coefficients().loc["a'"].to_dict() == saved["coefficients"]["a'"]
+    assert report.effects().loc["g=mid", "ratio_low"] == saved["effects"]["g=mid"]["ratio"]["low"]
+    assert report.tests().loc["g", "p"] == saved["tests"]["g"]["p"]
+    assert report.models().loc["full", "aic"] == saved["fit"]["aic"]
+    assert report.performance().loc["c", "bootstrap_corrected"] == saved["bootstrap"]["metrics"]["c"]["corrected"]
     with pytest.raises(pipeline.InputError, match="Did you mean 'full'"):
         report.tests("ful")
 
@@ -33,9 +33,9 @@ def test_a_notebook_gets_the_report_in_a_frame():
 
 
 def test_check_counts_the_budget_and_fits_nothing():
-    found = pipeline.check(spec_of(), simulate())
-    assert found["budget"]["parameters"] == 6
-    assert "models" not in found
+    checked = pipeline.check(spec_of(), simulate())
+    assert checked["budget"]["parameters"] == 6
+    assert "models" not in checked
 
 
 def test_a_variant_reads_the_dataframe_and_not_the_specs_file(tmp_path):

@@ -56,7 +56,7 @@ def scaled(factor):
 
 
 def nudged(svg):
-    return re.sub(r"\nL (\d+)", lambda found: f"\nL {int(found[1]) + 9}", svg)
+    return re.sub(r"\nL (\d+)", lambda match: f"\nL {int(match[1]) + 9}", svg)
 
 
 def test_a_checkout_with_other_line_endings_is_identical(report, tmp_path):

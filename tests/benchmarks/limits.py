@@ -81,12 +81,13 @@ def two_cores(seed, work):
     for name, shape, bootstrap, least in ("long work", "medium", 20_000, 1.6), ("short work", "small", 500, 0.95):
         table(shape, seed).to_csv(work / "table.csv", index=False)
         spec, tries = study("yb", SPLINES, bootstrap=bootstrap), 1 if shape == "medium" else 7
-        one, two = (statistics.median(run_study(work, spec, jobs) for _ in range(tries)) for jobs in (1, 2))
-        yield one / two >= least, f"{name}: {one:.2f} s on one, {two:.2f} s on two ({one / two:.2f}x)"
+        serial, parallel = (statistics.median(run_study(work, spec, jobs) for _ in range(tries)) for jobs in (1, 2))
+        speedup = serial / parallel
+        yield speedup >= least, f"{name}: {serial:.2f} s on one, {parallel:.2f} s on two ({speedup:.2f}x)"
 
 
 def main():
-    limits = {one.__name__: one for one in (start_up, two_cores, wide_lasso, predict_stream, million_rows)}
+    limits = {limit.__name__: limit for limit in (start_up, two_cores, wide_lasso, predict_stream, million_rows)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(limits), help=", ".join(limits))
     parser.add_argument("--seed", type=int, default=1)

@@ -32,9 +32,9 @@ def cautions(frame, **keys):
 def test_the_row_flow_accounts_for_every_row():
     frame = FRAME.assign(n=np.arange(100.0))
     frame.loc[10:11, "n"], frame.loc[20:22, "y"], frame.loc[22:26, "a"] = np.nan, np.nan, np.nan
-    found = cohort(frame, {"derive": {"m": "n + 1"}, "where": ["m > 5", "n < 90"]}, missing="complete_case")
-    assert [(step.removed, step.left) for step in found.flow] == [(2, 98), (5, 93), (10, 83), (3, 80), (4, 76)]
-    assert (found.rows_read, len(found.response), len(found.incomplete)) == (100, 76, 4)
+    analysed = cohort(frame, {"derive": {"m": "n + 1"}, "where": ["m > 5", "n < 90"]}, missing="complete_case")
+    assert [(step.removed, step.left) for step in analysed.flow] == [(2, 98), (5, 93), (10, 83), (3, 80), (4, 76)]
+    assert (analysed.rows_read, len(analysed.response), len(analysed.incomplete)) == (100, 76, 4)
 
 
 def test_a_bad_cell_in_an_excluded_row_does_no_harm():

@@ -60,5 +60,5 @@ def test_times_that_differ_only_by_rounding_tie():
 
 
 def test_a_level_that_only_dropped_rows_hold_is_no_level():
-    found = model(DATA, "ordinal", data={"path": "table.csv", "where": "yo != 1"})
-    assert [name for name in found["coefficients"] if name.startswith(">=")] == [">=2", ">=3"]
+    fitted = model(DATA, "ordinal", data={"path": "table.csv", "where": "yo != 1"})
+    assert [name for name in fitted["coefficients"] if name.startswith(">=")] == [">=2", ">=3"]

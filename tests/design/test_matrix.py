@@ -14,7 +14,7 @@ def estimates(result):
     return {name: row["estimate"] for name, row in result["coefficients"].items()}
 
 
-def test_the_spline_basis_is_the_textbook_one():
+def test_the_spline_basis_is_the_truncated_power_basis():
     x, knots = np.linspace(-5, 20, 101), np.array([0.0, 2, 3, 7, 10])
     cubes = np.maximum(x[:, None] - knots, 0) ** 3
     for j, column in enumerate(nonlinear_columns(x, knots)):

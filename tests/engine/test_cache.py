@@ -193,7 +193,7 @@ SEARCHES = {
 STUDIES = {name: {"response": name} for name in RESPONSES if name != "binary"} | {
     "searches": {"response": "continuous", "models": TWO | SEARCHES},
     "reduction": {"reduction": [{"method": "cluster"}, {"method": "pca", "columns": ["b", "c"], "components": 1}]},
-    "imputation": {"data": "holes.csv", "missing": {"method": "impute", "imputations": 2}},
+    "imputation": {"data": "incomplete.csv", "missing": {"method": "impute", "imputations": 2}},
     "other tables": {"validation": {"bootstrap": 3, "folds": 0, "external": {"later": "later.csv"}}}
     | {"sensitivity": {"fewer": {"data": {"where": "c > -1"}}}},
 }
@@ -202,7 +202,7 @@ STUDIES = {name: {"response": name} for name in RESPONSES if name != "binary"} |
 @pytest.mark.parametrize("keys", STUDIES.values(), ids=STUDIES)
 def test_every_kind_of_step_comes_back_as_it_went(home, keys):
     frame = simulate(160)
-    frame.assign(b=frame["b"].mask(frame.index % 9 == 0)).to_csv(home / "holes.csv", index=False)
+    frame.assign(b=frame["b"].mask(frame.index % 9 == 0)).to_csv(home / "incomplete.csv", index=False)
     simulate(80, seed=1).to_csv(home / "later.csv", index=False)
     spec = spec_of(**{"validation": {"bootstrap": 3, "folds": 2, "repeats": 1}} | keys)
     first = go(home, spec)

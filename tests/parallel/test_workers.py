@@ -91,11 +91,11 @@ def test_a_worker_killed_midway_changes_nothing(dask):
 
     token = on_progress.set(kill)
     try:
-        found = files(*STUDIES[0], scheduler=dask.scheduler_address)
+        written = files(*STUDIES[0], scheduler=dask.scheduler_address)
     finally:
         on_progress.reset(token)
     assert not victims
-    assert found == files(*STUDIES[0], jobs=1)
+    assert written == files(*STUDIES[0], jobs=1)
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):

@@ -34,8 +34,8 @@ def at_middle(response, frame=FRAME, **keys):
     ],
 )
 def test_risks_agree_with_the_log_log_intervals_of_rs_survfit(response, expected):
-    found = at_middle(response)
-    assert found["risk_20"] + found["risk_50"] == pytest.approx(expected, rel=1e-7)
+    bands = at_middle(response)
+    assert bands["risk_20"] + bands["risk_50"] == pytest.approx(expected, rel=1e-7)
 
 
 def test_a_rate_is_for_one_unit_of_time():

@@ -122,13 +122,13 @@ def test_a_printed_missing_value_is_noticed(text):
 def test_a_nomogram_adds_up_to_the_prediction():
     frame = simulate()
     done = run(frame, report={})
-    found, row = done.values["nomogram:full"], {}
-    for name, grid in found.grids.items():
+    nomogram, row = done.values["nomogram:full"], {}
+    for name, grid in nomogram.grids.items():
         row[name] = grid[len(grid) // 3]
-    total = sum(points[len(points) // 3] for points in found.points.values())
+    total = sum(points[len(points) // 3] for points in nomogram.points.values())
     wanted = reported(frame).model().predict(frame[:1].assign(**row)).predicted[0]
-    assert np.interp(total, found.totals, found.predictions["predicted"]) == pytest.approx(wanted, abs=1e-4)
-    assert max(points.max() for points in found.points.values()) == pytest.approx(100)
+    assert np.interp(total, nomogram.totals, nomogram.predictions["predicted"]) == pytest.approx(wanted, abs=1e-4)
+    assert max(points.max() for points in nomogram.points.values()) == pytest.approx(100)
 
 
 def test_a_study_of_an_effect_shows_no_confounders_effect():

@@ -8,7 +8,7 @@ from pipeline.errors import InputError
 from pipeline.spec.load import load_file
 from pipeline.steps.reduction import Reduction, fit_reduction
 from pipeline.study.execute import Settings, execute
-from tests.reduction_cases import PREDICTORS, STEPS, every_step, table
+from tests.steps.reduction_cases import PREDICTORS, STEPS, every_step, table
 from tests.support import run, write_study
 
 
@@ -98,12 +98,12 @@ def test_steps_chain_and_can_be_traced_back():
     assert reduction.inputs_of(["two", "g"]) == ["a", "d", "b", "g"]
     assert list(reduction.definitions(["two", "g"])) == ["one", "two"]
     assert fit_reduction(done.spec.reduction, done.values["predictors"]) == reduction
-    holed = done.values["predictors"].frame.copy()
-    holed.loc[3, "d"] = np.nan
-    assert np.flatnonzero(reduction.apply(holed).isna().any(axis=1)).tolist() == [3]
+    incomplete = done.values["predictors"].frame.copy()
+    incomplete.loc[3, "d"] = np.nan
+    assert np.flatnonzero(reduction.apply(incomplete).isna().any(axis=1)).tolist() == [3]
 
 
-def test_under_imputation_scores_are_whole_and_other_predictors_keep_their_holes():
+def test_under_imputation_scores_are_whole_and_other_predictors_keep_their_missing_values():
     frame = table()
     frame.loc[:20, "d"] = frame.loc[10:40, "e"] = np.nan
     reduced = study(CHAIN, frame, missing={"method": "impute", "imputations": 2}).values["reduced"].frame

@@ -16,7 +16,10 @@ LEAST_VARIANCE = 1e-14
 
 
 class IndependentRows(Family):
-    """A family whose log-likelihood is a sum of one log probability for each row."""
+    """A family whose log-likelihood is a sum of one log probability for each row.
+
+    The defaults suit a discrete response. One with a density overrides `discrete` and `explained`.
+    """
 
     discrete = True
 

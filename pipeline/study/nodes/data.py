@@ -12,6 +12,7 @@ from pipeline.data.table import Table
 from pipeline.data.variant_coding import require_study_coding
 from pipeline.engine.dag import Graph
 from pipeline.errors import Caution
+from pipeline.models.arrays import group_count
 from pipeline.models.outcome import Outcome
 from pipeline.responses import kind_for
 from pipeline.spec.data import DataSpec
@@ -69,7 +70,7 @@ def check_variant_coding(
 
 
 def row_flow(cohort: Cohort) -> RowFlow:
-    clusters = None if cohort.clusters is None else int(cohort.clusters.max()) + 1
+    clusters = None if cohort.clusters is None else group_count(cohort.clusters)
     return RowFlow(cohort.rows_read, len(cohort.response), cohort.flow, clusters)
 
 

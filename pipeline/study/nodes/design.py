@@ -43,7 +43,7 @@ def design(predictors: Predictors, *, name: str, model: ModelSpec) -> Design:
 
 def forms(predictors: Predictors, designs: Mapping[str, Design]) -> dict[str, PredictorForm]:
     """Each predictor's prespecified form, before any model's override."""
-    fitted = {name: encoding for one in designs.values() for name, encoding in one.encodings.items()}
+    fitted = {name: encoding for design in designs.values() for name, encoding in design.encodings.items()}
     declared = {}
     for name, form in predictors.forms.items():
         encoding = fitted.get(name) or fit_encoding(name, form, predictors.frame[name], ("predictors", name))

@@ -8,6 +8,7 @@ from pipeline.data.cohort import Cohort
 from pipeline.data.resamples import read_resamples
 from pipeline.engine.dag import Node, optional
 from pipeline.errors import Caution, InputError
+from pipeline.models.arrays import group_count
 from pipeline.models.outcome import Outcome
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
@@ -91,7 +92,7 @@ def resamples(cohort: Cohort, *, given: int | Path, seed: int) -> Resamples:
 
 def folds(cohort: Cohort, outcome: Outcome, *, given: int | str, repeats: int, seed: int) -> Folds:
     place, clusters = ("validation", "folds"), cohort.clusters
-    units = len(outcome) if clusters is None else int(clusters.max()) + 1
+    units = len(outcome) if clusters is None else group_count(clusters)
     if isinstance(given, int):
         if given > units:
             cause = f"There are {given} folds and only {units} {'rows' if clusters is None else 'clusters'}."
@@ -100,7 +101,7 @@ def folds(cohort: Cohort, outcome: Outcome, *, given: int | str, repeats: int, s
     assigned = cohort.folds[given]
     if clusters is not None and np.unique([clusters, assigned], axis=1).shape[1] > units:
         raise InputError.at(place, f"The folds in {given!r} split a cluster.", "Give each cluster one fold.")
-    return Folds(assigned[None], int(assigned.max()) + 1, seed)
+    return Folds(assigned[None], group_count(assigned), seed)
 
 
 def scoring(procedure: Procedure, final: Fits, *, thresholds: tuple[float, ...]) -> Scoring:
