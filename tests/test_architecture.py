@@ -22,17 +22,28 @@ MODULES = {
 }
 MAY_ASK = ("pipeline.responses", "pipeline.models.families", "pipeline.spec")
 CLASSES = {member.__name__ for member in (*FAMILIES.values(), *map(type, KINDS.values()))}
+NAMES = "|".join({*FAMILIES, *KINDS})
 SWITCH = re.compile(
     r"\b(response|spec)\.(type|distribution)\b"
-    r"|\b(outcome|margin|response)\.family (==|!=|in|not in) (?!FAMILIES)"
+    r"|(\b|_)(outcome|margin|response)\.family (==|!=|in|not in) (?!FAMILIES)"
     r"|\b(outcome|margin|response)\.time is\b"
+    r"|\b(outcome|margin)\.transform\b"
+    r"|\.rules\.(least_squares|predicts_risk|needs_time|firth|families)\b"
+    r"|\b(family|kind)\.(title|ratio|test_name|deviance_name|method|qualifier) (==|!=|in|not in) "
+    rf"|\b(family|kind|type)(\.\w+)? (==|!=|in|not in) [(\[{{]?'({NAMES})'"
+    r"|\btype\((\w+\.)*(family|kind)\) (is|==|in) "
+    r"|\b(hasattr|isinstance)\((\w+\.)*_?(family|kind),"
     rf"|isinstance\([^()]*, [^()]*\b({'|'.join(CLASSES)})\b(?<!pd\.Categorical)"
 )
+STAND_IN = re.compile(r"(not )?(\w+\.)*_?(response|spec|outcome|margin)\.time")
 
 
 def switches(tree):
     tests = (node for node in ast.walk(tree) if isinstance(node, ast.Compare | ast.Call | ast.Attribute))
     asked = {match[0] for node in tests if (match := SWITCH.match(ast.unparse(node)) or _inner(node))}
+    conditions = (node.test for node in ast.walk(tree) if isinstance(node, ast.If | ast.IfExp))
+    parts = (part for test in conditions for part in (test.values if isinstance(test, ast.BoolOp) else [test]))
+    asked |= {match[0] for part in parts if (match := STAND_IN.fullmatch(ast.unparse(part)))}
     return asked | {"match" for node in ast.walk(tree) if isinstance(node, ast.Match) and _is_family(node.subject)}
 
 
@@ -51,6 +62,13 @@ def _is_family(node):
         'cox = family.outcome.family in ("cox",)',
         "if self.outcome.time is None: pass",
         "isinstance(family, Ordinal)",
+        "isinstance(fit.kind, Searched)",
+        "hasattr(family, 'risk_sets')",
+        "part = 'time' if self._response.time else 'y'",
+        "logged = family.outcome.transform == 'log'",
+        "family.title == 'Cox regression'",
+        "family in ('cox', 'poisson')",
+        "spec.response.rules.least_squares",
         "match margin.family:\n case 'cox': pass",
     ],
 )
@@ -61,6 +79,26 @@ def test_the_search_for_switches_finds_them(code):
 def test_only_kinds_families_and_the_spec_ask_which_kind_or_family_it_is():
     asking = {name: switches(tree) for name, tree in MODULES.items() if not name.startswith(MAY_ASK)}
     assert {name: asked for name, asked in asking.items() if asked} == {}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "allowed"),
+    [
+        (r"\bvalues\[f?['\"]", set()),
+        (r"np\.ones\(\(1, (n|rows|len\([\w.]+\))\)\)", {"pipeline.models.outcome", "pipeline.models.sample"}),
+        (r"(?<![\w.])1\.9(6\b|599)", set()),
+    ],
+    ids=["a step looked up by its name", "counts of one for every row", "the normal quantile"],
+)
+def test_an_idiom_stays_where_it_belongs(pattern, allowed):
+    assert {name for name, tree in MODULES.items() if re.search(pattern, ast.unparse(tree))} == allowed
+
+
+def test_the_tests_mirror_the_packages():
+    def folders(root, pattern):
+        return {path.relative_to(root).parts[0] for path in root.glob(f"*/**/{pattern}")}
+
+    assert folders(ROOT / "tests", "test_*.py") - {"stored"} == folders(ROOT / "pipeline", "*.py")
 
 
 def test_no_module_imports_itself_by_way_of_others():
@@ -99,7 +137,8 @@ def test_the_search_for_computations_finds_them(text):
 def test_a_section_holds_only_prose(path):
     text = path.read_text("utf-8")
     assert computations(text) == set()
-    assert not re.search(r"response\.(type|time|distribution)\b", text)
+    assert not re.search(r"response\.(type|time|distribution|family|rules)\b", text)
+    assert not re.search(rf"""(==|!=| in) \(?["']({NAMES})["']|\.(family|kind\.\w+) (==|!=)""", text)
 
 
 def test_the_published_schema_is_that_of_the_results():
