@@ -49,8 +49,8 @@ class StudySetting(SettingColumns, Protocol):
 
 
 def typed_response(table: Table, spec: ResponseSpec, kind: ResponseReader) -> pd.DataFrame:
-    for name in spec.columns:
-        table.require(name, ("response", "column" if name == spec.column else _key_of(spec, name)))
+    for key, name in spec.columns_by_key:
+        table.require(name, ("response", key))
     return kind.read(table, spec)
 
 
@@ -65,10 +65,6 @@ def setting_columns(table: Table, spec: SettingColumns) -> dict[str, Any]:
         parts = [pd.Series(factor(table, name), dtype="string") for name in spec.strata]
         columns["strata"] = pd.Categorical(parts[0].str.cat(parts[1:], sep=", ") if parts[1:] else parts[0])
     return columns
-
-
-def _key_of(spec: ResponseSpec, name: str) -> str:
-    return "time" if name == spec.time else "person_time" if name == spec.person_time else "strata"
 
 
 def read_events(table: Table, spec: ResponseSpec) -> Any:

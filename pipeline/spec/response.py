@@ -66,5 +66,12 @@ class ResponseSpec(Part):
         return (self.column, self.time) if self.time else (self.column,)
 
     @property
+    def columns_by_key(self) -> tuple[tuple[str, str], ...]:
+        """Each key that names a column, with that column."""
+        strata = (("strata", column) for column in self.strata)
+        named = [("column", self.column), ("time", self.time), *strata, ("person_time", self.person_time)]
+        return tuple((key, column) for key, column in named if column)
+
+    @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.outcome_columns, *self.strata, *filter(None, [self.person_time]))
+        return tuple(column for _, column in self.columns_by_key)

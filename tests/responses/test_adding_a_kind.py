@@ -136,6 +136,22 @@ def test_the_report_uses_the_new_wording_and_no_other_kinds(package, imputed):
     assert re.findall(r"(?i)\b(?:odds|hazards?|least squares|poisson|logistic|rate ratio|nagelkerke|nan)\b", text) == []
 
 
+def test_a_new_family_of_an_existing_kind_becomes_a_distribution(tmp_path):
+    table = "models/families/__init__.py"
+    types = extended_package(tmp_path, {table: ENTRIES[table]}) / "pipeline/spec/response_types.py"
+    types.write_text(types.read_text("utf-8").replace('("gaussian",)', '("gaussian", "gamma")'), "utf-8")
+
+    def run_as(response_type):
+        response = {"column": "cost", "type": response_type, "distribution": "gamma"}
+        spec = write_study(tmp_path / "study", TABLE, response, predictors=PREDICTORS)
+        return prespec("run", spec, "--out", tmp_path / "out", cwd=tmp_path)
+
+    assert "'gamma' does not apply to a count response" in run_as("count").stderr
+    assert run_as("continuous").returncode == 0
+    slope = json.loads((tmp_path / "out/results.json").read_bytes())["models"]["full"]["coefficients"]["b"]
+    assert slope["estimate"] == pytest.approx(reference("cost ~ a + b + c + g").params["b"], rel=1e-5)
+
+
 def test_a_kind_that_lacks_a_member_fails_at_import(tmp_path):
     kind = extended_package(tmp_path) / "pipeline/responses/positive.py"
     kind.write_text(kind.read_text("utf-8").replace("def limiting_size", "def misspelt"), "utf-8")
