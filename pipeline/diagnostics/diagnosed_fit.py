@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from statsmodels.stats.outliers_influence import OLSInfluence
 
 LEVEL = 0.05
+# Up to four of a model's tests can fail by chance at a size that matters, so a caution has Bonferroni's share of 10%.
+CAUTION_LEVEL = 0.025
 
 
 @dataclass(frozen=True)

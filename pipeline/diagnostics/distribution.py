@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit
+from pipeline.diagnostics.diagnosed_fit import CAUTION_LEVEL, LEVEL, DiagnosedFit
 from pipeline.diagnostics.panels import Panel, binned, merged_bins
 from pipeline.diagnostics.results import Overdispersion, Simulation
 from pipeline.models import special
@@ -95,7 +95,7 @@ def overdispersion(diagnosed: DiagnosedFit) -> Overdispersion | None:
         concern = test.p < LEVEL
     return Overdispersion(
         concern=concern,
-        serious=concern and ratio >= SERIOUS_DISPERSION,
+        serious=(test.p < CAUTION_LEVEL if test else concern) and ratio >= SERIOUS_DISPERSION,
         panels=[Panel("dispersion", np.array([middle, observed]), np.array([middle, expected]))],
         test=test,
         ratio=ratio,

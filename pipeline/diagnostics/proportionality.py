@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit, Term
+from pipeline.diagnostics.diagnosed_fit import CAUTION_LEVEL, LEVEL, DiagnosedFit, Term
 from pipeline.diagnostics.panels import Panel, binned, departure_panel
 from pipeline.diagnostics.results import Proportionality
 from pipeline.models import special
@@ -148,7 +148,7 @@ def _by_term(
     def varies_seriously(name: str) -> bool:
         # Bonferroni's correction, except for an exposure, whose effect is the study's question.
         term = diagnosed.terms[name]
-        if tests[name].p * (1 if term.is_exposure else len(tests)) >= LEVEL:
+        if tests[name].p * (1 if term.is_exposure else len(tests)) >= CAUTION_LEVEL:
             return False
         return diagnosed.effect_size(tests[name]) * _imbalance(diagnosed.matrix[:, term.columns]) >= serious_size
 
@@ -159,7 +159,7 @@ def _by_term(
     ]
     return Proportionality(
         concern=overall.p < LEVEL,
-        serious=bool(varying) or (overall.p < LEVEL and size >= serious_size),
+        serious=bool(varying) or (overall.p < CAUTION_LEVEL and size >= serious_size),
         panels=panels or [panel(_contrast(diagnosed, everything, everything.parts[None], covariance))],
         test=overall,
         size=size,

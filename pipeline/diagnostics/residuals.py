@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.diagnostics.diagnosed_fit import LEVEL, DiagnosedFit
+from pipeline.diagnostics.diagnosed_fit import CAUTION_LEVEL, LEVEL, DiagnosedFit
 from pipeline.diagnostics.panels import Panel, PanelKind, binned, departure_panel, horizontal_line, thinned
 from pipeline.diagnostics.results import ConstantVariance, Linearity, Normality
 from pipeline.models import special
@@ -47,10 +47,9 @@ def _linearity(diagnosed: DiagnosedFit, panels: list[Panel]) -> Linearity:
     test = diagnosed.score_test(np.clip(eta, -_EXTREME_ETA, _EXTREME_ETA) ** 2)
     if test is None:
         return Linearity(concern=False, serious=False, panels=panels, test=None, size=None)
-    concern, size = test.p < LEVEL, diagnosed.effect_size(test)
-    return Linearity(
-        concern=concern, serious=concern and size >= SERIOUS_CURVATURE, panels=panels, test=test, size=size
-    )
+    size = diagnosed.effect_size(test)
+    serious = test.p < CAUTION_LEVEL and size >= SERIOUS_CURVATURE
+    return Linearity(concern=test.p < LEVEL, serious=serious, panels=panels, test=test, size=size)
 
 
 def against_fitted(diagnosed: DiagnosedFit) -> Linearity | None:
@@ -112,7 +111,7 @@ def scale_location(diagnosed: DiagnosedFit) -> ConstantVariance | None:
     ratio, roots = _sd_ratio(eta, squares), np.sqrt(np.abs(_standardised(diagnosed)))
     return ConstantVariance(
         concern=test.p < LEVEL,
-        serious=test.p < LEVEL and ratio >= SERIOUS_SD_RATIO,
+        serious=test.p < CAUTION_LEVEL and ratio >= SERIOUS_SD_RATIO,
         panels=[_scatter("scale_location", diagnosed.means[0], roots, roots.mean())],
         test=test,
         rising=bool(eta @ (squares - squares.mean()) > 0),
@@ -151,7 +150,7 @@ def _normality(residuals: Floats, *, randomised: bool) -> Normality:
     test = Test.of(statistic, 2)
     return Normality(
         concern=test.p < LEVEL,
-        serious=test.p < LEVEL and (abs(skewness) >= SERIOUS_SKEWNESS or kurtosis - 3 >= SERIOUS_KURTOSIS),
+        serious=test.p < CAUTION_LEVEL and (abs(skewness) >= SERIOUS_SKEWNESS or kurtosis - 3 >= SERIOUS_KURTOSIS),
         panels=[_qq(np.sort(residuals))],
         test=test,
         skewness=skewness,

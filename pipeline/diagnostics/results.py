@@ -19,7 +19,7 @@ class Check:
     concern: bool
     """Whether there is evidence against the assumption."""
     serious: bool
-    """Whether the departure is also large enough to matter."""
+    """Whether the departure is also large enough to matter, and clear enough for one check among several."""
     panels: list[Panel] = field(metadata=UNPUBLISHED)
 
 

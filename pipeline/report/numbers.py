@@ -68,6 +68,8 @@ def interval(row: Any, key: str = "estimate", decimals: int | None = None) -> st
 
     >>> interval({"estimate": 230.4, "low": 85.31, "high": 375.2}), interval({"estimate": 1.5, "low": 0.001, "high": 9})
     ('230 (85 to 375)', '1.50 (0.001 to 9.00)')
+    >>> interval({"estimate": 0.000948, "low": 2e-7, "high": 4.300102})
+    '0.000948 (2e−07 to 4.30)'
     """
     values = [_member(row, name) for name in (key, "low", "high")]
     values = values[:1] if values[1] is None and values[2] is None else values
@@ -85,6 +87,8 @@ def _member(row: Any, name: str) -> Any:
 
 def _visibly(number: Any, decimals: int) -> str:
     """To these decimals, unless that would show as zero what is not, or as a long row of digits."""
+    if number and abs(number) * 10**decimals >= 1e5 and decimals:
+        return num(number)
     return num(number, 1) if number and not 0.5 * 10**-decimals < abs(number) < 1e12 else fixed(number, decimals)
 
 

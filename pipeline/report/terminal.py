@@ -3,12 +3,13 @@
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from pipeline.errors import listing
+from pipeline.errors import Caution, listing
+from pipeline.report.importance import gravest_first
 from pipeline.report.numbers import count, num
 
 if TYPE_CHECKING:
@@ -59,16 +60,16 @@ def _plan_lines(results: "PlanResults") -> list[str]:
     return [
         f"Rows:    {data.rows_used:,} used of {data.rows_read:,} read",
         f"Budget:  {count(budget.parameters, 'parameter')} of {budget.allowed} allowed{'' if budget.within else over}",
-        *([f"Riley:   at least {budget.riley.n:,} rows advised"] if budget.riley else []),
+        *([f"Riley:   at least {budget.riley.n:,} rows advised for prediction"] if budget.riley else []),
     ]
 
 
-def _caution_lines(results: "PlanResults") -> list[str]:
-    return [f"Caution: {caution.text}" for caution in results.cautions]
+def _caution_lines(cautions: Iterable[Caution]) -> list[str]:
+    return [f"Caution: {text}" for text in gravest_first(cautions)]
 
 
 def plan_summary(planned: "PlanResults") -> list[str]:
-    return [*_plan_lines(planned), *_caution_lines(planned)]
+    return [*_plan_lines(planned), *_caution_lines(planned.cautions)]
 
 
 def check_summary(checked: "CheckResults") -> str:
@@ -97,7 +98,7 @@ def _result_lines(run: "Run") -> list[str]:
         *_plan_lines(results),
         *(_model_line(name, model, labels) for name, model in results.models.items()),
         *(f"Not estimated: {_PARTS[gap.part]} {gap.name}: {gap.cause}" for gap in results.not_estimated or ()),
-        *_caution_lines(results),
+        *_caution_lines(caution for caution in results.cautions if caution.topic != "not estimated"),
     ]
 
 

@@ -13,7 +13,7 @@ from pipeline.models.outcome import Outcome
 from pipeline.records import MIN_ROWS
 from pipeline.responses import kind_of
 from pipeline.study.budget import Budget
-from pipeline.study.summaries import is_factor
+from pipeline.study.summaries import is_factor, level_text
 
 DOMINANT_SHARE = 0.95
 FEW_CLUSTERS = 40
@@ -28,7 +28,7 @@ def plan_cautions(
     return [
         *_few_rows(margin),
         *_dominant_values(frame, used),
-        *_empty_cells(frame, designs),
+        *_thin_cells(frame, designs),
         *_clustered(len(margin), clusters),
     ]
 
@@ -88,7 +88,7 @@ def _dominant_values(frame: pd.DataFrame, names: list[str]) -> Iterator[Caution]
     for name in (name for name in names if name not in varied):
         sizes = frame[name].value_counts()
         if sizes.sum() >= MIN_ROWS and sizes.max() >= DOMINANT_SHARE * sizes.sum():
-            dominated.append(f"{name} ({_text(sizes.idxmax())} in {sizes.max():,} of {sizes.sum():,} rows)")
+            dominated.append(f"{name} ({level_text(sizes.idxmax())} in {sizes.max():,} of {sizes.sum():,} rows)")
     if dominated:
         yield Caution(
             "rare values",
@@ -97,23 +97,31 @@ def _dominant_values(frame: pd.DataFrame, names: list[str]) -> Iterator[Caution]
         )
 
 
-def _empty_cells(frame: pd.DataFrame, designs: Mapping[str, Design]) -> Iterator[Caution]:
+def _thin_cells(frame: pd.DataFrame, designs: Mapping[str, Design]) -> Iterator[Caution]:
     for term in {frozenset(t): t for design in designs.values() for t in design.terms if len(t) > 1}.values():
         factors = [name for name in term if is_factor(frame[name]) or frame[name].nunique() == 2]
         if len(factors) < 2:
             continue
-        levels, observed = (
-            [frame[name].dropna().unique() for name in factors],
-            frame[factors].dropna().drop_duplicates(),
-        )
-        if len(observed) < prod(map(len, levels)):
-            cells = pd.MultiIndex.from_product(levels).difference(pd.MultiIndex.from_frame(observed), sort=False)
-            empty = (" with ".join(f"{n} = {_text(v)}" for n, v in zip(factors, cell, strict=True)) for cell in cells)
+        levels = [frame[name].dropna().unique() for name in factors]
+        sizes = frame.groupby(factors, observed=True).size()
+        if len(sizes) < prod(map(len, levels)):
+            empty = pd.MultiIndex.from_product(levels).difference(sizes.index, sort=False)
             yield Caution(
                 "empty cell",
-                f"No row has {listing(empty, _SHOWN)}, so the interaction {term_name(term)} cannot be estimated "
+                f"No row has {_cells(factors, empty)}, so the interaction {term_name(term)} cannot be estimated "
                 "there. Merge levels, or leave the interaction out.",
             )
+        if len(sparse := sizes.index[sizes < MIN_ROWS]):
+            yield Caution(
+                "sparse cell",
+                f"Under {MIN_ROWS} rows have {_cells(factors, sparse)}, so the interaction {term_name(term)} is "
+                "unreliable there, and can disclose those rows' responses.",
+            )
+
+
+def _cells(factors: list[str], cells: pd.Index) -> str:
+    named = (zip(factors, cell, strict=True) for cell in cells)
+    return listing((" with ".join(f"{name} = {level_text(level)}" for name, level in cell) for cell in named), _SHOWN)
 
 
 def _clustered(rows: int, clusters: int | None) -> Iterator[Caution]:
@@ -129,7 +137,3 @@ def _clustered(rows: int, clusters: int | None) -> Iterator[Caution]:
             f"With {clusters} clusters, under about {FEW_CLUSTERS}, sandwich errors tend to be too small, "
             "so intervals are too narrow and p-values too low.",
         )
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else f"{value:g}"

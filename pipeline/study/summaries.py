@@ -74,3 +74,8 @@ def summarise(values: pd.Series, *, tails: bool = False) -> ColumnSummary:
         p05=p05 if tails else None,
         p95=p95 if tails else None,
     )
+
+
+def level_text(level: object) -> str:
+    """Of a factor, or of a number with two values."""
+    return level if isinstance(level, str) else f"{level:g}"

@@ -1,5 +1,6 @@
 """Which of a sensitivity variant's doubts and findings belong among the study's cautions."""
 
+import re
 from collections.abc import Sequence
 
 from pipeline.effects.contrasts import Effect
@@ -11,11 +12,18 @@ _NEVER_IMPLIED = {"eligibility", "sheets", "validation", "effect", "totals"}
 _TABULATED = {"performance", "stability", "budget", "minimum sample size"}
 # A complete-case variant loses rows on purpose.
 _ALWAYS_EXPECTED = {"lost rows"}
+_NUMBER = re.compile(r"\d[\d,]*")
 
 
 def new_cautions(variant: Sequence[Caution], main: Sequence[Caution]) -> list[Caution]:
     """Those of the variant that the main analysis does not raise in the same words."""
-    return [caution for caution in variant if caution not in main and caution.topic not in _TABULATED]
+    raised = set(map(_gist, main))
+    return [caution for caution in variant if _gist(caution) not in raised and caution.topic not in _TABULATED]
+
+
+def _gist(caution: Caution) -> str:
+    """Another count of rows or clusters does not make a new doubt about clustering."""
+    return _NUMBER.sub("", caution.text) if caution.topic == "clusters" else caution.text
 
 
 def unforeseen(variant: Sequence[Caution], main: Sequence[Caution]) -> list[Caution]:

@@ -1,5 +1,7 @@
 """What a sensitivity variant's rows mean for it: whether they were eligible, and which predictors they fix."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pipeline.data.evaluate import Evaluator
@@ -34,6 +36,13 @@ def require_eligible(table: Table, study: DataSpec, variant: DataSpec) -> None:
         if outside:
             cause = f"It drops the study's condition {condition}, which {outside:,} of its rows do not meet."
             raise InputError.at(place, cause, _KEEP_OR_WIDEN)
+
+
+def either(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
+    """The `where` that admits the rows of both."""
+    if not (first and second):
+        return ()
+    return (" or ".join(" and ".join(f"({condition})" for condition in where) for where in (first, second)),)
 
 
 def constant_predictors(predictors: Predictors) -> dict[str, Value]:

@@ -17,6 +17,8 @@ from pipeline.validation.summary import percentile_interval, percentiles
 
 MAX_MODELS = 10
 MIN_RESAMPLES = 20
+# Each tail of a 95% percentile interval then holds 5 resamples.
+STEADY_RESAMPLES = 200
 
 Intervals = dict[str, tuple[float, float]]
 

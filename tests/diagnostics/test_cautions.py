@@ -95,3 +95,18 @@ def test_another_models_failed_check_is_no_caution():
     record = run(frame, "continuous", predictors={"b": {"degree": 2}}, models=models).record
     assert record.models["straight"].diagnostics.diagnostics.checks["residuals"].serious
     assert not [caution for caution in record.cautions if caution.topic in TOPICS]
+
+
+def test_a_marginal_test_among_several_is_a_concern_and_no_caution():
+    checks = (
+        checked(simulate(400, seed), "survival", {"a": "linear", "b": "linear", "g": "categorical"})
+        for seed in range(100)
+    )
+    check, cautions = next(
+        (check, cautions)
+        for by_name, cautions in checks
+        if 0.025 < (check := by_name["binned_residuals"]).test.p < 0.05
+    )
+    assert check.concern
+    assert check.size > 0.1
+    assert not any("curve" in text for text in cautions)

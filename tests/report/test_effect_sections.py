@@ -3,7 +3,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
+from pipeline.report.numbers import p_value
 from pipeline.report.render import render
 from tests.report.pages import Page
 from tests.support import PREDICTORS, RESPONSES, run, simulate
@@ -143,3 +145,36 @@ def test_what_cannot_be_estimated_keeps_its_place_in_the_report():
     for name, part in ("models", "bad"), ("sensitivity", "v"):
         page, _ = section(name, frame, **keys)
         assert re.search(rf"Not estimated: {part}\. .*separation in separator", page.text)
+
+
+def test_a_nomogram_names_every_level_however_crowded():
+    frame = simulate(900).assign(h=lambda d: [f"clinic {'abcdefghi'[row % 9]}" for row in d.index])
+    _, figures = section("models", frame, "continuous", predictors={"b": "linear", "h": "categorical"})
+    assert all(level in figures["nomogram.svg"] for level in [*frame.h.unique(), "h, continued"])
+
+
+def test_the_first_screen_tests_the_exposures_interactions_alone():
+    frame, terms = simulate(), {"m": {"terms": ["b*s", "a*g"]}}
+    page, _ = section("overview", frame, "continuous", purpose="effect", predictors=ROLES, models=terms)
+    p = smf.ols("y ~ b * s + a * g", frame).fit().pvalues["b:s[T.m]"]
+    assert f"Test of the interaction Dose × s: p = {p_value(p)}." in page.text
+    assert page.text.count("Test of the interaction") == 1
+
+
+@pytest.mark.parametrize(
+    ("resamples", "says"), [(0, "has no interval"), (30, "rest on 30 bootstrap resamples"), (200, None)]
+)
+def test_an_effect_after_a_search_says_what_its_interval_rests_on(resamples, says):
+    keys = {"models": {"m": {"select": {"method": "backward"}}}, "validation": {"bootstrap": resamples, "folds": 0}}
+    study = run(simulate(), "continuous", purpose="effect", predictors=ROLES, report={}, **keys)
+    text = Page(render(study, study.record, sections=("overview", "methods"))["report.html"].decode()).text
+    assert ("with bootstrap intervals" in text) == ("percentile intervals" in text) == bool(resamples)
+    raised = [caution.text for caution in study.record.cautions if caution.topic == "effect"]
+    assert [says in caution for caution in raised] == ([True] if says else [])
+
+
+def test_cautions_about_the_result_come_before_those_about_its_support_and_its_variants():
+    frame = simulate(600).assign(unit=lambda d: d.index // 5, y=lambda d: d.b + d.b**2 + d.c)
+    keys = {"data": {"path": "t", "cluster": "unit"}, "sensitivity": {"v": {"subset": "c > 1.5"}}}
+    text = section("cautions", frame, "continuous", purpose="effect", predictors=ROLES, **keys)[0].text
+    assert text.index("residuals curve") < text.index("come from 120 clusters") < text.index("variant v")

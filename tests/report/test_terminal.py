@@ -25,4 +25,5 @@ def test_what_was_not_estimated_is_said_again_from_the_cache(tmp_path):
     source = load_file(write_study(tmp_path, frame, **keys))
     fresh, cached = (run_summary(execute(source, Settings(cache=True)), tmp_path, explain=False) for _ in range(2))
     assert "\nNot estimated: the model leaky: " in fresh
+    assert fresh.count("separation") == 1
     assert cached.replace("Ran:     nothing; every step came from the cache\n", "") == fresh

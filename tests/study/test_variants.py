@@ -4,6 +4,7 @@ import statsmodels.formula.api as smf
 
 import pipeline
 from pipeline import InputError
+from pipeline.study.variant_cautions import new_cautions
 from tests.support import RESPONSES, model, run, simulate, spec_of, write_study
 
 ADULTS = {"path": "table.csv", "where": "a > 40"}
@@ -241,3 +242,50 @@ def test_a_variant_that_reverses_the_effect_or_goes_over_budget_raises_a_caution
     assert "In the variant crude, the effect of b changes direction." in raised
     assert any(text.startswith("The variant few is over budget") for text in raised)
     assert not any("variant most" in text for text in raised)
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+@pytest.mark.parametrize("form", [{"type": "categorical"}, {}])
+def test_an_exposure_held_by_one_or_two_rows_is_refused_and_three_are_not(rows, form):
+    frame = simulate().assign(e=lambda d: (d.index < rows).astype(int))
+    study = {"purpose": "effect", "predictors": {"e": form | {"role": "exposure"}, "a": "linear"}}
+    with pytest.raises(pipeline.EstimationError, match=r"(?s)'e' is 1 in under 3 rows.*Merge"):
+        pipeline.check(spec_of("continuous", **study), frame)
+    assert run(frame.assign(e=(frame.index < 3).astype(int)), "continuous", **study).results["exposure"]
+
+
+def test_a_variant_that_leaves_one_exposed_row_is_not_estimated():
+    frame = simulate().assign(e=lambda d: (d.index < 50).astype(int), row=lambda d: d.index)
+    study = {"purpose": "effect", "predictors": {"e": {"role": "exposure"}, "a": "linear"}}
+    (entry,) = run(frame, "continuous", **study, sensitivity={"v": {"subset": "row >= 49"}}).results["not_estimated"]
+    assert "under 3 rows" in entry["cause"]
+
+
+def test_widened_rows_that_cannot_support_the_model_stop_nothing_but_a_mistake_in_them_does():
+    frame = simulate()
+    frame.loc[frame.a <= 40, "a"] = 30.0
+    study = {"data": ADULTS, "sensitivity": {"young": {"data": {"where": "a < 35 or a > 74"}, "widen": True}}}
+    (entry,) = run(frame, **study).results["not_estimated"]
+    assert (entry["name"], "3 knots" in entry["cause"]) == ("young", True)
+    with pytest.raises(InputError, match="outside its range"):
+        run(frame, **study, predictors={"a": {"range": [35, 100]}, "b": "linear"})
+
+
+def test_a_subset_repeats_no_doubt_about_clusters():
+    frame = simulate().assign(unit=lambda d: d.index // 5)
+    keys = {"data": {"path": "t", "cluster": "unit"}, "sensitivity": {"v": {"subset": "unit > 3"}}}
+    record = run(frame, **keys).record
+    assert "clusters" in {caution.topic for caution in record.sensitivity["v"].cautions}
+    assert "clusters" not in {
+        caution.topic for caution in new_cautions(record.sensitivity["v"].cautions, record.cautions)
+    }
+
+
+def test_a_sparse_cell_of_an_interaction_is_a_caution():
+    frame = simulate()
+    frame = frame.drop(frame.query("g == 'top' and s == 'm'").index[2:])
+    study = {"predictors": {"g": "categorical", "s": "categorical"}, "models": {"m": {"terms": ["g*s"]}}}
+    assert any(
+        "Under 5 rows have g = top with s = m," in text for text in cautions(run(frame, "continuous", **study).results)
+    )
+    assert not any("Under 5 rows" in text for text in cautions(run(simulate(), "continuous", **study).results))

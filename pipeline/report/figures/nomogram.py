@@ -19,12 +19,14 @@ _RISKS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 
 _CHARACTER = 1.45
 """The width of a tick label's character, in points of the 0 to 100 ruler."""
 
+Tick = tuple[float, str]
+
 
 @dataclass(frozen=True)
 class Ruler:
     name: str
     ends: tuple[float, float]
-    ticks: list[tuple[float, str]]
+    ticks: list[Tick]
     colour: str = "#333333"
 
 
@@ -58,7 +60,14 @@ def _ruler(name: str, values: Floats, places: Floats, ticks: Iterable[float], co
 def _predictor_rulers(name: str, grid: list[Value], points: Floats) -> Iterator[Ruler]:
     if isinstance(grid[0], str) or len(grid) == 2:
         marks = [(float(place), wrap(value(level), 16, 1)) for place, level in zip(points, grid, strict=True)]
-        yield Ruler(name, (points.min(), points.max()), marks)
+        # A level cannot be read off its neighbours, as a number can, so a crowded one gets a further ruler.
+        title = name
+        while marks:
+            placed = _placed(marks)
+            yield Ruler(title, (points.min(), points.max()), [tick for tick, _ in placed])
+            title = f"{name}, continued"
+            for tick, _ in placed:
+                marks.remove(tick)
         return
     # A curve that turns gets a ruler for each stretch.
     turns = np.flatnonzero(np.diff(np.diff(points) > 0)) + 1
@@ -69,20 +78,26 @@ def _predictor_rulers(name: str, grid: list[Value], points: Floats) -> Iterator[
         yield _ruler(stretch, values, places, ticks)
 
 
+def _placed(ticks: Iterable[Tick]) -> list[tuple[Tick, int]]:
+    """The ticks whose labels fit, each with its side: above the ruler (−1) or, if that is taken, below."""
+    placed, taken_to = [], {-1: -np.inf, 1: -np.inf}
+    for place, text in sorted(ticks):
+        half = _CHARACTER * text_width(text) / 2 + 0.4
+        if side := next((side for side in taken_to if place - half > taken_to[side]), None):
+            taken_to[side] = place + half
+            placed.append(((place, text), side))
+    return placed
+
+
 def _draw(rulers: list[Ruler]) -> Figure:
     figure, axes = canvas(0.43 * len(rulers) + 0.1, (-43, 105), (len(rulers) - 0.4, -0.7))
     lines, colours = [], []
     for row, ruler in enumerate(rulers):
         axes.text(-42, row, wrap(ruler.name, 26), va="center", fontsize=8.5, color=ruler.colour)
         segments: list[list[tuple[float, float]]] = [[(ruler.ends[0], row), (ruler.ends[1], row)]]
-        taken_to = {-1: -np.inf, 1: -np.inf}
-        for place, text in sorted(ruler.ticks):
-            half = _CHARACTER * text_width(text) / 2 + 0.4
-            # A label goes above its ruler, or below if that is taken, or is left out.
-            if side := next((side for side in taken_to if place - half > taken_to[side]), None):
-                taken_to[side] = place + half
-                segments.append([(place, row), (place, row + 0.09 * side)])
-                axes.text(place, row + 0.27 * side, text, ha="center", va="center", fontsize=7.5)
+        for (place, text), side in _placed(ruler.ticks):
+            segments.append([(place, row), (place, row + 0.09 * side)])
+            axes.text(place, row + 0.27 * side, text, ha="center", va="center", fontsize=7.5)
         lines += segments
         colours += [ruler.colour] * len(segments)
     axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9))

@@ -25,6 +25,9 @@ class ExposureLines:
     """Whether the model holds anything, a predictor or a stratum, beside the exposure."""
     shown: list[ExposureEffect]
     omitted: int
+    interactions: dict[str, float]
+    """The p-values of its interactions, without which effects by level invite a claim that they differ."""
+    bootstrapped: bool
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,14 @@ def _exposure(report: ReportContext[Results]) -> ExposureLines | None:
     exposures = {row.adjusted.predictor for row in exposure.effects}
     adjusted = bool(exposure.adjusted_for or report.spec.response.strata or len(exposures) > 1)
     words = f"{scale.name} for {report.labels.response}" if scale.is_ratio else scale.name
-    return ExposureLines(words, adjusted, shown, len(exposure.effects) - len(shown))
+    tests, labels = report.results.models[report.primary].tests, report.labels
+    interactions = {
+        labels.name(term): test.p
+        for term, test in (tests.tests.items() if tests else ())
+        if len(predictors := labels.predictors_in(term)) > 1 and exposures.intersection(predictors)
+    }
+    omitted = len(exposure.effects) - len(shown)
+    return ExposureLines(words, adjusted, shown, omitted, interactions, bootstrapped=bool(exposure.resamples))
 
 
 def _main_metric(report: ReportContext[Results], model: ModelResult) -> MainMetric:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import pandas as pd
+
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
 from pipeline.effects.contrasts import modifiers_of
@@ -17,9 +19,13 @@ from pipeline.procedure.procedure import Procedure
 from pipeline.records import UNPUBLISHED
 from pipeline.study.nodes.effects import EffectSteps, ModelEffects
 from pipeline.study.nodes.validation import ValidationSteps
+from pipeline.study.summaries import is_factor, level_text
 from pipeline.validation.bootstrap import Replicates
 from pipeline.validation.stability import TrackedEstimates
-from pipeline.validation.variability import contrast_intervals
+from pipeline.validation.variability import MIN_RESAMPLES, STEADY_RESAMPLES, contrast_intervals
+
+# An experiment in triplicate is sound. Levels of 3 or 4 rows get the caution that any predictor's do.
+_FEWEST_EXPOSED = 3
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class ExposureResult:
     ignored_roles: list[Caution] = field(metadata=UNPUBLISHED)
     """Of the confounders and modifiers that the model does not treat as such."""
     extrapolated: list[str] = field(metadata=UNPUBLISHED)
+    resamples: int | None = field(metadata=UNPUBLISHED)
+    """How many gave the adjusted effects' intervals; None if those are not from the bootstrap."""
 
 
 class ExposureSteps:
@@ -56,6 +64,16 @@ def cautions(result: ExposureResult, effects: ModelEffects) -> list[Caution]:
         texts.append(f"The analysed rows cannot estimate the exposure's effect for {listing(lacking, 4)}.")
     if beyond := listing(result.extrapolated):
         texts.append(f"The exposure's effect is an extrapolation: it sets {beyond} beyond the analysed rows.")
+    if all(row.adjusted.low is None for row in result.effects):
+        texts.append(
+            "The exposure's effect has no interval. After a search, a penalty or shrinkage it takes a bootstrap, "
+            f"with at least {MIN_RESAMPLES} resamples that succeed."
+        )
+    elif result.resamples and result.resamples < STEADY_RESAMPLES:
+        texts.append(
+            f"The exposure's intervals rest on {result.resamples} bootstrap resamples. With under {STEADY_RESAMPLES}, "
+            "they tend to be too narrow, and their ends depend on the seed."
+        )
     return [*result.ignored_roles, *(Caution("effect", text) for text in texts)]
 
 
@@ -73,6 +91,21 @@ def require_exposure(predictors: Predictors, designs: Mapping[str, Design]) -> N
             if name not in design.encodings:
                 cause = f"The exposure {name!r} is not in the model that the report leads with."
                 raise InputError.at(("models", model, "terms"), cause, "Add it, or name another `primary`.")
+    for name in exposures:
+        _require_groups(name, predictors.frame[name])
+
+
+def _require_groups(exposure: str, column: pd.Series) -> None:
+    sizes = column.value_counts(sort=False)
+    if not is_factor(column) and len(sizes) > 2:
+        return
+    if small := [level_text(level) for level, rows in sizes.items() if 0 < rows < _FEWEST_EXPOSED]:
+        raise EstimationError.at(
+            ("predictors", exposure),
+            f"The exposure {exposure!r} is {listing(small)} in under {_FEWEST_EXPOSED} rows. "
+            "An effect of so few means nothing, and discloses their responses.",
+            "Merge levels with `data.derive`, or exclude those rows with `data.where`.",
+        )
 
 
 def exposure(
@@ -90,18 +123,20 @@ def exposure(
         name = inestimable[0]
         cause = f"The effect of {name!r} cannot be estimated: in these rows it is a combination of other terms."
         raise EstimationError.at(("predictors", name), cause, "Remove the predictors that duplicate the exposure.")
-    adjusted = [row.adjusted for row in rows]
+    adjusted, resamples = [row.adjusted for row in rows], None
     if replicates and replicates.attempts.trusted:
         # Classical intervals do not hold here, so they come from the bootstrap that repeats the procedure.
         tracked, effects = TrackedEstimates(procedure.family, final), {e.conditional_key: e for e in adjusted}
         intervals = contrast_intervals(tracked, replicates.traces, effects, settings.typical, predictors.frame)
         bounded = effects | {key: effects[key].within(*ends) for key, ends in intervals.items()}
         rows = [replace(row, adjusted=bounded[row.adjusted.conditional_key]) for row in rows]
+        resamples = len(replicates.traces) if intervals else None
     return ExposureResult(
         adjusted_for=[name for name in fit.predictors if name not in exposures],
         effects=rows,
         ignored_roles=[Caution("effect", text) for text in _ignored_roles(fit, predictors)],
         extrapolated=extrapolated([effect.contrast for effect in adjusted], fit.design, predictors.frame),
+        resamples=resamples,
     )
 
 
@@ -113,7 +148,7 @@ def _ignored_roles(fit: Fit, predictors: Predictors) -> list[str]:
         for name in _with_role(predictors, "modifier")
         if name not in modelled
     ] + [
-        f"The confounder {name} is not in the primary model, so the effect is not adjusted for it."
+        f"The confounder {name} is not in the model, so the effect is not adjusted for it."
         for name in _with_role(predictors, "confounder")
         if name not in fit.predictors
     ]

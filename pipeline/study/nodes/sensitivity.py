@@ -30,7 +30,7 @@ from pipeline.study.nodes.data import RowFlow
 from pipeline.study.nodes.effects import ModelEffects
 from pipeline.study.nodes.exposure import ExposureResult
 from pipeline.study.variant_cautions import reversed_effects, unforeseen
-from pipeline.study.variant_rows import constant_predictors, require_eligible, with_present_references
+from pipeline.study.variant_rows import constant_predictors, either, require_eligible, with_present_references
 from pipeline.study.variants import variant_spec
 from pipeline.validation.results import BootstrapSummary, CrossValidationSummary, Performance
 
@@ -136,16 +136,21 @@ def variant_cautions(
     if variant.terms and result.exposure:
         # Its terms leave a confounder or a modifier out on purpose.
         doubts = [caution for caution in doubts if caution not in result.exposure.ignored_roles]
+    if not (variant.may_widen or variant.data_keys & {"path", "sheet"}):
+        # Its rows are among the study's, whose repeats were judged on the whole table.
+        doubts = [caution for caution in doubts if caution.topic != "repeated rows"]
     texts = [f"In the variant {name}: {caution.text}" for caution in doubts]
     if main_budget.within and not (budget := result.budget).within:
         texts.append(
             f"The variant {name} is over budget: it spends {budget.parameters}, and its rows allow {budget.allowed}."
         )
+    raised = [Caution("sensitivity", text) for text in texts]
     if result.exposure and main_exposure and not variant.changes_response:
         main, effects = ([row.adjusted for row in exposure.effects] for exposure in (main_exposure, result.exposure))
         if opposite := reversed_effects(given_constants(effects, result.constant or {}, main), main):
-            texts.append(f"In the variant {name}, the effect of {listing(opposite)} changes direction.")
-    return [Caution("sensitivity", text) for text in texts]
+            text = f"In the variant {name}, the effect of {listing(opposite)} changes direction."
+            raised.append(Caution("robustness", text))
+    return raised
 
 
 def _study_of(spec: StudySpec, table: Table, main: Predictors | None = None) -> tuple[AnalysisSteps, Values]:
@@ -198,7 +203,7 @@ def check_variant(
         except EstimationError as error:
             return CheckedVariant(whole, constant, error.problems)
         except InputError as error:
-            if variant.may_widen or not _too_few_rows(error, spec_of(variant), spec, table):
+            if not _too_few_rows(error, spec_of(variant), spec, table, widens=variant.may_widen):
                 raise
             return CheckedVariant(whole, constant, error.problems)
     return CheckedVariant(whole, constant)
@@ -216,10 +221,12 @@ def _constant(rows: Predictors, study: Predictors) -> dict[str, Value]:
     return constant
 
 
-def _too_few_rows(error: InputError, variant: StudySpec, study: StudySpec, table: Table) -> bool:
-    """Whether only its choice of rows is to blame: that is sound, and it passes every check on the study's rows."""
-    missing = variant.missing if variant.imputes else study.missing
-    on_all_rows = revised(variant, data=revised(variant.data, where=study.data.where), missing=missing)
+def _too_few_rows(error: InputError, variant: StudySpec, study: StudySpec, table: Table, *, widens: bool) -> bool:
+    """Whether only its choice of rows is to blame: that is sound, and it passes every check with the study's rows."""
+    missing = variant.missing if variant.imputes else study.missing or variant.missing
+    # The rows that it adds stay in, since a mistake in them is still an error.
+    where = either(study.data.where, variant.data.where) if widens else study.data.where
+    on_all_rows = revised(variant, data=revised(variant.data, where=where), missing=missing)
     if on_all_rows == variant or any(problem.place[:2] == ("data", "where") for problem in error.problems):
         return False
     steps, values = _study_of(on_all_rows, table)
