@@ -41,7 +41,7 @@ def check_file(path: Path) -> CheckResults:
 
 
 def _readable_part(document: Document, problems: list[Problem]) -> StudySpec | None:
-    """What says how to read the data, less the predictors that are at fault, if that much is valid."""
+    """The part of the spec that reads the data, without its faulty predictors; None if that part is invalid too."""
     content: Any = document.content
     paths = [problem.place for problem in problems if not isinstance(problem.place, str)]
     # An unknown key at the top may be a `where` or an `na` that has lost its indent.

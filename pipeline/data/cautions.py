@@ -46,7 +46,7 @@ def repeats(table: Table, names: Sequence[str]) -> NDArray[np.intp]:
         rows, groups = rows[shared], groups[shared]
         if not len(rows):
             return rows
-    # Each distinct row counts once, lest the repeats themselves pass for chance.
+    # Each distinct row counts once, or the duplicates would inflate the chance of a match.
     repeated = rows[pd.Series(groups).duplicated().to_numpy()]
     distinct = np.delete(np.arange(len(table)), repeated)
     agree = (np.square(np.bincount(pd.factorize(raw[distinct])[0] + 1) / len(distinct)).sum() for raw in raws)

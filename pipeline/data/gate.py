@@ -217,7 +217,7 @@ class _Columns:
         self._derived = expressions.lineage.derived
 
     def _is_typed_in(self, name: str) -> bool:
-        """A derived 999 is no code. The columns that it was computed from are screened instead."""
+        """A derived 999 is not a code for missing. The columns that it was computed from are screened instead."""
         return name_key(name) not in self._derived
 
     def predictors(self) -> dict[str, Any]:

@@ -44,10 +44,10 @@ class SummaryRow:
     line: int
     column: str
     value: str
-    """Its label in `column` or, if it has none, a figure that gives it away."""
+    """Its label in `column` or, if it has none, a figure that shows it to be a total."""
     labelled: bool
     certain: bool = True
-    """False if nothing but its label and its place at one end speak against it."""
+    """False if the only evidence is its label and its being the first or last row."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class TotalsFinder:
                 at_end = row in (0, len(table) - 1)
                 self._candidates.append(_Candidate(int(table.lines[row]), values, _Sums(*running[run]), at_end, label))
         summaries = [*filter(None, map(self._judged, self._candidates))]
-        # Later rows can only convict a row that has a label, or that still dwarfs the rest.
+        # A row stays a candidate total only if it has a label, or is still far larger than the rest.
         self._candidates = [
             row for row in self._candidates if row.label or (np.abs(row.values) > _DWARFS * self._second).any()
         ]

@@ -57,7 +57,7 @@ def settings_of(design: Design, predictors: Predictors) -> Settings:
 
 
 def variant_settings(design: Design, variant: Predictors, main: Predictors) -> Settings:
-    """The main analysis's values wherever the variant can use them, since its own would answer another question."""
+    """The main analysis's values wherever the variant can use them, so that both estimate the same contrast."""
     settings = settings_of(design, variant)
     shared = [name for name in design.encodings if name in main.forms]
     numbers = [name for name in shared if not (main.forms[name].categorical or name in settings.levels)]

@@ -133,7 +133,7 @@ class Family(ABC):
     allows_entry: ClassVar[bool] = False
     """Whether the likelihood accounts for `Outcome.entry`."""
     variance_is_mean: ClassVar[bool] = False
-    """Whether the model assumes so, which a score test for overdispersion can check."""
+    """Whether the model takes the variance to equal the mean, which a score test for overdispersion checks."""
     deviance_name: ClassVar[str] = "Deviance"
     """As a table's heading."""
     test_name: ClassVar[str] = "likelihood ratio"

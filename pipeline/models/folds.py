@@ -12,7 +12,7 @@ def draw_folds(y: Floats, clusters: Ints | None, folds: int, random: np.random.G
         return draw_folds(np.bincount(unit, y) / np.bincount(unit), None, folds, random)[unit]
     shuffled = random.permutation(len(y))
     order = shuffled[np.argsort(y[shuffled], kind="stable")]
-    # Each run of neighbours in the response is assigned one to each fold.
+    # In order of the response, each run of k rows gives one row to each of the k folds.
     runs = random.permuted(np.tile(np.arange(folds), (-(-len(y) // folds), 1)), axis=1)
     assigned = np.empty(len(y), np.intp)
     assigned[order] = runs.ravel()[: len(y)]

@@ -98,7 +98,7 @@ class RiskSets:
         """(B, G): the largest linear predictor among a member's rows that have not left by each time."""
         counted = np.where(counts > 0, eta, eta.min(axis=1, keepdims=True))
         if self.entries is not None:
-            # A row is taken off again at its entry, which needs one unit for all times.
+            # A late entrant is subtracted at its entry time, so all times must share one scale factor.
             return np.repeat(counted.max(axis=1, keepdims=True), self.count, axis=1)
         leaving = np.repeat(counted.min(axis=1, keepdims=True), self.count + 1, axis=1)
         np.maximum.at(leaving, (np.arange(len(counted))[:, None], self.exit), counted)

@@ -1,4 +1,4 @@
-"""Maximum likelihood on a regression, and what to say when there is no maximum."""
+"""Maximum likelihood on a regression, and the error to give when it has no finite maximum."""
 
 import numpy as np
 

@@ -80,7 +80,7 @@ class ModelProcedure(Procedure):
         return self._preparation.table.regression
 
     def fit(self, sample: Sample, near: Fit | None = None) -> Fits:
-        # Another design's coefficients are no start.
+        # Coefficients of another design cannot serve as starting values.
         near = near if near and near.model == self.name and self.relearn is None else None
         if self._preparation.is_shared:
             return self._fit(self._preparation.table, sample, near)

@@ -26,7 +26,7 @@ _MAX_FOLDERS_SEARCHED = 2_000
 
 
 class Traits(NamedTuple):
-    """What tells one study from another."""
+    """What identifies a study."""
 
     file: str
     title: str

@@ -72,7 +72,7 @@ def guess_response(table: Table, column: str, time: str | None) -> ResponseGuess
         raise InputError.at("--response", cause, "Name another column, or merge its levels.")
     elif not time and len(sizes) > 2:
         keys["type"] = "categorical"
-        # Listing a slip among the levels would vouch for it, and `check` would then let it pass.
+        # Listing a typo among the levels would declare it valid, and `check` would then accept it.
         if not any(suspect.certain for suspect in suspect_levels(sizes)):
             keys["levels"] = list(sizes) if table.texts(column).ordered else commonest_first(sizes)
         notes["levels"] = (

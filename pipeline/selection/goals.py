@@ -31,7 +31,7 @@ class Goal(ABC):
 
 
 def _improvements(groups: Ints, values: Floats, incumbents: Floats) -> Ints:
-    """The place of the least value in each group, where that is under the group's incumbent."""
+    """The index of the minimum in each group, where that is under the group's incumbent."""
     under = np.flatnonzero(values < incumbents[groups])
     under = under[np.argsort(values[under], kind="stable")]
     return under[np.unique(groups[under], return_index=True)[1]]

@@ -104,7 +104,7 @@ class _Tree:
         self.waiting += nodes.cells
 
     def next(self) -> Nodes:
-        """The largest nodes go first, so that pools fill, unless too many wait: the smallest are soon finished."""
+        """Take the largest nodes first, to fill batches. If the queue is long, take the smallest, which end soon."""
         size = (max if self.waiting < _MAX_WAITING_CELLS else min)(self.pools)
         pool, parts, cells = self.pools[size], [], 0
         while pool and cells < _CHUNK_CELLS:

@@ -35,7 +35,7 @@ def problems(error: ValidationError, root: type[BaseModel]) -> list[Problem]:
             case "string_type":
                 cause, fix = f"{given!r:.80} is not text.", "Put quotes around text that has a colon or brackets."
             case "too_short" if any(at[: len(path)] == path for at in by_path):
-                continue  # It is short only because its items were refused.
+                continue  # The list is too short only because its items were refused, which is reported already.
             case "too_short" | "too_long":
                 least = detail["type"] == "too_short"
                 cause = f"{given!r:.80} has too {'few' if least else 'many'} items."

@@ -18,7 +18,7 @@ class TypeRules:
     predicts_risk: bool = False
     """Whether it predicts the risk of one event, which a decision curve needs."""
     least_squares: bool = False
-    """Whether it is fitted so, which adjusted R² and Mallows's Cp need."""
+    """Adjusted R² and Mallows's Cp need a fit by least squares."""
     firth: str | None = None
     """The family that has Firth's penalty, if there is one."""
 

@@ -10,7 +10,7 @@ from pipeline.models.arrays import Floats, Ints
 
 # Of a Gram matrix of unit columns. It is looser than the solver's test, so that no column which that drops is missed.
 _ZERO_EIGENVALUE = 1e-10
-# Halves lack a given few rows far more often than bootstrap resamples or folds do.
+# A random half omits a given few rows far more often than a bootstrap resample or a fold does.
 _HALF_SAMPLES = 500
 # A column that is aliased once k rows are gone gives one of them a leverage of 1/k or more.
 _FEW_ROWS = 15

@@ -1,4 +1,4 @@
-"""The m/15 rule: how many parameters the data can bear, and how many the study spends."""
+"""The m/15 rule: how many parameters the sample size allows, and how many the study spends."""
 
 import math
 from collections import Counter

@@ -38,7 +38,7 @@ class _Bernoulli(Likelihood):
         return np.isfinite(self.start()[:, 0])
 
     def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
-        # In the odds against what was observed, both classes' formulas are one, and exact in the tails.
+        # In terms of the odds against the observed class, one formula serves both classes, exactly in the tails.
         sign = 1 - 2 * self.y
         against = eta[:, 0] + ancillary
         against *= sign

@@ -39,7 +39,7 @@ def _padded(values: Floats, before: float, after: float) -> Floats:
 
 
 class _Cumulative(Likelihood):
-    """A member has an intercept for each level that it holds, but its lowest. The others take no part."""
+    """A resample has an intercept for each of its levels except the lowest. The other intercepts are inactive."""
 
     exact_hessian = True
 

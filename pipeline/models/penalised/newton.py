@@ -20,7 +20,7 @@ from pipeline.models.penalised.hessians import DenseHessian, Hessian, RowHessian
 from pipeline.models.penalised.penalty import Penalty
 from pipeline.models.penalised.quadratic import minimise
 
-# A handful is the rule, but a negative binomial's θ and slopes can take turns for long in a small table.
+# A few iterations usually suffice, but a negative binomial's θ and slopes can zigzag in a small table.
 _MAX_ITERATIONS = 500
 _HALVINGS = 25
 # The fraction of the violation that a step may leave before the Hessian is recomputed: the first time, and later.

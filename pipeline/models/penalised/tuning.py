@@ -50,7 +50,7 @@ class Curve:
     def choice(self, rule: str) -> int:
         """The place in the grid of the largest λ that is as good as the best, or within its standard error."""
         best = np.nanargmin(self.deviance)
-        # Fits that keep nothing differ only by rounding, and the first of them stands for all.
+        # Fits with no nonzero slope differ only by rounding, so the first of them is chosen.
         slack = self.se[best] if rule == "cv_1se" else 1e-13 * abs(self.deviance[best])
         return int(np.argmax(self.deviance <= self.deviance[best] + slack))
 

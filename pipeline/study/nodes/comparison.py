@@ -1,4 +1,4 @@
-"""Set the models against each other."""
+"""Compare the models."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
