@@ -5,7 +5,7 @@ without intercepts or offsets: the family adds those.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
@@ -134,6 +134,8 @@ class Family(ABC):
     """Whether the likelihood accounts for `Outcome.entry`."""
     variance_is_mean: ClassVar[bool] = False
     """Whether the model takes the variance to equal the mean, which a score test for overdispersion checks."""
+    nuisance_titles: ClassVar[Mapping[str, str]] = {}
+    """What a report calls each value of `nuisance`."""
     deviance_name: ClassVar[str] = "Deviance"
     """As a table's heading."""
     test_name: ClassVar[str] = "likelihood ratio"

@@ -7,6 +7,7 @@ from pipeline.effects.contrasts import Effect
 from pipeline.effects.exposure import ExposureEffect
 from pipeline.effects.rows import Contrast
 from pipeline.effects.settings import Value
+from pipeline.models.families import FAMILIES
 from pipeline.report.numbers import capitalize_first, series, value
 from pipeline.responses import kind_for
 from pipeline.responses.parts import time_label
@@ -26,7 +27,6 @@ _METRICS = {
     "adj_r2": "Adjusted R²",
     "pred_r2": "Predicted R²",
     "sigma": "Residual SD",
-    "theta": "Dispersion θ",
     "shrinkage": "Shrinkage estimate",
 }
 
@@ -40,6 +40,7 @@ class Labels:
         self._terms = {term_name(term): term for design in designs for term in design.terms if len(term) > 1}
         from_file = {name_key(name): label for name, label in run.value(data.tables.study).labels.items()}
         self._response, self._kind = run.spec.response, kind_for(run.spec.response)
+        self._metrics = {**_METRICS, **FAMILIES[run.spec.response.family].nuisance_titles}
         self._labels = {name: form.label or from_file.get(name_key(name), name) for name, form in forms.items()}
         self._units = {name: form.unit for name, form in forms.items()}
         self.response = self._response.label or from_file.get(name_key(self._response.column), self._response.column)
@@ -101,7 +102,7 @@ class Labels:
 
     def metric(self, key: str) -> str:
         kind, _, horizon = key.partition("_")
-        return _METRICS.get(key) or (f"{_METRICS[kind]} at {self.time(horizon)}" if kind in _METRICS else key)
+        return self._metrics.get(key) or (f"{_METRICS[kind]} at {self.time(horizon)}" if kind in _METRICS else key)
 
     def time(self, horizon: str) -> str:
         return time_label(horizon, self._response)

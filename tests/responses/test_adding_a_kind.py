@@ -131,7 +131,12 @@ def test_imputation_searches_penalties_validation_and_diagnostics_all_run(impute
 
 def test_the_report_uses_the_new_wording_and_no_other_kinds(package, imputed):
     text = (package / "imputed/out/report.md").read_text("utf-8")
-    for phrase in ("gamma regression with a log link", "Ratio of means", "The predicted mean is exp(lp)."):
+    for phrase in (
+        "gamma regression with a log link",
+        "Ratio of means",
+        "Gamma shape",
+        "The predicted mean is exp(lp).",
+    ):
         assert phrase in text
     assert re.findall(r"(?i)\b(?:odds|hazards?|least squares|poisson|logistic|rate ratio|nagelkerke|nan)\b", text) == []
 

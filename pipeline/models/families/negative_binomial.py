@@ -8,6 +8,7 @@ where the model is Poisson's, instead of one at θ = ∞.
 """
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.polynomial.polynomial import Polynomial, polyval
@@ -128,6 +129,7 @@ class NegativeBinomial(Poisson):
     title = "negative binomial regression"
     curvature_rate = np.inf
     variance_is_mean = False
+    nuisance_titles: ClassVar = {"theta": "Dispersion θ"}
 
     def on(self, counts: Floats) -> Likelihood:
         return _NegativeBinomial(self, counts)

@@ -21,7 +21,7 @@ from pipeline.spec.model_kinds import model_kind
 from pipeline.study.nodes.model import ModelResult
 from pipeline.study.results import NotEstimated, Results
 
-_STATISTICS = ("lr_chi2", "aic", "bic", "r2", "adj_r2", "pred_r2", "sigma", "c", "theta", "shrinkage")
+_STATISTICS = ("lr_chi2", "aic", "bic", "r2", "adj_r2", "pred_r2", "sigma", "c")
 _ON_DEVIANCE_SCALE = ("lr_chi2", "aic", "bic")
 _MODELS_PER_TABLE = 5
 _MAX_DUPLICATES = 12
@@ -106,7 +106,8 @@ def _fit_tables(report: ReportContext[Results], models: Mapping[str, ModelResult
         names = list(models)[start : start + _MODELS_PER_TABLE]
         summaries = [models[name].summary for name in names]
         fits = [summary.goodness.by_name() for summary in summaries]
-        statistics = [key for key in _STATISTICS if any(key in fit for fit in fits)]
+        order = (*_STATISTICS, *summaries[0].goodness.nuisance, "shrinkage")
+        statistics = [key for key in order if any(key in fit for fit in fits)]
         rows = [
             ["Method", *(model_kind(report.spec.models, name).method for name in names)],
             ["Terms kept", *(num(len(summary.terms)) for summary in summaries)],

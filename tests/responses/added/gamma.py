@@ -1,6 +1,7 @@
 """Gamma regression with a log link: the mean is exp(intercept + eta), and the variance is mean² / shape."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import digamma, gammainc, gammaln, polygamma
@@ -47,6 +48,7 @@ class Gamma(SingleEquation):
     title = "gamma regression"
     ratio = "ratio of means"
     discrete = False
+    nuisance_titles: ClassVar = {"shape": "Gamma shape"}
     ancillary_names = ("Intercept", "log shape")
     intercept_of = np.array([0, -1])
 
