@@ -40,6 +40,8 @@ class ModelKind:
     """Whether it can leave out some of the terms that it is offered."""
     penalised: bool
     """Whether ridge, lasso or elastic net pulls its slopes toward zero. Firth's penalty does not count."""
+    shrunk: bool
+    """Whether such a penalty, or uniform shrinkage, leaves its slopes short of their maximum-likelihood values."""
     ranked_by_aic: bool
     """Whether it is a maximum-likelihood fit of its own, which AIC and BIC can compare with others."""
     chooses_among: tuple[str, ...]
@@ -69,6 +71,7 @@ _PRESPECIFIED = ModelKind(
     data_driven=False,
     selects_terms=False,
     penalised=False,
+    shrunk=False,
     ranked_by_aic=True,
     chooses_among=(),
 )
@@ -90,6 +93,7 @@ def _searched(select: SelectSpec) -> ModelKind:
         data_driven=True,
         selects_terms=True,
         penalised=False,
+        shrunk=False,
         ranked_by_aic=True,
         chooses_among=(),
     )
@@ -106,6 +110,7 @@ def _penalised(penalty: PenaltySpec) -> ModelKind:
         data_driven=penalty.tuned,
         selects_terms=penalty.lasso_share > 0,
         penalised=True,
+        shrunk=True,
         ranked_by_aic=False,
         chooses_among=(),
     )
@@ -122,6 +127,7 @@ def _shrunk(unshrunk: ModelKind, estimator: str) -> ModelKind:
         pooling=f"{pooling} The averages were then shrunk.",
         repeated=(*unshrunk.repeated, "shrinkage"),
         classical=False,
+        shrunk=True,
         ranked_by_aic=False,
     )
 
@@ -142,6 +148,7 @@ def _chosen(choose: ChooseSpec, candidates: list[ModelKind]) -> ModelKind:
         data_driven=True,
         selects_terms=True,
         penalised=False,
+        shrunk=False,
         ranked_by_aic=False,
         chooses_among=tuple(choose.among),
     )

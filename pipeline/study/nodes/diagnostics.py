@@ -21,7 +21,7 @@ class DiagnosticSteps:
         self.collinearity = (
             None if fit.kind.penalised else graph.add(f"collinearity:{name}", collinearity, store=True)(*fit.fitted)
         )
-        has_terms = bool(fit.model.terms) and not (fit.kind.penalised or fit.model.shrink)
+        has_terms = bool(fit.model.terms) and not fit.kind.shrunk
         loads = slow_import(kind_for(spec.response).diagnostics, has_terms=has_terms)
         self.checks = graph.add(f"checks:{name}", checks, timed_as=f"diagnostics:{name}", loads=loads, store=True)(
             *fit.fitted, fit.plan.reduction.reduced.output, seed=spec.seed

@@ -1,9 +1,7 @@
 """Sensitivity analyses: each variant runs as a study of its own, with only the primary model."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -14,24 +12,19 @@ from pipeline.effects.contrasts import given_constants
 from pipeline.effects.rows import extrapolated
 from pipeline.effects.settings import Value
 from pipeline.engine.dag import concatenated
-from pipeline.engine.values import Values
-from pipeline.errors import Caution, EstimationError, InputError, Place, PrespecError, Problem, listing
+from pipeline.errors import Caution, EstimationError, Problem, listing
 from pipeline.inference.goodness import GoodnessOfFit
 from pipeline.models.sampling import Estimate
 from pipeline.records import INLINE, UNPUBLISHED, published_as
 from pipeline.responses import kind_for
-from pipeline.spec.document import Document
-from pipeline.spec.load import Source
-from pipeline.spec.sensitivity import SensitivitySpec, revised
-from pipeline.spec.study import StudySpec
+from pipeline.spec.sensitivity import SensitivitySpec
 from pipeline.study.budget import Budget
 from pipeline.study.nodes.analysis import AnalysisSteps
 from pipeline.study.nodes.data import RowFlow
 from pipeline.study.nodes.effects import ModelEffects
 from pipeline.study.nodes.exposure import ExposureResult
+from pipeline.study.nodes.variant_checks import CheckedVariant, check_variant, placed_in, variant_study
 from pipeline.study.variant_cautions import reversed_effects, unforeseen
-from pipeline.study.variant_rows import constant_predictors, either, require_eligible, with_present_references
-from pipeline.study.variants import variant_spec
 from pipeline.validation.results import BootstrapSummary, CrossValidationSummary, Performance
 
 
@@ -61,14 +54,6 @@ class VariantResult:
     performance: Performance = field(metadata=UNPUBLISHED)
     exposure: ExposureResult | None
     cautions: tuple[Caution, ...] = field(metadata=UNPUBLISHED)
-
-
-@dataclass(frozen=True)
-class CheckedVariant:
-    spec: StudySpec
-    constant: dict[str, Value]
-    obstacles: tuple[Problem, ...] = ()
-    """Why its rows cannot support the model, though its spec and its data have no mistake."""
 
 
 class VariantSteps:
@@ -109,7 +94,7 @@ def _slow_import(analysis: AnalysisSteps, name: str) -> str | None:
         response = variant.response_in(spec.response)
     except ValidationError:
         return None  # Its check reports the mistake.
-    shrinks = (primary.kind.penalised or primary.model.shrink) and not {"penalty", "shrink"} & set(variant.unset)
+    shrinks = primary.kind.shrunk and not {"penalty", "shrink"} & set(variant.unset)
     return slow_import(kind_for(response).diagnostics, has_terms=not shrinks)
 
 
@@ -132,14 +117,14 @@ def variant_cautions(
     variant: SensitivitySpec,
     name: str,
 ) -> list[Caution]:
-    doubts = unforeseen(result.cautions, main_cautions)
+    raised = unforeseen(result.cautions, main_cautions)
     if variant.terms and result.exposure:
         # Its terms leave a confounder or a modifier out on purpose.
-        doubts = [caution for caution in doubts if caution not in result.exposure.ignored_roles]
+        raised = [caution for caution in raised if caution not in result.exposure.ignored_roles]
     if not (variant.may_widen or variant.data_keys & {"path", "sheet"}):
         # Its rows are among the study's, whose repeats were judged on the whole table.
-        doubts = [caution for caution in doubts if caution.topic != "repeated rows"]
-    texts = [f"In the variant {name}: {caution.text}" for caution in doubts]
+        raised = [caution for caution in raised if caution.topic != "repeated rows"]
+    texts = [f"In the variant {name}: {caution.text}" for caution in raised]
     if main_budget.within and not (budget := result.budget).within:
         texts.append(
             f"The variant {name} is over budget: it spends {budget.parameters}, and its rows allow {budget.allowed}."
@@ -153,97 +138,13 @@ def variant_cautions(
     return raised
 
 
-def _study_of(spec: StudySpec, table: Table, main: Predictors | None = None) -> tuple[AnalysisSteps, Values]:
-    steps = AnalysisSteps(Source(spec, Document("", None), Path()), main)
-    return steps, Values(steps.plan.graph, {steps.plan.data.tables.study.name: table})
-
-
-@contextmanager
-def _placed_in(name: str) -> Iterator[None]:
-    """Places an error at the variant. A mistake's cause names the key at fault in the merged spec."""
-
-    def written(place: Place) -> str:
-        return (place.strip(" ()") if isinstance(place, str) else ".".join(map(str, place))) or "response"
-
-    try:
-        yield
-    except PrespecError as error:
-        where = "" if isinstance(error, EstimationError) else "In this variant, at {}: "
-        problems = (
-            Problem(("sensitivity", name), where.format(written(problem.place)) + problem.cause, problem.fix)
-            for problem in error.problems
-        )
-        raise type(error)(*problems) from None
-
-
-def check_variant(
-    table: Table, predictors: Predictors, reduced: Predictors, *, spec: StudySpec, name: str
-) -> CheckedVariant:
-    variant = spec.sensitivity[name]
-
-    def spec_of(variant: SensitivitySpec) -> StudySpec:
-        return variant_spec(spec, variant, predictors.forms, reduced.forms)
-
-    with _placed_in(name):
-        whole, constant = spec_of(variant), dict[str, Value]()
-        if not variant.may_widen:
-            require_eligible(table, spec.data, whole.data)
-        try:
-            steps, values = _study_of(whole, table)
-            if variant.subset or variant.data or variant.missing:
-                rows = values.of(steps.plan.data.predictors)
-                constant = _constant(rows, predictors)
-                references = with_present_references(rows)
-                if constant or references:
-                    whole = spec_of(revised(variant, drop=[*variant.drop, *constant]))
-                    forms = {key: references.get(key, form) for key, form in whole.predictors.items()}
-                    whole = revised(whole, predictors=forms)
-                    steps, values = _study_of(whole, table)
-            values.run_checks(steps.plan.graph.checks)
-        except EstimationError as error:
-            return CheckedVariant(whole, constant, error.problems)
-        except InputError as error:
-            if not _too_few_rows(error, spec_of(variant), spec, table, widens=variant.may_widen):
-                raise
-            return CheckedVariant(whole, constant, error.problems)
-    return CheckedVariant(whole, constant)
-
-
-def _constant(rows: Predictors, study: Predictors) -> dict[str, Value]:
-    """The study's predictors that the variant's rows fix, and that its model can do without."""
-    constant = {name: value for name, value in constant_predictors(rows).items() if name in study.forms}
-    fix = "Choose rows in which it varies."
-    exposures = [name for name, form in rows.forms.items() if form.role == "exposure"]
-    if exposures and set(exposures) <= constant.keys():
-        raise EstimationError.at((), f"The exposure {exposures[0]!r} takes one value in its rows.", fix)
-    if constant.keys() == rows.forms.keys():
-        raise EstimationError.at((), "No predictor varies in its rows.", "Choose rows in which one does.")
-    return constant
-
-
-def _too_few_rows(error: InputError, variant: StudySpec, study: StudySpec, table: Table, *, widens: bool) -> bool:
-    """Whether only its choice of rows is to blame: that is sound, and it passes every check with the study's rows."""
-    missing = variant.missing if variant.imputes else study.missing or variant.missing
-    # The rows that it adds stay in, since a mistake in them is still an error.
-    where = either(study.data.where, variant.data.where) if widens else study.data.where
-    on_all_rows = revised(variant, data=revised(variant.data, where=where), missing=missing)
-    if on_all_rows == variant or any(problem.place[:2] == ("data", "where") for problem in error.problems):
-        return False
-    steps, values = _study_of(on_all_rows, table)
-    try:
-        values.run_checks(steps.plan.graph.checks)
-    except PrespecError:
-        return False
-    return True
-
-
 def run_variant(
     table: Table, checked: CheckedVariant, main: Predictors, *, variant: SensitivitySpec, name: str
 ) -> VariantResult:
-    with _placed_in(name):
+    with placed_in(name):
         if checked.obstacles:
             raise EstimationError(*checked.obstacles)
-        steps, values = _study_of(checked.spec, table, main)
+        steps, values = variant_study(checked.spec, table, main)
         model, budget = steps.primary.stability, values.of(steps.plan.budget.budget)
         summary, effects, performance = values.of(model.summary), values.of(model.effects), values.of(model.performance)
         # Diagnostics are slow, and the main analysis's stand for a variant that models the same response.
