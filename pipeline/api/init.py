@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
-from pydantic import ValidationError
 
+from pipeline.api.read_options import advising_read_option, reading_block
 from pipeline.data.dates import is_date
 from pipeline.data.identifying import levels_identify, numbers_identify, numbers_the_rows
 from pipeline.data.levels import factor
@@ -21,13 +21,12 @@ from pipeline.data.table import Table
 from pipeline.data.unobserved import unobserved_levels
 from pipeline.data.wanted import Wanted
 from pipeline.design.splines import default_knots
-from pipeline.errors import InputError, listing
+from pipeline.errors import InputError
 from pipeline.models.families import family_of
 from pipeline.responses import kind_for
 from pipeline.responses.guess import MAX_GRADES, MAX_LEVELS, are_whole, commonest_first, guess_response
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
-from pipeline.spec.messages import problems
 from pipeline.spec.response import UNDECIDED
 from pipeline.spec.study import BudgetSpec
 
@@ -48,20 +47,9 @@ class _Guess:
 
 def starting_spec(data: Path, response: str, time: str | None, reading: Mapping[str, str]) -> str:
     """`reading` has keys of `data` that say how the table is read."""
-    if refused := reading.keys() & {"path", "derive", "where", "ignore", "cluster"}:
-        raise InputError.at("--read", f"{listing(sorted(refused))} is not about how a file is read.", "Remove it.")
-    try:
-        block = DataSpec.model_validate({**reading, "path": data.as_posix()})
-    except ValidationError as error:
-        raise InputError(*problems(error, DataSpec)).located(lambda at: f"--read {listing(at)}") from None
-    try:
+    block = reading_block(data.as_posix(), reading, {})
+    with advising_read_option(data.name):
         return _starting_spec(block, response, time)
-    except InputError as error:
-        hinted = (
-            replace(p, fix=f"{p.fix} Here, give a key of `data` as `--read KEY=VALUE`.") if "`data" in p.fix else p
-            for p in error.problems
-        )
-        raise InputError(*hinted).located(lambda _: data.name) from None
 
 
 def _starting_spec(block: DataSpec, column: str, time: str | None) -> str:

@@ -1,28 +1,26 @@
 """Predict from a model file."""
 
 import csv
+import hashlib
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
-from pydantic import ValidationError
 
-from pipeline.data.meanings import inheriting
+from pipeline.api.read_options import advising_read_option, reading_block
 from pipeline.data.read import frame_table, read_chunks
 from pipeline.data.wanted import Wanted
 from pipeline.data.written import csv_numbers, csv_rows, csv_texts
-from pipeline.errors import InputError, Problem, listing
+from pipeline.errors import InputError, listing
 from pipeline.prediction.model_file import SavedModel, load_saved
 from pipeline.prediction.predict import gate_for, predict
+from pipeline.provenance.manifest import MANIFEST
 from pipeline.report.numbers import count
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
-from pipeline.spec.messages import problems
 
-_NOT_FOR_READING = {"path", "derive", "where", "ignore", "cluster"}
 _CSV_SUFFIXES = {"", ".csv", ".txt", ".dat", ".out"}
 
 
@@ -43,7 +41,7 @@ class Model:
 
     def predict(self, data: pd.DataFrame, confirmed: Mapping[str, Sequence[object]] | None = None) -> pd.DataFrame:
         """The columns that `prespec predict` adds, with the index of `data`. `confirmed` is as `data.confirmed`."""
-        block = _reading("data", self._saved, {"confirmed": confirmed or {}}, "confirmed")
+        block = reading_block("data", {"confirmed": confirmed or {}}, self._saved.reading, "confirmed")
         table = frame_table(data, block)
         if len(table) != len(data):
             raise InputError.at("the DataFrame", "Some rows are empty.", "Remove them with dropna(how='all').")
@@ -63,11 +61,14 @@ def predict_file(model_path: Path, data: Path, out: Path, reading: Mapping[str, 
     if out.suffix.lower() not in _CSV_SUFFIXES:
         cause = f"Predictions are written as CSV, which is not what {out.suffix} stands for."
         raise InputError.at(str(out), cause, f"Give `--out {out.with_suffix('.csv')}`.")
-    block = _reading(str(data), model, _read_options(reading, model), "--read")
+    block = reading_block(str(data), _read_options(reading, model), model.reading)
     try:
         if out.exists() and not _holds_predictions(out):
             cause = "This exists and does not hold earlier predictions, so it is not replaced."
             raise InputError.at(str(out), cause, "Give another `--out`, or delete it first.")
+        if out.exists() and _is_a_table_of_the_study(out, model_path):
+            cause = "The model's study read this table, so it is not replaced."
+            raise InputError.at(str(out), cause, "Give another `--out`.")
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".predicting-") as folder:
             with Path(folder, "rows").open("w", encoding="utf-8", newline="") as stream:
@@ -90,28 +91,28 @@ def _holds_predictions(path: Path) -> bool:
     return header is None or (header[-1:] == ["flags"] and any(name.startswith("linear_predictor") for name in header))
 
 
+def _is_a_table_of_the_study(path: Path, model_path: Path) -> bool:
+    """A study may read earlier predictions. The manifest in the model's report folder has each table's hash."""
+    manifest = model_path.resolve().parent.parent / MANIFEST
+    if not manifest.is_file():
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode() in manifest.read_bytes()
+
+
 def _read_options(options: Mapping[str, str], model: SavedModel) -> dict[str, object]:
     """`--read` as keys of `data`. `na` adds to the study's, and `confirmed.COLUMN=A,B` is one entry of `confirmed`."""
-    if refused := options.keys() & _NOT_FOR_READING:
-        raise InputError.at("--read", f"{listing(sorted(refused))} is not about how a file is read.", "Remove it.")
     keys: dict[str, object] = {key: value for key, value in options.items() if not key.startswith("confirmed.")}
     keys["na"] = (*model.reading.get("na", ()), *([options["na"]] if "na" in options else ()))
     confirmed = {key.partition(".")[2]: next(csv.reader([options[key]]), []) for key in options if key not in keys}
     return {"confirmed": confirmed} | keys
 
 
-def _reading(path: str, model: SavedModel, keys: Mapping[str, object], option: str) -> DataSpec:
-    try:
-        return inheriting(DataSpec.model_validate({**keys, "path": path}), model.reading)
-    except ValidationError as error:
-        raise InputError(*problems(error, DataSpec)).located(lambda at: f"{option} {listing(at)}") from None
-
-
 def _write(stream: TextIO, block: DataSpec, model: SavedModel) -> tuple[int, str]:
     """The rows written, and what else there is to say of them."""
     rows = flagged = blank = 0
     gate, wanted = gate_for(model, block), Wanted.of([*Model(model).inputs, *model.response.columns], model.derive)
-    try:
+    with advising_read_option(block.path, can_confirm=True):
         for table, piece in read_chunks(block, Path(), (), wanted):
             predicted = predict(table, model, gate)
             if taken := set(map(name_key, predicted.columns)) & set(map(name_key, piece.header)):
@@ -124,22 +125,6 @@ def _write(stream: TextIO, block: DataSpec, model: SavedModel) -> tuple[int, str
             stream.write("\n".join([*map(",".join, zip(csv_rows(piece), *numbers, flags, strict=True)), ""]))
             rows, flagged = rows + len(table), flagged + len(flags) - flags.count("")
             blank += numbers[0].count("")
-    except InputError as error:
-        raise _with_read_option(error).located(lambda _: block.path) from None
     if not rows:
         raise InputError.at(block.path, "The table has no rows of data.", "Check that this is the right file.")
     return rows, f" {flagged:,} have flags, and {blank:,} of those have no prediction." if flagged else ""
-
-
-def _with_read_option(error: InputError) -> InputError:
-    """The advice is for a spec, which `predict` does not have."""
-    hint = " Here, give a key of `data` as `--read KEY=VALUE`."
-
-    def advised(problem: Problem) -> Problem:
-        if "`confirmed" in problem.fix:
-            return replace(problem, fix=f"{problem.fix}{hint[:-1]}, and confirm with `--read confirmed.COLUMN=VALUE`.")
-        return (
-            replace(problem, fix=problem.fix + hint) if "`data`" in problem.fix or "`data." in problem.fix else problem
-        )
-
-    return InputError(*map(advised, error.problems))

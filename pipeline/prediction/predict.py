@@ -15,6 +15,7 @@ from pipeline.design.matrix import Design
 from pipeline.inference.coefficients import linear_predictor
 from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.families import family_of
+from pipeline.models.family import Family
 from pipeline.prediction.bands import predictions
 from pipeline.prediction.model_file import SavedModel
 from pipeline.responses import kind_of
@@ -89,7 +90,21 @@ def predict(table: Table, model: SavedModel, gate: Gate) -> pd.DataFrame:
         values[rows.usable] = np.concatenate([predicted[name] for predicted, _ in parts])[:count]
     undetermined = np.zeros(len(table), bool)
     undetermined[rows.usable] = ~np.concatenate([estimable for _, estimable in parts])[:count]
-    return pd.DataFrame(columns).assign(flags=_flags(table, model, rows, undetermined))
+    doubts = {"the study had no such combination of values": undetermined}
+    for name, strata in eventless_strata(family_of(model.response.outcome(0)), model.baseline).items():
+        eventless = np.zeros(len(table), bool)
+        eventless[rows.usable] = strata[rows.setting.get("strata", 0)]
+        doubts[f"{name} is 0 since the study had no event in this stratum by then"] = eventless
+        for end in columns.keys() & {f"{name}_low", f"{name}_high"}:
+            columns[end][eventless] = np.nan
+    return pd.DataFrame(columns).assign(flags=_flags(table, model, rows, doubts))
+
+
+def eventless_strata(family: Family, baseline: Floats) -> dict[str, Bools]:
+    """By prediction, the strata with no event by its horizon, if any. Their risk is 0, and has no interval."""
+    at_baseline = family.baseline_survival(baseline)
+    by_prediction = at_baseline.survival.items() if at_baseline else ()
+    return {name: survival == 1 for name, survival in by_prediction if (survival == 1).any()}
 
 
 def _predict_block(model: SavedModel, design: Floats, setting: Mapping[str, Any]) -> tuple[dict[str, Floats], Bools]:
@@ -109,8 +124,8 @@ def _predict_block(model: SavedModel, design: Floats, setting: Mapping[str, Any]
     return columns, estimable
 
 
-def _flags(table: Table, model: SavedModel, rows: NewRows, undetermined: Bools) -> Any:
-    rows_by_flag = {"the study had no such combination of values": undetermined}
+def _flags(table: Table, model: SavedModel, rows: NewRows, doubts: Mapping[str, Bools]) -> Any:
+    rows_by_flag = dict(doubts)
     for name in model.response.columns:
         rows_by_flag[f"{name} is missing"] = table.missing(name)
     for name, entry in model.inputs.items():

@@ -57,6 +57,9 @@ class Binary(ResponseKind):
         require_events(response)
         require_variation(response, spec)
 
+    def require_scorable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        self.require_estimable(response, spec)
+
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         return Outcome(spec.family, response["y"].to_numpy(float))
 
@@ -88,6 +91,9 @@ class Binary(ResponseKind):
 
     def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
         return {"c": concordance(tallies), "brier": mean_squares(tallies)[:, 0]}
+
+    def metric_notes(self, spec: ResponseSpec) -> dict[str, str]:
+        return {}
 
     def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
         return intercept_shift(family, baseline, eta, weights)

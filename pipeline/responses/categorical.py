@@ -55,6 +55,9 @@ class Categorical(ResponseKind):
             fix = "Merge levels, or use `type: ordinal` if they have an order."
             raise InputError.at(("response", "column"), cause, fix)
 
+    def require_scorable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        self.require_estimable(response, spec)
+
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         return factor_outcome(spec.family, response)
 
@@ -78,6 +81,9 @@ class Categorical(ResponseKind):
 
     def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
         return {"c": concordance(tallies), "brier": mean_squares(tallies).sum(axis=1)}
+
+    def metric_notes(self, spec: ResponseSpec) -> dict[str, str]:
+        return {"c": "C sets each level against the rest.", "brier": "The Brier score is summed over the levels."}
 
     def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
         return intercept_shift(family, baseline, eta, weights)

@@ -52,6 +52,9 @@ class Continuous(ResponseKind):
     def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
         require_variation(response, spec)
 
+    def require_scorable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        self.require_estimable(response, spec)
+
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         return Outcome(spec.family, response["y"].to_numpy(float), transform=spec.transform)
 
@@ -82,6 +85,9 @@ class Continuous(ResponseKind):
         mse = mean_squares(tallies)[:, 0]
         mean, mean_of_squares = (tallies["moments"] / tallies["rows"]).T
         return {"r2": 1 - mse / (mean_of_squares - mean**2), "mse": mse}
+
+    def metric_notes(self, spec: ResponseSpec) -> dict[str, str]:
+        return {"r2": f"Performance is measured on the {spec.transform} scale."} if spec.transform else {}
 
     def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
         return intercept_shift(family, baseline, eta, weights)

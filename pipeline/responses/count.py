@@ -60,6 +60,9 @@ class Count(ResponseKind):
     def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
         require_variation(response, spec)
 
+    def require_scorable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        self.require_estimable(response, spec)
+
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         offset = np.log(response["person_time"].to_numpy(float)) if spec.person_time else None
         return Outcome(spec.family, response["y"].to_numpy(float), offset=offset)
@@ -88,6 +91,10 @@ class Count(ResponseKind):
 
     def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
         return {"c": concordance(tallies), "mse": mean_squares(tallies)[:, 0]}
+
+    def metric_notes(self, spec: ResponseSpec) -> dict[str, str]:
+        note = "C ranks the expected counts, so it credits the model with differences in time at risk too."
+        return {"c": note} if spec.person_time else {}
 
     def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
         return intercept_shift(family, baseline, eta, weights)

@@ -69,6 +69,10 @@ class ResponseKind(ABC):
         """Refuse analysed rows from which nothing could be estimated."""
 
     @abstractmethod
+    def require_scorable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        """Refuse external rows on which a fitted model's performance could not be estimated."""
+
+    @abstractmethod
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         """The arrays that a family works on."""
 
@@ -107,6 +111,10 @@ class ResponseKind(ABC):
     @abstractmethod
     def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
         """(B,) values of each metric. One is NaN where it is undefined."""
+
+    @abstractmethod
+    def metric_notes(self, spec: ResponseSpec) -> dict[str, str]:
+        """By metric, a sentence for each that does not mean here what its name alone suggests."""
 
     @abstractmethod
     def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:

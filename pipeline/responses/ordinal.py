@@ -68,6 +68,9 @@ class Ordinal(ResponseKind):
     def require_estimable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
         require_variation(response, spec)
 
+    def require_scorable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        self.require_estimable(response, spec)
+
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         return factor_outcome(spec.family, response)
 
@@ -100,6 +103,9 @@ class Ordinal(ResponseKind):
 
     def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
         return {"c": concordance(tallies), "brier": mean_squares(tallies).mean(axis=1)}
+
+    def metric_notes(self, spec: ResponseSpec) -> dict[str, str]:
+        return {"brier": "The Brier score and calibration use up to three cut points, those nearest the quartiles."}
 
     def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
         return intercept_shift(family, baseline, eta, weights)

@@ -30,6 +30,8 @@ from pipeline.responses.sums import Tallies, concordance, errors_and_concordance
 from pipeline.spec.response import ResponseSpec
 
 _MAX_STRATUM_INDICATORS = 30
+_HORIZONS = ("response", "horizons")
+_HORIZONS_FIX = "Give horizons in the unit of `time`, within follow-up."
 
 
 class Survival(ResponseKind):
@@ -70,6 +72,10 @@ class Survival(ResponseKind):
         if spec.horizons:
             _require_followed(response, spec.horizons)
 
+    def require_scorable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
+        require_events(response)
+        _require_within_follow_up(response, spec.horizons)
+
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         strata = response["strata"].cat if spec.strata else None
         return Outcome(
@@ -105,6 +111,9 @@ class Survival(ResponseKind):
     def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
         names = (target.name.replace("risk", "brier") for target in family.targets)
         return {"c": concordance(tallies)} | dict(zip(names, mean_squares(tallies).T, strict=True))
+
+    def metric_notes(self, spec: ResponseSpec) -> dict[str, str]:
+        return {"c": "C compares only rows of the same stratum."} if spec.strata else {}
 
     def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
         """log(observed / expected risk) at the last horizon."""
@@ -144,21 +153,25 @@ class Survival(ResponseKind):
         )
 
 
+def _require_within_follow_up(response: pd.DataFrame, horizons: tuple[float, ...]) -> None:
+    if max(horizons) > (last := response["time"].max()):
+        cause = f"The horizon {max(horizons):g} is beyond the longest follow-up, {last:g}."
+        raise InputError.at(_HORIZONS, cause, _HORIZONS_FIX)
+
+
 def _require_followed(response: pd.DataFrame, horizons: tuple[float, ...]) -> None:
+    _require_within_follow_up(response, horizons)
     time, status = response["time"], response["y"]
-    place, fix = ("response", "horizons"), "Give horizons in the unit of `time`, within follow-up."
-    if max(horizons) > (last := time.max()):
-        raise InputError.at(place, f"The horizon {max(horizons):g} is beyond the longest follow-up, {last:g}.", fix)
     if "strata" in response:
         ends = time.groupby(response["strata"], observed=True).max()
         if max(horizons) > ends.min():
             cause = (
                 f"The horizon {max(horizons):g} is beyond follow-up in the stratum {ends.idxmin()!r}, {ends.min():g}."
             )
-            raise InputError.at(place, cause, "Give an earlier horizon, or merge strata.")
+            raise InputError.at(_HORIZONS, cause, "Give an earlier horizon, or merge strata.")
     if min(horizons) < (first := time[status == 1].min()):
         cause = f"The horizon {min(horizons):g} is before the first event, at {first:g}, so every risk would be 0."
-        raise InputError.at(place, cause, fix)
+        raise InputError.at(_HORIZONS, cause, _HORIZONS_FIX)
 
 
 def _default_horizon(response: pd.DataFrame) -> tuple[float, ...]:

@@ -103,7 +103,7 @@ def require_estimable(rows: ExternalRows, response: ResponseSpec) -> None:
     if not len(rows.table):
         raise EstimationError.at(rows.table.source, "No row has the response and all that the models need.", fix)
     try:
-        kind_for(response).require_estimable(rows.response, response)
+        kind_for(response).require_scorable(rows.response, response)
     except InputError as error:
         (problem,) = error.problems
         raise EstimationError.at(rows.table.source, problem.cause, problem.fix) from None

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints
-from pipeline.models.sample import blocks
+from pipeline.models.sample import Sample, blocks
 from pipeline.models.slope import calibration_slope
 from pipeline.parallel.workers import parallel_map
-from pipeline.procedure.fits import Failure, Fits
+from pipeline.procedure.fits import Failure, Fit, Fits
+from pipeline.procedure.preparation import Rows
 from pipeline.procedure.procedure import Procedure
 from pipeline.responses.sums import Tallies
 from pipeline.validation.draws import Resamples
 from pipeline.validation.scoring import Scoring, stacked, unless_unscored
 from pipeline.validation.stability import Trace, traces
+from pipeline.validation.unseen_levels import rows_of_unseen_levels
 
 MAX_FAILED = 0.1
 
@@ -30,16 +32,20 @@ class Attempts:
     """Of the resamples or folds that were fitted."""
     failures: dict[str, int]
     """How many were not, by reason."""
+    unseen_rows: int = 0
+    """Over all the fits, the rows with a level of a predictor that the fit had not seen."""
 
     @classmethod
-    def of(cls, fits: Fits, numbers: range) -> "Attempts":
+    def of(cls, fits: Fits, sample: Sample, rows: Rows, final: Fit) -> "Attempts":
         reasons = Counter(member.reason for member in fits.members if isinstance(member, Failure))
-        return cls(np.array(numbers)[fits.succeeded], dict(reasons))
+        unseen = rows_of_unseen_levels(rows, final, sample.counts[fits.succeeded]) if fits.fits else 0
+        return cls(np.array(sample.numbers)[fits.succeeded], dict(reasons), unseen)
 
     @classmethod
     def joined(cls, parts: list["Attempts"]) -> "Attempts":
         reasons = sum((Counter(part.failures) for part in parts), Counter[str]())
-        return cls(np.concatenate([part.numbers for part in parts]), dict(sorted(reasons.items())))
+        numbers = np.concatenate([part.numbers for part in parts])
+        return cls(numbers, dict(sorted(reasons.items())), sum(part.unseen_rows for part in parts))
 
     @property
     def failed(self) -> int:
@@ -107,7 +113,7 @@ def bootstrap(procedure: Procedure, final: Fits, scoring: Scoring, resamples: Re
 def _run_block(job: _Job, numbers: range) -> Replicates:
     sample, scoring = job.resamples.sample(numbers), job.scoring
     fits = job.procedure.fit(sample, job.final.only)
-    attempts = Attempts.of(fits, numbers)
+    attempts = Attempts.of(fits, sample, job.procedure.rows, job.final.only)
     if not fits.fits:
         return Replicates(attempts, {}, {}, [])
     counts, all_rows = sample.counts[fits.succeeded], scoring.family.outcome.all_rows_once

@@ -8,8 +8,11 @@ from pipeline.validation.results import MetricEstimate, Performance
 from pipeline.validation.scoring import MAX_UNSCORED
 
 NOTABLE_FAILED = 0.05
+NOTABLE_UNSEEN = 0.05
 LOWEST_SLOPE, HIGHEST_SLOPE = 0.8, 1.25
 LEAST_INCLUSION = 0.5
+# Of the mean prediction, in standard deviations of the study's linear predictor.
+NOTABLE_SHIFT = 0.25
 # The name of each metric that a kind of response can lead with, and its value for a model that knows nothing.
 _CHANCE = {"c": ("C", 0.5), "r2": ("R²", 0.0)}
 _ADJECTIVES = {"bootstrap": "optimism-corrected", "cross_validation": "cross-validated"}
@@ -37,6 +40,13 @@ def incomplete_validation(performance: Performance, name: str, *, primary: bool)
                 f"In the {noun}, {summary.unscored:.0%} of the rows were in a stratum that the fit had not seen, "
                 f"and so had no predicted risk. There is no {adjective} Brier score, calibration or net benefit.",
             )
+        if primary and summary.unseen_levels and summary.unseen_levels > NOTABLE_UNSEEN:
+            yield Caution(
+                "validation",
+                f"In the {noun}, {summary.unseen_levels:.0%} of the rows had a level of a predictor that the fit had "
+                f"not seen, so the {adjective} figures depend on which level is the reference. Merge rare levels, "
+                "or leave out a predictor that marks the clusters or folds.",
+            )
 
 
 def not_validated(performance: Performance) -> Iterator[Caution]:
@@ -58,18 +68,44 @@ def poor_performance(performance: Performance) -> Iterator[Caution]:
         return
     adjective, (metric, chance) = _ADJECTIVES[method], _CHANCE[performance.leading_metric]
     leading, slope = performance.validated[performance.leading_metric], performance.validated.get("slope")
-    if (leading.estimate if leading.low is None else leading.low) <= chance:
+    if _may_be_chance(leading, chance):
         yield Caution(
             "performance",
             f"The {adjective} {metric} is {_with_interval(leading)}, so the model is not shown to predict better "
             f"than one without predictors ({chance:g}).",
         )
     elif slope and not LOWEST_SLOPE <= slope.estimate <= HIGHEST_SLOPE:
-        meaning = "are too extreme" if slope.estimate < 1 else "vary too little"
-        yield Caution(
-            "performance",
-            f"The {adjective} calibration slope is {_with_interval(slope)}, so the predictions {meaning}.",
-        )
+        yield Caution("performance", f"The {adjective} {_miscalibrated_slope(slope)}.")
+
+
+def poor_external_performance(
+    metrics: Mapping[str, MetricEstimate], leading_metric: str, table: str, linear_predictor_sd: float
+) -> Iterator[Caution]:
+    """A miscalibration must be both large and beyond the table's sampling error."""
+    (name, chance), leading = _CHANCE[leading_metric], metrics.get(leading_metric)
+    slope, intercept, faults = metrics.get("slope"), metrics.get("intercept"), []
+    if leading and _may_be_chance(leading, chance):
+        faults.append(f"{name} is {_with_interval(leading)}, which is not shown to be above {chance:g}")
+    elif slope and _excludes(slope, 1) and not LOWEST_SLOPE <= slope.estimate <= HIGHEST_SLOPE:
+        faults.append(_miscalibrated_slope(slope))
+    if intercept and _excludes(intercept, 0) and abs(intercept.estimate) > NOTABLE_SHIFT * linear_predictor_sd:
+        direction = "low" if intercept.estimate > 0 else "high"
+        faults.append(f"calibration intercept is {_with_interval(intercept)}, so the predictions are too {direction}")
+    for fault in faults:
+        yield Caution("performance", f"In the external table {table}, the {fault}.")
+
+
+def _may_be_chance(metric: MetricEstimate, chance: float) -> bool:
+    return (metric.estimate if metric.low is None else metric.low) <= chance
+
+
+def _excludes(metric: MetricEstimate, value: float) -> bool:
+    return metric.low is not None and metric.high is not None and (metric.low > value or metric.high < value)
+
+
+def _miscalibrated_slope(slope: MetricEstimate) -> str:
+    meaning = "are too extreme" if slope.estimate < 1 else "vary too little"
+    return f"calibration slope is {_with_interval(slope)}, so the predictions {meaning}"
 
 
 def unstable_selection(terms: tuple[str, ...], inclusion: Mapping[str, float]) -> Iterator[Caution]:

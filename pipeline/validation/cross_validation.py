@@ -56,10 +56,11 @@ def cross_validate(procedure: Procedure, final: Fits, scoring: Scoring, folds: F
 def _run_block(job: _Job, numbers: range) -> tuple[Attempts, Tallies, list[Floats]]:
     sample = job.folds.sample(numbers)
     fits = job.procedure.fit(sample, job.final.only)
+    attempts = Attempts.of(fits, sample, job.procedure.rows, job.final.only)
     if not fits.fits:
-        return Attempts.of(fits, numbers), {}, []
+        return attempts, {}, []
     held = 1 - sample.counts[fits.succeeded]
     (tallies,) = job.scoring.tally(fits.baseline, fits.eta, [held])
     # Each fit's mean is taken off, since a fold's intercept moves against the rows that it left out.
     etas = [eta[:, rows > 0] - eta.mean(axis=1, keepdims=True) for eta, rows in zip(fits.eta, held, strict=True)]
-    return Attempts.of(fits, numbers), tallies, etas
+    return attempts, tallies, etas

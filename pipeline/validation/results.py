@@ -39,6 +39,8 @@ class BootstrapSummary:
     metrics: dict[str, Corrected]
     unscored: float | None = None
     """The share of rows that a resample's fit could not predict, since the resample lacked their stratum."""
+    unseen_levels: float | None = None
+    """The share of rows with a level of a predictor that the resample lacked."""
     inclusion: dict[str, float] | None = None
     """After a search, the share of resamples that kept each term."""
 
@@ -67,6 +69,8 @@ class CrossValidationSummary:
     """Empty if too many folds failed."""
     unscored: float | None = None
     """The share of held-out rows that could not be predicted, since the training rows lacked their stratum."""
+    unseen_levels: float | None = None
+    """The share of held-out rows with a level of a predictor that the training rows lacked."""
 
     @property
     def fits(self) -> int:

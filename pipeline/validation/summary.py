@@ -11,7 +11,7 @@ from pipeline.models.arrays import Floats
 from pipeline.models.normal import ROUNDED_Z_95
 from pipeline.responses.sums import Tallies
 from pipeline.validation import decision
-from pipeline.validation.bootstrap import Replicates
+from pipeline.validation.bootstrap import Attempts, Replicates
 from pipeline.validation.cross_validation import HeldOut
 from pipeline.validation.metrics import mean_of_defined, metric_values, variance_of_defined
 from pipeline.validation.results import (
@@ -26,7 +26,9 @@ from pipeline.validation.scoring import MAX_UNSCORED, Scoring, is_curve, pooled
 
 # Fewer resamples than this estimate a standard error too poorly.
 MIN_FOR_INTERVAL = 40
-_CEILINGS = {"c": 1.0, "r2": 1.0}
+_UNBOUNDED = (-np.inf, np.inf)
+# By a metric's name, without any horizon.
+_BOUNDS = {"c": (0.0, 1.0), "r2": (-np.inf, 1.0), "mse": (0.0, np.inf), "brier": (0.0, np.inf)}
 
 
 class _Correction(NamedTuple):
@@ -37,6 +39,10 @@ class _Correction(NamedTuple):
     corrected: Floats | None = None
     low: Floats | None = None
     high: Floats | None = None
+
+
+def _bounds(metric: str) -> tuple[float, float]:
+    return _BOUNDS.get(metric.partition("_")[0], _UNBOUNDED)
 
 
 def percentiles(values: Floats, shares: list[float]) -> Floats:
@@ -51,7 +57,10 @@ def percentile_interval(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _correct(
-    measure: Callable[[Tallies], Floats], tallies: Tallies, replicates: Replicates | None, ceiling: float = np.inf
+    measure: Callable[[Tallies], Floats],
+    tallies: Tallies,
+    replicates: Replicates | None,
+    bounds: tuple[float, float] = _UNBOUNDED,
 ) -> _Correction:
     """The interval is for the fit's true performance, and allows for the sampling of the rows and of the fit."""
     apparent = measure(tallies)[0]
@@ -66,7 +75,19 @@ def _correct(
         return _Correction(apparent, optimism, corrected)
     # In simulations this covers more often than the percentiles or the standard deviation of the optimism itself.
     margin = ROUNDED_Z_95 * np.sqrt(variance_of_defined(train) + variance_of_defined(test))
-    return _Correction(apparent, optimism, corrected, corrected - margin, np.minimum(corrected + margin, ceiling))
+    return _Correction(
+        apparent,
+        optimism,
+        corrected,
+        np.maximum(corrected - margin, bounds[0]),
+        np.minimum(corrected + margin, bounds[1]),
+    )
+
+
+def _unseen_share(attempts: Attempts, rows_per_fit: float) -> float | None:
+    if not (attempts.unseen_rows and attempts.trusted):
+        return None
+    return min(attempts.unseen_rows / (len(attempts.numbers) * rows_per_fit), 1.0)
 
 
 def summarise_bootstrap(scoring: Scoring, apparent: Tallies, replicates: Replicates) -> BootstrapSummary:
@@ -74,12 +95,15 @@ def summarise_bootstrap(scoring: Scoring, apparent: Tallies, replicates: Replica
         def measure(tallies: Tallies) -> Floats:
             return metric_values(scoring.family, tallies)[name]
 
-        correction = _correct(measure, apparent, replicates, _CEILINGS.get(name, np.inf))
+        correction = _correct(measure, apparent, replicates, _bounds(name))
         return Corrected(*(float(value) for value in correction if value is not None))
 
     attempts = replicates.attempts
     metrics = {name: corrected(name) for name in metric_values(scoring.family, apparent)}
-    return BootstrapSummary(attempts.total, attempts.failed, attempts.failures, metrics, replicates.unscored or None)
+    unseen = _unseen_share(attempts, len(scoring.family.outcome))
+    return BootstrapSummary(
+        attempts.total, attempts.failed, attempts.failures, metrics, replicates.unscored or None, unseen
+    )
 
 
 def fold_margins(measure: Callable[[Tallies], dict[str, Floats]], held_out: HeldOut) -> dict[str, float]:
@@ -99,12 +123,12 @@ def fold_margins(measure: Callable[[Tallies], dict[str, Floats]], held_out: Held
     return margins
 
 
-def with_margin(estimate: float, margin: float, ceiling: float = np.inf) -> MetricEstimate:
+def with_margin(estimate: float, margin: float, bounds: tuple[float, float] = _UNBOUNDED) -> MetricEstimate:
     """It has no interval if the margin is undefined."""
     estimate, margin = float(estimate), float(margin)
     if not np.isfinite(margin):
         return MetricEstimate(estimate)
-    return MetricEstimate(estimate, estimate - margin, min(estimate + margin, ceiling))
+    return MetricEstimate(estimate, max(estimate - margin, bounds[0]), min(estimate + margin, bounds[1]))
 
 
 def summarise_folds(scoring: Scoring, held_out: HeldOut) -> CrossValidationSummary:
@@ -112,13 +136,20 @@ def summarise_folds(scoring: Scoring, held_out: HeldOut) -> CrossValidationSumma
     if attempts.trusted:
         margins = fold_margins(partial(metric_values, scoring.family), held_out)
         metrics = {
-            name: with_margin(value, margins[name], _CEILINGS.get(name, np.inf))
+            name: with_margin(value, margins[name], _bounds(name))
             for name, (value,) in metric_values(scoring.family, pooled(held_out.tallies)).items()
             if np.isfinite(value)
         }
         metrics["slope"] = MetricEstimate(float(mean_of_defined(held_out.slopes)))
+    unseen = _unseen_share(attempts, len(scoring.family.outcome) / held_out.folds)
     return CrossValidationSummary(
-        held_out.folds, len(held_out.slopes), attempts.failed, attempts.failures, metrics, held_out.unscored or None
+        held_out.folds,
+        len(held_out.slopes),
+        attempts.failed,
+        attempts.failures,
+        metrics,
+        held_out.unscored or None,
+        unseen,
     )
 
 

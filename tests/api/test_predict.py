@@ -283,3 +283,28 @@ def test_a_file_of_format_1_opens_as_format_2(saved):
     pd.testing.assert_frame_equal(pipeline.load_model(path).predict(new), expected)
     with pytest.raises(InputError, match="slip for 'low'"):
         pipeline.load_model(path).predict(pd.DataFrame({"g": ["low."]}))
+
+
+def test_earlier_predictions_that_the_study_reads_are_not_replaced(saved, tmp_path):
+    simulate().to_csv(tmp_path / "cohort.csv", index=False)
+    scored = tmp_path / "scored.csv"
+    predict_file(saved(simulate(seed=1)), tmp_path / "cohort.csv", scored, {})
+    before = scored.read_bytes()
+    pipeline.run(spec_of(data=str(scored), predictors=FORMS)).write(tmp_path / "second")
+    with pytest.raises(InputError, match="study read this table"):
+        predict_file(tmp_path / "second/models/full.json", tmp_path / "cohort.csv", scored, {})
+    assert scored.read_bytes() == before
+
+
+def test_the_risk_in_a_stratum_with_no_event_yet_is_flagged_and_has_no_interval():
+    frame = simulate()
+    frame.loc[frame.s == "f", "time"] += 10
+    response = RESPONSES["survival"] | {"strata": "s", "horizons": [10, 50]}
+    report = pipeline.run(spec_of(response, predictors=FORMS), frame)
+    predicted, women = report.model().predict(frame), frame.s == "f"
+    assert (predicted.risk_10 == 0).equals(women)
+    assert predicted.risk_10_high.isna().equals(women)
+    assert predicted["flags"].str.contains("risk_10 is 0 since").equals(women)
+    assert (predicted.risk_50_high > predicted.risk_50).all()
+    (text,) = (caution["text"] for caution in report.results["cautions"] if caution["topic"] == "predictions")
+    assert "is predicted to be 0 for every row in the stratum f," in text

@@ -66,3 +66,17 @@ def test_the_diagnostic_figure_counts_the_terms_that_it_leaves_out():
 def test_a_tiny_study_is_reported(response):
     frame = FRAME.head(4).assign(b=[0, 1, 2, 3.5], yb=[0, 1, 1, 0], yp=[1, 3, 0, 2], time=[60, 10, 70, 15], status=1)
     assert "Influence" in text_of("diagnostics", frame, response, predictors={"b": "linear"})
+
+
+@pytest.mark.parametrize(
+    ("family", "key", "says"),
+    [
+        ("continuous", {"transform": "log"}, "on the log scale"),
+        ("survival", {"strata": "c2"}, "only rows of the same stratum"),
+        ("negative_binomial", {"person_time": "at_risk"}, "differences in time at risk"),
+    ],
+)
+def test_a_metric_that_means_something_else_here_is_explained(family, key, says):
+    frame = FRAME.assign(c2=np.arange(len(FRAME)) % 2)
+    assert says in text_of("validation", frame, RESPONSES[family] | key)
+    assert says not in text_of("validation", frame, family)

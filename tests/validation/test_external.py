@@ -189,6 +189,7 @@ def test_a_table_that_allows_no_estimate_is_reported_and_the_study_goes_on(tmp_p
     results = pipeline.run(tmp_path / "study.yaml").results
     assert "external" not in results["models"]["full"] or not results["models"]["full"]["external"]
     assert [(failure["name"], says in failure["cause"]) for failure in results["not_estimated"]] == [("other", True)]
+    assert any(says in caution["text"] for caution in results["cautions"])
 
 
 def test_a_column_that_selection_drops_is_not_needed(tmp_path):
@@ -229,3 +230,45 @@ def test_strata_and_measured_levels_are_numbered_as_in_the_study(tmp_path):
     whole = (outside.y * 2).round().clip(14, 26)
     exact, between = (validated(tmp_path, study, outside.assign(y=y), measured)[0] for y in (whole, whole + 0.5))
     assert exact["external"] == between["external"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "says"),
+    [(lambda frame: frame.drop(columns="g"), "'g'"), (lambda frame: frame.replace({"g": {"top": "max"}}), "'max'")],
+)
+def test_check_warns_of_a_column_that_only_a_search_may_need(tmp_path, spoil, says):
+    def warnings(outside):
+        models = {"full": {"select": {"method": "backward"}}}
+        cautions = checked(tmp_path, simulate(), outside, "binary", models=models).cautions
+        return [caution.text for caution in cautions if caution.topic == "external"]
+
+    assert not warnings(simulate(seed=1))
+    (text,) = warnings(spoil(simulate(seed=1)))
+    assert "will stop the run if a model keeps" in text
+    assert says in text
+
+
+def test_a_table_with_no_event_by_an_early_horizon_or_a_short_stratum_is_validated(tmp_path):
+    outside = simulate(seed=1).query("time > 5 and (s == 'm' or time < 40)")
+    response = RESPONSES["survival"] | {"strata": "s", "horizons": [5, 50]}
+    model, _ = validated(tmp_path, simulate(), outside, response)
+    risks = pipeline.run(spec_of(response, predictors=FORMS), simulate()).model().predict(outside).risk_5
+    assert model["external"]["other"]["metrics"]["brier_5"]["estimate"] == pytest.approx(np.mean(risks**2))
+
+
+@pytest.mark.parametrize(
+    ("response", "says"),
+    [
+        ("y", []),
+        ("y + 0.5", ["predictions are too low"]),
+        ("10 + (y - 10) * 1.8", ["vary too little"]),
+        ("10 + c", ["not shown to be above 0"]),
+    ],
+)
+def test_poor_external_performance_is_cautioned(tmp_path, response, says):
+    simulate(seed=1).eval(f"y = {response}").to_csv(tmp_path / "other.csv", index=False)
+    validation = {"bootstrap": 0, "folds": 0, "external": {"other": "other.csv"}}
+    cautions = run(simulate(), "continuous", home=tmp_path, validation=validation, predictors=FORMS).record.cautions
+    texts = [caution.text for caution in cautions if caution.topic == "performance"]
+    assert len(texts) == len(says)
+    assert all(words in text for words, text in zip(says, texts, strict=True))

@@ -113,3 +113,12 @@ def test_without_horizons_survival_is_checked_at_the_median_follow_up():
     frame = simulate()
     result = model(frame, {"column": "status", "type": "survival", "time": "time"}, validation={"bootstrap": 5})
     assert list(result["calibration"]) == [f"risk_{frame.time.median():g}"]
+
+
+def test_no_interval_of_an_error_goes_below_zero():
+    frame = simulate(200).assign(time=lambda rows: rows.time + 1)
+    frame.loc[0, ["time", "status"]] = 1
+    response = RESPONSES["survival"] | {"horizons": [1]}
+    result = model(frame, response, validation={"bootstrap": 40, "folds": 5, "repeats": 1})
+    for method in "bootstrap", "cross_validation":
+        assert result[method]["metrics"]["brier_1"]["low"] == 0

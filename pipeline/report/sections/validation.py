@@ -33,6 +33,7 @@ class Refits:
     too_many_failed: bool
     unscored: float | None
     too_many_unscored: bool
+    unseen_levels: float | None
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class ValidationSection:
     performance: Performance
     """The primary model's."""
     has_external: bool
+    metric_notes: list[str]
     models: list[ValidatedModel]
     undrawn_models: list[str]
     min_rows: int = MIN_ROWS
@@ -82,6 +84,7 @@ def build(report: ReportContext[Results]) -> ValidationSection:
     return ValidationSection(
         performance=performance,
         has_external=bool(report.results.external),
+        metric_notes=list(report.kind.metric_notes(report.spec.response).values()),
         models=[_model(name, model, report.labels, drawn=name in drawn) for name, model in models.items()],
         undrawn_models=[name for name in models if name not in drawn],
     )
@@ -122,6 +125,7 @@ def _refits(performance: Performance) -> list[Refits]:
             too_many_failed(summary.failed, summary.fits),
             summary.unscored,
             (summary.unscored or 0) > MAX_UNSCORED,
+            summary.unseen_levels,
         )
         for noun, summary in (("resample", performance.bootstrap), ("fold", performance.cross_validation))
         if summary

@@ -9,8 +9,8 @@ from pipeline.data.gate import Response
 from pipeline.data.rows import Exclusion
 from pipeline.data.table import Table
 from pipeline.design.matrix import Design
-from pipeline.engine.dag import successes
-from pipeline.errors import Caution, EstimationError
+from pipeline.engine.dag import failures, successes
+from pipeline.errors import Caution, EstimationError, InputError, Problem
 from pipeline.models.families import family_of
 from pipeline.models.outcome import Outcome
 from pipeline.prediction.model_file import SavedModel, SavedResponse
@@ -28,6 +28,7 @@ from pipeline.study.external_rows import ExternalRows, admit_external, require_e
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.study.nodes.model_files import ModelFileSteps
 from pipeline.study.nodes.plan import PlanSteps
+from pipeline.validation.cautions import poor_external_performance
 from pipeline.validation.external import validate_externally
 from pipeline.validation.results import ExternalPerformance
 
@@ -73,21 +74,12 @@ class ExternalSteps:
         response = graph.add(f"external_response:{name}", study_response)(
             data.cohort.output, data.margin.output, response=spec.response
         ).output
+        before_fitting = table, codebook, response, plan.reduction.chain.output
         # Before any fit, only the columns of the models that keep all their terms are known to be needed.
-        designs = {
-            model: design
-            for model, design in plan.design.designs.items()
-            if not model_kind(spec.models, model).selects_terms
-        }
+        selecting = {model for model in spec.models if model_kind(spec.models, model).selects_terms}
+        designs = {model: design for model, design in plan.design.designs.items() if model not in selecting}
         checked = graph.add(f"check:external:{name}", check_rows, check=True)(
-            table,
-            codebook,
-            response,
-            plan.reduction.chain.output,
-            successes(designs),
-            name=name,
-            block=block,
-            missing=spec.missing,
+            *before_fitting, successes(designs), name=name, block=block, missing=spec.missing
         )
         graph.add(f"check:overlap:{name}", check_overlap, check=True)(
             checked.output,
@@ -101,6 +93,12 @@ class ExternalSteps:
             graph.add(f"cautions:check:external:{name}", check_cautions)(checked.output, response, name=name)
         ]
         """What `check` says, with no model fitted."""
+        if selecting:
+            self.checked_cautions.append(
+                graph.add(f"cautions:check:candidates:{name}", candidate_cautions, after=[checked])(
+                    *before_fitting, successes(plan.design.designs), name=name, block=block, missing=spec.missing
+                )
+            )
         rows = graph.add(f"external_rows:{name}", external_rows)(
             table, codebook, response, models, name=name, block=block, missing=spec.missing
         ).output
@@ -119,7 +117,13 @@ class ExternalSteps:
         self.result = graph.add(
             f"case_mix:{name}", summarise, store=True, after=[self.performance[spec.primary_model]]
         )(rows, models, response=spec.response)
-        self.cautions = [graph.add(f"cautions:external:{name}", cautions, store=True)(rows)]
+        primary = {name: self.performance[spec.primary_model]}
+        self.cautions = [
+            graph.add(f"cautions:external:{name}", cautions, store=True)(rows),
+            graph.add(f"cautions:external_performance:{name}", performance_cautions)(
+                successes({} if spec.purpose == "effect" else primary), failures(primary), response=spec.response
+            ),
+        ]
 
 
 @dataclass(frozen=True)
@@ -165,6 +169,31 @@ def check_rows(
     return rows
 
 
+def candidate_cautions(
+    table: Table,
+    codebook: Codebook,
+    response: StudyResponse,
+    reduction: Reduction,
+    designs: Mapping[str, Design],
+    *,
+    name: str,
+    block: DataSpec,
+    missing: MissingSpec | None,
+) -> tuple[Caution, ...]:
+    """A fault in a column that only a search may keep is no error until the search has kept it."""
+    try:
+        check_rows(table, codebook, response, reduction, designs, name=name, block=block, missing=missing)
+    except InputError as error:
+        condition = f"The external table {name} will stop the run if a model keeps the predictor at fault."
+        return tuple(Caution("external", f"{condition} {_in_one_line(problem)}") for problem in error.problems)
+    return ()
+
+
+def _in_one_line(problem: Problem) -> str:
+    place = f"In {problem.place}: " if isinstance(problem.place, str) else ""
+    return f"{place}{problem.cause} {problem.fix}"
+
+
 def check_overlap(
     rows: ExternalRows, table: Table, study: Table, cohort: Cohort, *, derive: dict[str, str], response: ResponseSpec
 ) -> None:
@@ -204,6 +233,24 @@ def _required(models: Mapping[str, SavedModel]) -> list[str]:
 
 def cautions(rows: ExternalRows) -> tuple[Caution, ...]:
     return rows.cautions
+
+
+def performance_cautions(
+    validated: Mapping[str, ExternalValidation], failed: Mapping[str, Problem], *, response: ResponseSpec
+) -> list[Caution]:
+    """Of the primary model, by table."""
+    raised = [
+        Caution("not estimated", f"The external table {table} has no results. {problem.cause}")
+        for table, problem in failed.items()
+    ]
+    for table, validation in validated.items():
+        raised += poor_external_performance(
+            validation.performance.metrics,
+            kind_for(response).leading_metric,
+            table,
+            validation.linear_predictor.study_sd,
+        )
+    return raised
 
 
 def summarise(rows: ExternalRows, models: Mapping[str, SavedModel], *, response: ResponseSpec) -> ExternalTable:

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Literal
 
 from pipeline.design.matrix import Design
 from pipeline.engine.dag import Node, outputs
-from pipeline.errors import Caution
+from pipeline.errors import Caution, listing
 from pipeline.inference.coefficients import coefficient_table
 from pipeline.inference.goodness import GoodnessOfFit, goodness_of_fit
 from pipeline.inference.infer import Inference, infer
 from pipeline.inference.tests import Tests, run_tests
 from pipeline.models.sampling import Estimate
 from pipeline.prediction.covariance import PredictionCovariance, prediction_covariance
+from pipeline.prediction.predict import eventless_strata
 from pipeline.procedure.fits import Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.procedure.regression import Regression
@@ -61,7 +63,9 @@ class InferenceSteps:
         self.cautions: list[Node[Sequence[Caution]]] = []
         spec = fit.plan.spec
         if name == spec.primary_model and spec.purpose == "prediction":
-            self.cautions.append(graph.add("cautions:predictions", prediction_cautions)(response=spec.response))
+            self.cautions.append(
+                graph.add("cautions:predictions", prediction_cautions)(*fit.fitted, response=spec.response)
+            )
 
 
 def inference(procedure: Procedure, final: Fits, *, name: str, classical: bool) -> Inference:
@@ -112,6 +116,14 @@ def tests(procedure: Procedure, final: Fits, inference: Inference, *, name: str)
     return run_tests(procedure.regression_of(final.only), final.only, inference, ("models", name))
 
 
-def prediction_cautions(*, response: ResponseSpec) -> list[Caution]:
-    caveat = kind_for(response).prediction_caveat(response)
-    return [Caution("predictions", caveat)] if caveat else []
+def prediction_cautions(procedure: Procedure, final: Fits, *, response: ResponseSpec) -> list[Caution]:
+    kind, family = kind_for(response), procedure.family
+    texts = [caveat] if (caveat := kind.prediction_caveat(response)) else []
+    for name, eventless in eventless_strata(family, final.only.baseline).items():
+        strata = list(compress(family.outcome.strata_names, eventless))
+        texts.append(
+            f"{kind.prediction_label(response, response.column, name)} is predicted to be 0 for every row in the "
+            f"{'stratum' if len(strata) == 1 else 'strata'} {listing(strata, 5)}, which had no event by then. "
+            "Merge strata, or give a later horizon."
+        )
+    return [Caution("predictions", text) for text in texts]
