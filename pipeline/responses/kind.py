@@ -101,8 +101,8 @@ class ResponseKind(ABC):
 
     @property
     @abstractmethod
-    def leading_metric(self) -> str:
-        """The one that a report's first screen gives."""
+    def leading_metric(self) -> Literal["c", "r2"]:
+        """The one that a report's first screen gives. Cautions compare it with its value by chance."""
 
     @abstractmethod
     def tally(self, family: Family, eta: Floats, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:

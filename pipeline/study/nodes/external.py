@@ -11,6 +11,7 @@ from pipeline.data.table import Table
 from pipeline.design.matrix import Design
 from pipeline.engine.dag import failures, successes
 from pipeline.errors import Caution, EstimationError, InputError, Problem
+from pipeline.models.arrays import group_count
 from pipeline.models.families import family_of
 from pipeline.models.outcome import Outcome
 from pipeline.prediction.model_file import SavedModel, SavedResponse
@@ -260,7 +261,7 @@ def summarise(rows: ExternalRows, models: Mapping[str, SavedModel], *, response:
         len(rows.table),
         rows.flow,
         describe_rows(predictors, kind_for(response).described(rows.response, response)),
-        None if rows.clusters is None else int(rows.clusters.max()) + 1,
+        None if rows.clusters is None else group_count(rows.clusters),
         int(predictors.isna().any(axis=1).sum()),
     )
 
