@@ -80,7 +80,7 @@ def predict_file(model_path: Path, data: Path, out: Path, reading: Mapping[str, 
 
 
 def _holds_predictions(path: Path) -> bool:
-    """Or nothing at all. A table to which someone has added a column is no longer just predictions."""
+    """Whether the file holds only earlier predictions, or is empty. A column that someone added rules it out."""
     if not path.is_file():
         return False
     try:

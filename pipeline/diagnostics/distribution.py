@@ -15,7 +15,7 @@ from pipeline.records import MIN_ROWS
 
 SIMULATIONS = 199
 MAX_SIMULATED_ROWS = 5_000
-# A small sample's histogram is always far from the expected one, so its size alone would spare no chance finding.
+# A small sample's histogram is always far from the expected one, so a large distance alone is no evidence.
 SERIOUS_LEVEL, SERIOUS_MISPLACED = 0.01, 0.1
 # Standard errors are then 10% too small.
 SERIOUS_DISPERSION = 1.2

@@ -42,7 +42,7 @@ def _scatter(kind: PanelKind, x: Floats, y: Floats, expected: float) -> Panel:
 
 def _linearity(diagnosed: DiagnosedFit, panels: list[Panel]) -> Linearity:
     """Tukey's and Pregibon's test: the square of the linear predictor should add nothing."""
-    # The square of an extreme value would leave the other rows no digits. The origin does not change the test.
+    # Squaring an extreme value would cost the other rows their precision. The origin does not change the test.
     eta = (diagnosed.eta.T - np.median(diagnosed.eta, axis=1)) / np.sqrt(diagnosed.family.unit)
     test = diagnosed.score_test(np.clip(eta, -_EXTREME_ETA, _EXTREME_ETA) ** 2)
     if test is None:

@@ -69,7 +69,7 @@ class StudySteps(AnalysisSteps):
         variants = {name: steps.result for name, steps in self.variants.items()}
         tables = {name: steps.result for name, steps in self.external.items()}
         inference = {name: model.inference for name, model in self.models.items()}
-        # The primary model is a gate: without it there is no study.
+        # Unlike the others, a primary model that cannot be estimated stops the study.
         lacking = graph.add("not_estimated", not_estimated, after=[models[plan.spec.primary_model]])(
             failures(models), failures(variants), failures(tables)
         )

@@ -26,7 +26,7 @@ _MAX_THRESHOLDS = 20
 
 @dataclass(frozen=True)
 class Refits:
-    """How a model fared in the resamples, or in the folds."""
+    """The outcome of a model's refits in the resamples, or in the folds."""
 
     noun: str
     failures: dict[str, int]
