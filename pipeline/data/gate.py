@@ -294,5 +294,5 @@ def _require_complete(table: Table, names: Sequence[str]) -> None:
         raise InputError.at(
             table.source,
             f"Cells are missing in {listing(places)}, and the spec does not say what to do.",
-            "Add `missing: impute`, or `missing: complete_case` to drop those rows.",
+            "Add `missing: impute`, or `missing: complete_case` to drop those rows. Only predictors are ever imputed.",
         )

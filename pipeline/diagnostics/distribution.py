@@ -16,7 +16,7 @@ from pipeline.records import MIN_ROWS
 SIMULATIONS = 199
 MAX_SIMULATED_ROWS = 5_000
 # A small sample's histogram is always far from the expected one, so a large distance alone is no evidence.
-SERIOUS_LEVEL, SERIOUS_MISPLACED = 0.01, 0.1
+SERIOUS_MISPLACED = 0.1
 # Standard errors are then 10% too small.
 SERIOUS_DISPERSION = 1.2
 # With a dispersion parameter in the model there is no test, and the ratio alone decides.
@@ -62,7 +62,7 @@ def _compare_histograms(responses: Floats, low: float, width: float, centres: Fl
     p, misplaced = float(np.mean(distances >= distances[0])), float(np.abs(shares[0] - expected).sum() / 2)
     return Simulation(
         concern=p < LEVEL,
-        serious=p <= SERIOUS_LEVEL and misplaced >= SERIOUS_MISPLACED,
+        serious=p < CAUTION_LEVEL and misplaced >= SERIOUS_MISPLACED,
         panels=[_histogram_panel(centres, counts)] if responses.shape[1] >= MIN_ROWS else [],
         simulations=SIMULATIONS,
         p=p,

@@ -56,6 +56,10 @@ class Standing:
     differences: tuple[str, ...] = ()
     """From the first entry."""
 
+    @property
+    def amended_after_report(self) -> bool:
+        return any(change.recorded and change.recorded.after_report for change in self.changes)
+
 
 def as_entry(spec: StudySpec, data: Sources, entries: Sequence[Entry]) -> Entry:
     """The study as it stands, with the amendments that these entries do not record."""

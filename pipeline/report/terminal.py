@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, TextIO
 
 from pipeline.errors import Caution, listing
 from pipeline.report.importance import gravest_first
-from pipeline.report.numbers import count, num
+from pipeline.report.numbers import count, effect, num
 
 if TYPE_CHECKING:
     from pipeline.report.labels import Labels
     from pipeline.study.execute import Run
+    from pipeline.study.nodes.exposure import ExposureResult
     from pipeline.study.nodes.model import ModelResult
     from pipeline.study.results import CheckResults, PlanResults
 
+_MAX_EFFECTS = 6
 _PARTS = {"model": "the model", "sensitivity": "the sensitivity analysis", "external": "the external validation"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -89,6 +91,14 @@ def _model_line(name: str, model: "ModelResult", labels: "Labels") -> str:
     return f"Model:   {name}: {labels.metric(metric)} {', '.join(shown) or 'is undefined'}"
 
 
+def _effect_lines(exposure: "ExposureResult | None", model: "ModelResult", labels: "Labels") -> list[str]:
+    rows, scale = exposure.effects if exposure else [], model.effects.effect_scale
+    lines = [f"{labels.exposure_contrast(row)}: {scale} {effect(row.adjusted)}" for row in rows[:_MAX_EFFECTS]]
+    if len(rows) > _MAX_EFFECTS:
+        lines.append(f"and {len(rows) - _MAX_EFFECTS} more in the report")
+    return [f"Effect:  {line}" for line in lines]
+
+
 def _result_lines(run: "Run") -> list[str]:
     from pipeline.report.labels import Labels
 
@@ -96,6 +106,7 @@ def _result_lines(run: "Run") -> list[str]:
     return [
         f"Plan:    {results.plan.status}",
         *_plan_lines(results),
+        *_effect_lines(results.exposure, results.models[run.spec.primary_model], labels),
         *(_model_line(name, model, labels) for name, model in results.models.items()),
         *(f"Not estimated: {_PARTS[gap.part]} {gap.name}: {gap.cause}" for gap in results.not_estimated or ()),
         *_caution_lines(caution for caution in results.cautions if caution.topic != "not estimated"),

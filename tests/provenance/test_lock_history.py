@@ -104,6 +104,9 @@ def test_a_plan_another_specs_report_or_a_later_one_is_no_caution(study, tmp_pat
     lock_plan(study(**AMENDED))
     assert lock_cautions(study(**AMENDED)) == []
     assert [entry.get("after_report") for entry in entries(study())] == [None, True]
+    text = pipeline.run(study(**AMENDED, report={})).files["report.md"].decode()
+    assert "and after a report had been written" in text.partition("Contents")[0]
+    assert "amendment was recorded after a report" in text.partition("## Methods")[2]
 
 
 HIDING = {

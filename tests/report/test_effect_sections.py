@@ -178,3 +178,24 @@ def test_cautions_about_the_result_come_before_those_about_its_support_and_its_v
     keys = {"data": {"path": "t", "cluster": "unit"}, "sensitivity": {"v": {"subset": "c > 1.5"}}}
     text = section("cautions", frame, "continuous", purpose="effect", predictors=ROLES, **keys)[0].text
     assert text.index("residuals curve") < text.index("come from 120 clusters") < text.index("variant v")
+
+
+def test_a_variant_of_another_response_is_not_offered_as_a_test_of_robustness():
+    variants = {"relapse": {"response": {"column": "status"}}, "older": {"subset": "a > 45"}}
+    page, _ = section("sensitivity", simulate(), purpose="effect", predictors=ROLES, sensitivity=variants)
+    assert "need not agree with the main ones: relapse." in page.text
+
+
+def test_methods_counts_the_rows_whose_eligibility_is_unknown():
+    frame = simulate()
+    frame.loc[:6, "at_risk"] = np.nan
+    page, _ = section("methods", frame, data={"path": "t", "where": "at_risk > 0.6"})
+    assert (
+        f"which excluded {7 + (frame.at_risk <= 0.6).sum()} (7 because a missing value left that unknown)." in page.text
+    )
+
+
+def test_a_clear_but_slight_departure_is_not_called_chance():
+    frame = simulate(8000).assign(y=lambda d: d.b + np.random.default_rng(1).gamma(30, size=len(d)))
+    page, _ = section("diagnostics", frame, "continuous", predictors={"b": "linear"})
+    assert re.search(r"depart from a normal distribution \([^)]*p < 0.001\), but only slightly\.", page.text)

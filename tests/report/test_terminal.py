@@ -27,3 +27,10 @@ def test_what_was_not_estimated_is_said_again_from_the_cache(tmp_path):
     assert "\nNot estimated: the model leaky: " in fresh
     assert fresh.count("separation") == 1
     assert cached.replace("Ran:     nothing; every step came from the cache\n", "") == fresh
+
+
+def test_a_study_of_an_effect_prints_it():
+    study = run(FRAME, "continuous", purpose="effect", predictors={"s": {"type": "categorical", "role": "exposure"}})
+    means = FRAME.groupby("s").y.mean()
+    line = f"\nEffect:  s: m vs f: difference {num(means['m'] - means['f'])} ("
+    assert line in run_summary(study, Path("out"), explain=False)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pipeline.diagnostics.collinearity import Inflation
+from pipeline.diagnostics.diagnosed_fit import CAUTION_LEVEL
 from pipeline.diagnostics.influence import INFLUENTIAL
 from pipeline.diagnostics.panels import SCATTERS, Panel
 from pipeline.diagnostics.results import AnyCheck, CheckName, Checks, Diagnostics, Linearity, Proportionality
@@ -79,6 +80,7 @@ class DiagnosticsSection:
     other_models: Table
     influential: float = INFLUENTIAL
     min_rows: int = MIN_ROWS
+    caution_level: float = CAUTION_LEVEL
 
 
 def build(report: ReportContext[Results]) -> DiagnosticsSection:

@@ -44,6 +44,7 @@ class MethodsSection:
     model: ModelResult
     kind: ModelKind
     ineligible: int
+    eligibility_unknown: int
     incomplete: list[str]
     """As in "3 rows with a missing response"."""
     imputed: ImputedValues | None
@@ -85,6 +86,7 @@ def build(report: ReportContext[Results]) -> MethodsSection:
         model=model,
         kind=kind,
         ineligible=sum(step.removed for step in results.data.flow if step.kind not in _LACKING),
+        eligibility_unknown=sum(step.removed for step in results.data.flow if step.kind == "unknown_eligibility"),
         incomplete=[
             f"{count(step.removed, 'row')} with {_LACKING[step.kind]}"
             for step in results.data.flow

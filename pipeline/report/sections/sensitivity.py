@@ -13,7 +13,7 @@ from pipeline.report.gallery import Plot
 from pipeline.report.listing import written_keys
 from pipeline.report.numbers import MISSING, effect, interval, num
 from pipeline.responses import kind_for
-from pipeline.spec.base import level_text
+from pipeline.spec.base import level_text, name_key
 from pipeline.spec.response import ResponseSpec
 from pipeline.study.budget import Budget
 from pipeline.study.nodes.sensitivity import VariantBudget, VariantResult
@@ -58,6 +58,8 @@ class SensitivitySection:
     notes: list[VariantNotes]
     scale: Scale
     several_scales: bool
+    other_responses: list[str]
+    """The variants whose effects are on another outcome, whatever their scale."""
     effects: list[Table]
     forests: list[VariantForest]
 
@@ -79,6 +81,7 @@ def build(report: ReportContext[Results]) -> SensitivitySection | None:
         notes=[note for note in notes if note.constant or note.extrapolated or note.cautions],
         scale=scales[_MAIN],
         several_scales=len(set(scales.values())) > 1,
+        other_responses=[name for name in variants if _is_other(_response(report, name), report.spec.response)],
         effects=list(_effect_tables(report, effects, scales)),
         forests=list(_forests(report, effects, scales)) if variants else [],
     )
@@ -90,6 +93,10 @@ def _title(name: str) -> str:
 
 def _response(report: ReportContext[Results], name: str) -> ResponseSpec:
     return report.spec.sensitivity[name].response_in(report.spec.response)
+
+
+def _is_other(variant: ResponseSpec, main: ResponseSpec) -> bool:
+    return name_key(variant.column) != name_key(main.column) or set(variant.event) != set(main.event)
 
 
 def _scale(report: ReportContext[Results], name: str, variant: VariantResult) -> Scale:

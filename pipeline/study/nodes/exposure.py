@@ -143,12 +143,15 @@ def exposure(
 def _ignored_roles(fit: Fit, predictors: Predictors) -> list[str]:
     modifiers = modifiers_of(fit)
     modelled = {modifier for name in _with_role(predictors, "exposure") for modifier in modifiers.get(name, ())}
-    return [
-        f"The model has no interaction of {name} with the exposure, so it assumes one effect throughout."
-        for name in _with_role(predictors, "modifier")
-        if name not in modelled
-    ] + [
-        f"The confounder {name} is not in the model, so the effect is not adjusted for it."
-        for name in _with_role(predictors, "confounder")
-        if name not in fit.predictors
-    ]
+    texts = []
+    if unmodelled := [name for name in _with_role(predictors, "modifier") if name not in modelled]:
+        names = " or ".join(unmodelled)
+        texts.append(f"The model has no interaction of {names} with the exposure, so it assumes one effect throughout.")
+    match [name for name in _with_role(predictors, "confounder") if name not in fit.predictors]:
+        case [name]:
+            texts.append(f"The confounder {name} is not in the model, so the effect is not adjusted for it.")
+        case [_, *_] as omitted:
+            texts.append(
+                f"The effect is not adjusted for these confounders, which the model lacks: {listing(omitted)}."
+            )
+    return texts
