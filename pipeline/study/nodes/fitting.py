@@ -41,7 +41,7 @@ class FitSteps:
         self.designs = {candidate: plan.design.designs[candidate] for candidate in spec.candidates(name)}
         """Its own design, or that of each model which it chooses among."""
         self.procedure = procedure
-        self.final = graph.add(f"fit:{name}", fit, store=True)(
+        self.final = graph.add(f"fit:{name}", fit, loads="scipy.special", store=True)(
             procedure.output, name=name, model=self.model, seed=spec.seed
         )
         self.estimation = graph.add(f"estimation:{name}", estimation, timed_as=self.final.name)(self.final.output)
