@@ -14,6 +14,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from pipeline.errors import InputError, PrespecError
 from pipeline.report import numbers
+from pipeline.report.bytecode import compiled_templates
 
 _PLACE = ("report", "templates")
 _DEFAULT = re.compile(r"default/(\w+)\.j2")
@@ -24,7 +25,11 @@ def packaged(name: str) -> str | None:
     return path.read_text("utf-8") if path.is_file() else None
 
 
-def environment(load: Callable[[str], Any], kind: type[Environment] = Environment, **options: Any) -> Environment:
+def built_in(**options: Any) -> Environment:
+    return _environment(packaged, Environment, bytecode_cache=compiled_templates(), **options)
+
+
+def _environment(load: Callable[[str], Any], kind: type[Environment], **options: Any) -> Environment:
     made = kind(
         loader=FunctionLoader(load),
         autoescape=True,
@@ -38,7 +43,7 @@ def environment(load: Callable[[str], Any], kind: type[Environment] = Environmen
 
 @cache
 def built_in_sections() -> Environment:
-    return environment(packaged)
+    return built_in()
 
 
 def user_sections(replaced: Mapping[str, Path]) -> Environment:
@@ -50,7 +55,7 @@ def user_sections(replaced: Mapping[str, Path]) -> Environment:
         default = _DEFAULT.fullmatch(name)
         return (f'{{{{ built_in("{default[1]}") }}}}', name, None) if default else None
 
-    return environment(load, SandboxedEnvironment, extensions=["jinja2.ext.do"])
+    return _environment(load, SandboxedEnvironment, extensions=["jinja2.ext.do"])
 
 
 @contextmanager

@@ -10,14 +10,14 @@ from pipeline.report.document import Document, Text, unstyled
 
 
 def write_html(document: Document, stem: str) -> dict[str, bytes]:
-    environment = templates.environment(templates.packaged, trim_blocks=True, lstrip_blocks=True)
+    environment = templates.built_in(trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"unstyled": unstyled, "bracket_apart": _bracket_apart}
     environment.tests["long"] = lambda text: len(unstyled(text)) > 70
     return {f"{stem}.html": _tidy(environment.get_template("html/page.j2").render(document=document))}
 
 
 def write_markdown(document: Document, stem: str) -> dict[str, bytes]:
-    environment = templates.environment(templates.packaged, trim_blocks=True, lstrip_blocks=True)
+    environment = templates.built_in(trim_blocks=True, lstrip_blocks=True)
     # Every value passes through one of these filters, which escape it for Markdown.
     environment.autoescape = False
     environment.filters |= escaping.FILTERS
