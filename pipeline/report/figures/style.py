@@ -9,6 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from pipeline.report.figures.panel import Panel
 from pipeline.report.numbers import value
 
 WIDTH = 6.6
@@ -51,7 +52,8 @@ def panels(
     grid = figure.add_gridspec(rows, columns)
     axes: list[Axes] = []
     for index in range(count):
-        panel = figure.add_subplot(grid[divmod(index, columns)], sharey=axes[0] if sharey and axes else None)
+        shared = axes[0] if sharey and axes else None
+        panel = figure.add_subplot(grid[divmod(index, columns)], axes_class=Panel, sharey=shared)
         panel.xaxis.set_major_locator(MaxNLocator(4 if columns > 1 else 7, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.append(panel)
