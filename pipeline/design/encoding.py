@@ -45,8 +45,8 @@ class Encoding(Frozen):
     def columns(self, values: Any) -> list[Floats]:
         """From floats or a factor. A missing value, or a level that is not known, gives NaN."""
         if self.levels:
-            cells = pd.Categorical(values)
-            codes = np.append(pd.Index(self.levels).get_indexer(cells.categories), -1)[cells.codes]
+            cells, places = pd.Categorical(values), {level: place for place, level in enumerate(self.levels)}
+            codes = np.array([*(places.get(level, -1) for level in cells.categories.tolist()), -1])[cells.codes]
             rows = np.vstack([np.eye(len(self.levels)), np.full(len(self.levels), np.nan)])
             return [rows[:, level][codes] for level in range(1, len(self.levels))]
         x = self._standardised(values)
