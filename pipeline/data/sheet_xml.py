@@ -4,7 +4,7 @@ import re
 import zipfile
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _FORMULA_OR_MERGE = re.compile(rb"<(?:\w+:)?(?:f|mergeCell)[ >/]")
 _ASKS_RECALCULATION = re.compile(rb"""fullCalcOnLoad=["'](?:1|true)""")
@@ -26,15 +26,15 @@ class SheetMarkup:
     """By row, the columns of formulas that no spreadsheet has computed."""
 
 
-def asks_recalculation(archive: zipfile.ZipFile) -> bool:
+def _asks_recalculation(archive: zipfile.ZipFile) -> bool:
     """Libraries that write formulas without computing them set this flag, and a spreadsheet clears it on saving."""
     parts = (name for name in archive.namelist() if name.endswith("workbook.xml"))
     return any(_ASKS_RECALCULATION.search(archive.read(name)) for name in parts)
 
 
-def markup_of(sheet: Any, *, stale: bool) -> SheetMarkup:
-    """In a `stale` workbook, a column whose formulas are all saved as 0 or as blank holds only placeholders."""
-    if not _has_formula_or_merge(sheet):
+def markup_of(archive: zipfile.ZipFile, part: str) -> SheetMarkup:
+    """Of the sheet in this part of the workbook."""
+    if not _has_formula_or_merge(archive, part):
         return SheetMarkup()
     from openpyxl.utils import coordinate_to_tuple, range_boundaries
     from openpyxl.xml.functions import iterparse
@@ -43,7 +43,7 @@ def markup_of(sheet: Any, *, stale: bool) -> SheetMarkup:
     placeholders: dict[int, list[int]] = defaultdict(list)
     computed: set[int] = set()
     row = 0
-    with sheet._get_source() as source:
+    with archive.open(part) as source:
         for _, element in iterparse(source):
             if element.tag.endswith("}mergeCell"):
                 merges.append(Merge(*range_boundaries(element.get("ref"))))
@@ -63,15 +63,16 @@ def markup_of(sheet: Any, *, stale: bool) -> SheetMarkup:
                 else:
                     computed.add(column)
             element.clear()
-    for column in placeholders.keys() - computed if stale else ():
+    # In a workbook that was never calculated, a column whose formulas are all 0 or blank holds only placeholders.
+    for column in placeholders.keys() - computed if _asks_recalculation(archive) else ():
         for row in placeholders[column]:
             uncomputed[row].append(column)
     return SheetMarkup([merge for merge in merges if all(merge)], dict(uncomputed))
 
 
-def _has_formula_or_merge(sheet: Any) -> bool:
+def _has_formula_or_merge(archive: zipfile.ZipFile, part: str) -> bool:
     """Searching the bytes spares most sheets a second parse."""
-    with sheet._get_source() as source:
+    with archive.open(part) as source:
         tail = b""
         while block := source.read(2**20):
             if _FORMULA_OR_MERGE.search(tail + block):

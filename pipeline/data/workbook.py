@@ -14,7 +14,7 @@ import pandas as pd
 from pipeline.data.frames import cell_text, frame_piece, readable
 from pipeline.data.header import header_index, index_by_shape
 from pipeline.data.layout import SAMPLE_ROWS, Piece, Request
-from pipeline.data.sheet_xml import Merge, SheetMarkup, asks_recalculation, markup_of
+from pipeline.data.sheet_xml import Merge, SheetMarkup, markup_of
 from pipeline.data.table import UNCOMPUTED
 from pipeline.errors import InputError, did_you_mean, listing
 from pipeline.spec.base import name_key
@@ -35,13 +35,16 @@ def pieces(request: Request) -> Iterator[Piece]:
         warnings.filterwarnings("ignore", module="openpyxl")
         with zipfile.ZipFile(request.path) as archive:
             request.require_expansion(sum(member.file_size for member in archive.infolist()))
-            stale = asks_recalculation(archive)
-        from openpyxl import load_workbook
+        from openpyxl.reader.excel import ExcelReader
 
-        with closing(load_workbook(request.path, read_only=True, data_only=True, keep_links=False)) as book:
+        # This is `load_workbook`, but it also tells which part of the archive holds each sheet.
+        reader = ExcelReader(request.path, read_only=True, data_only=True, keep_links=False)
+        with closing(reader.archive):
+            reader.read()
+            book, parts = reader.wb, {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
             name, *others = [_named_sheet(book, request)] if request.block.sheet else _chosen_sheet(book, request)
             how = {"format": "excel", "sheet": name, "other_sheets": others, "readers": ["openpyxl"]}
-            yield from _sheet_pieces(_rows(book[name], markup_of(book[name], stale=stale), request), how, request)
+            yield from _sheet_pieces(_rows(book[name], markup_of(reader.archive, parts[name]), request), how, request)
 
 
 def _named_sheet(book: Any, request: Request) -> str:
