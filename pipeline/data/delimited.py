@@ -25,7 +25,7 @@ _WIDE = 200
 """pandas is quicker in slices of rows, until a table is about this wide."""
 _PARSES_EXACTLY = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 """Earlier versions drop the last digits of a number that has over 15, unless asked for a slower parser."""
-_QUOTED_THEN_NUMBER = re.compile(r'"[^"]*".*[,;\t|]-?\d')
+_QUOTED_THEN_NUMBER = re.compile(r'"[^"]*".*[,;\t| ]-?\d')
 _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -35,10 +35,14 @@ def pieces(request: Request) -> Iterator[Piece]:
     opening = next(runs, "")
     dialect = dialect_of(opening, request.block.delimiter, request.wanted)
     scanner = Scanner(chain([opening], runs), dialect, request)
-    header, header_line, sample = _header_and_sample(scanner, dialect, request)
+    heading, sample = _header_and_sample(scanner, dialect, request)
+    header, header_line = dialect.cells(heading.text), heading.line
     texts = [record.text for record in sample if record.width]
     below = [*map(dialect.cells, texts)]
-    if has_row_names(header, below, starts_quoted=bool(texts) and _QUOTED_THEN_NUMBER.match(texts[0]) is not None):
+    starts_quoted = bool(texts) and _QUOTED_THEN_NUMBER.match(texts[0]) is not None
+    # An unquoted header that is short of a name between commas was more likely typed so than written by R.
+    may_be_from_r = starts_quoted or heading.text.startswith('"') or dialect.delimiter.isspace()
+    if may_be_from_r and has_row_names(header, below, starts_quoted=starts_quoted):
         header = ["", *header]
     # Some programs end each row of data with a delimiter, though not the header.
     trailing = len(below) > 1 and all(row[len(header) :] == [""] for row in below)
@@ -74,8 +78,8 @@ def _from_line(runs: Iterator[str], line: int) -> Iterator[str]:
         skipped = max(skipped - run.count("\n"), 0) if skipped else 0
 
 
-def _header_and_sample(scanner: Scanner, dialect: Dialect, request: Request) -> tuple[list[str], int, list[Records]]:
-    """The header, its line, and the first records of data."""
+def _header_and_sample(scanner: Scanner, dialect: Dialect, request: Request) -> tuple[Records, list[Records]]:
+    """The header, and the first records of data."""
     sample: list[Records] = []
     # A sample of a wide table has few rows, which may all be comments.
     for fewest_rows in (MAX_TITLE_ROWS // 2, _MAX_COMMENT_ROWS):
@@ -92,7 +96,7 @@ def _header_and_sample(scanner: Scanner, dialect: Dialect, request: Request) -> 
     # Marks and row names are told from rows of data, so the sample must reach well past any that are not.
     while sum(record.line >= start for record in sample) < len(sample) / 2 and _extend(sample, scanner, 1):
         sample = [record for record in sample if record.line >= start] or sample[-1:]
-    return rows[top], filled[top].line, [record for record in sample if record.line >= start]
+    return filled[top], [record for record in sample if record.line >= start]
 
 
 def _extend(sample: list[Records], scanner: Scanner, fewest_rows: int) -> bool:

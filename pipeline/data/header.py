@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from pipeline.data.dates import is_date
+from pipeline.data.identifying import is_named_as_identifier
 from pipeline.data.layout import MAX_TITLE_ROWS, Request
 from pipeline.data.notation import ALWAYS_MISSING, Notation
 from pipeline.data.table import Table
@@ -19,8 +20,8 @@ Rows = Sequence[Sequence[str]]
 
 _EITHER_MARK = (Notation("."), Notation(","))
 _IDENTIFIER_NAME = re.compile(
-    r".*(id|name|number|[\W_]no|code)|n|no|nr|#|obs|row|index|case|record|subject|patient|sample|gene|run"
-    r"|person|participant|animal|country|state|city|time|day|week|month|year|date"
+    r".*(id|name|number|num|[\W_]no|code|key)|no|nr|#|obs|row|index|case|record|serial|seq|unit|sample|gene|run"
+    r"|animal|country|state|city|day|week|month|year|date"
 )
 _QUALTRICS_METADATA = re.compile(r"""\{["']ImportId["']""")
 _MAX_NOTE_ROWS = 4
@@ -36,7 +37,7 @@ def header_index(rows: Rows, lines: Sequence[int], request: Request) -> int:
             cause = f"Line {block.header_row:,} of {request.path.name} holds no header: it is empty, or past the end."
             raise InputError.at((*request.place, "header_row"), cause, "Count the lines from 1, blank ones included.")
         return lines.index(block.header_row)
-    index = _index_by_names(rows, request.wanted)
+    index = _below_comments(_index_by_names(rows, request.wanted), rows, request.wanted)
     if block.first_row and block.first_row <= lines[index]:
         cause = (
             f"The header of {request.path.name} is on line {lines[index]:,}, so the data cannot start there or above."
@@ -58,6 +59,14 @@ def _index_by_names(rows: Rows, wanted: Wanted) -> int:
             if count == len(wanted.names):
                 break
     return best
+
+
+def _below_comments(index: int, rows: Rows, wanted: Wanted) -> int:
+    """A comment such as `#Patient,Age,Sex` can hold the wanted names, as the header under it does."""
+    below = next((row for row in range(index, len(rows)) if not rows[row][0].startswith("#")), index)
+    if below > index and wanted.count_in(rows[below]) >= max(wanted.count_in(rows[index]), 1):
+        return index if _is_data(rows[below], rows) else below
+    return index
 
 
 def _is_data(row: Sequence[str], rows: Rows) -> bool:
@@ -99,7 +108,7 @@ def has_row_names(header: Sequence[str], rows: Rows, *, starts_quoted: bool) -> 
         return False
     first, second = ([row[column].strip() for row in rows] for column in (0, 1))
     numbered_by_r = starts_quoted and all(map(_is_number, first)) and len(set(first)) == len(first)
-    may_name_first = _IDENTIFIER_NAME.fullmatch(name_key(header[0]))
+    may_name_first = _IDENTIFIER_NAME.fullmatch(name_key(header[0])) or is_named_as_identifier(header[0])
     if not any(row[-1] for row in rows):
         return numbered_by_r and not may_name_first
     return numbered_by_r or (_identifies_rows(first) and (not may_name_first or _identifies_rows(second)))

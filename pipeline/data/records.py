@@ -11,6 +11,8 @@ from pipeline.data.layout import MAX_EMPTY_ROWS, MAX_WIDTH, Request
 from pipeline.data.wanted import Wanted
 
 DELIMITERS = ",;\t|"
+_QUOTED_BETWEEN_SPACES = re.compile(r'"[^"]*"( "[^"]*")+')
+"""The header of R's write.table, by default."""
 _DIALECT_LINES = 60
 _DIALECT_CHARACTERS = 6_000
 
@@ -42,6 +44,8 @@ class Dialect:
 def dialect_of(opening: str, delimiter: str | None, wanted: Wanted) -> Dialect:
     lines = [line[:_DIALECT_CHARACTERS] for line in opening.lstrip("\n").split("\n", _DIALECT_LINES)[:-1]]
     sample = "\n".join(lines)
+    if delimiter == " " or (not delimiter and lines and _QUOTED_BETWEEN_SPACES.fullmatch(lines[0])):
+        return Dialect(" ", skipinitialspace=False, detected=False)
     candidates = [delimiter] if delimiter else [mark for mark in DELIMITERS if mark in sample] or [","]
     if candidates[1:] and wanted.names[1:]:
         # Titles and comments can be full of other marks, but only the true one splits a line into the wanted names.

@@ -47,7 +47,7 @@ class DataSpec(Part):
         None, ge=1, description="The header's line, from 1; by default the first that holds the spec's columns."
     )
     first_row: int | None = Field(None, ge=2, description="The line on which the data start, if notes come first.")
-    delimiter: Annotated[Literal[",", ";", "\t", "|"], BeforeValidator(_mark)] | None = Field(
+    delimiter: Annotated[Literal[",", ";", "\t", "|", " "], BeforeValidator(_mark)] | None = Field(
         None, description="The mark between cells, or its name, such as `tab`; detected if left out."
     )
     decimal: Annotated[Literal[".", ","], BeforeValidator(_mark)] | None = Field(

@@ -106,9 +106,21 @@ def test_an_unusual_first_row_of_data_is_kept(read, row, keys):
 
 @pytest.mark.parametrize("name", ['"{}"', "{}", "gene{}", '"car {}"'])
 def test_row_names_have_no_cell_in_the_header(read, name):
-    table = read(HEADER, *(f"{name.format(2 * number + 1)},{row}" for number, row in enumerate(ROWS)))
-    assert table.names == ["y", "x", "site"]
-    assert table.numbers("x").tolist() == X
+    for header, mark in ('"y","x","site"', ","), (HEADER, "\t"), ('"y","x","site"', " "):
+        rows = (f"{name.format(2 * number + 1)},{row}" for number, row in enumerate(ROWS))
+        table = read(*(line.replace(",", mark) for line in (header, *rows)))
+        assert table.names == ["y", "x", "site"]
+        assert table.numbers("x").tolist() == X
+
+
+def test_spaces_delimit_unquoted_cells_only_on_request(read):
+    assert read("time status", "1 9 1", "2 13 0", wanted=(), delimiter="space").numbers("time").tolist() == [9, 13]
+    assert read("body mass", "9", "13", wanted=()).names == ["body mass"]
+
+
+def test_a_comment_that_holds_the_wanted_names_is_not_the_header(read):
+    assert read("#Site,X,Y", "#STRING,NUMBER,STRING", HEADER, *ROWS).numbers("x").tolist() == X
+    assert len(read("#site,x,y", *(",".join(row.split(",")[::-1]) for row in ROWS), wanted=["y"])) == 30
 
 
 def test_row_names_are_told_from_a_trailing_delimiter_when_the_last_column_is_empty(read):
@@ -127,8 +139,9 @@ def test_quoted_row_names_may_be_in_any_order(read):
         ["id,y,x", *(f"{number},{row}" for number, row in enumerate(ROWS))],
         ["x,y", *(f"{x},1".replace(".", ",") for x in X)],
         ["y,x", *ROWS],
+        ["visit,y,x", *(f"{number},{row}" for number, row in enumerate(ROWS))],
     ],
-    ids=["after an identifier", "decimal commas", "last name left out"],
+    ids=["after an identifier", "decimal commas", "last name left out", "after a counter"],
 )
 def test_rows_that_are_too_long_for_another_reason_are_not_shifted(read, lines):
     with pytest.raises(InputError, match="too long"):
