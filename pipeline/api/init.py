@@ -173,11 +173,7 @@ def _predictor(table: Table, name: str) -> _Guess:
     if not numeric and is_date(table.texts(name).categories[0]):
         return left_out("linear", "dates. Derive a number from them with days_between")
     sizes = {} if numeric else level_sizes(table, name)
-    if (
-        (numbers_identify(name, values) or numbers_the_rows(values))
-        if numeric
-        else levels_identify(name, [*sizes.values()])
-    ):
+    if (numbers_identify(name, values) or numbers_the_rows(values)) if numeric else levels_identify(name, sizes):
         return left_out(plain, "it looks like an identifier")
     if name == "Intercept" or len(name) > 200:
         return left_out(plain, "rename it, to use it")

@@ -74,7 +74,7 @@ class ExpressionInput(Frozen):
         # A value that many excluded rows had is no mistake in a new row.
         sizes = {level: rows for level, rows in level_sizes(whole, name).items() if rows >= MIN_ROWS}
         sizes = level_sizes(eligible, name) | sizes
-        if len(sizes) > _MAX_LISTED_LEVELS or levels_identify(name, [*sizes.values()]):
+        if len(sizes) > _MAX_LISTED_LEVELS or levels_identify(name, sizes):
             return cls(type=kind)
         common = tuple(level for level, rows in sizes.items() if rows >= MIN_ROWS)
         if len(sizes) - len(common) > _MAX_LISTED_RARE_LEVELS:

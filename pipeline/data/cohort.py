@@ -176,10 +176,10 @@ def _refuse_identifiers(eligible: EligibleRows, spec: StudySpec, forms: dict[str
             return (
                 "has an identifier's name and many whole values" if numbers_identify(name, np.asarray(column)) else None
             )
-        sizes = [*factor_sizes(column).values()]
+        sizes = factor_sizes(column)
         # A real factor's levels can be left with few rows each by the conditions.
-        if levels_identify(name, sizes) and levels_identify(name, [*level_sizes(eligible.whole, name).values()]):
-            return f"has {len(sizes):,} levels in {sum(sizes):,} rows"
+        if levels_identify(name, sizes) and levels_identify(name, level_sizes(eligible.whole, name)):
+            return f"has {len(sizes):,} levels in {sum(sizes.values()):,} rows"
         return None
 
     for name, cells in eligible.predictors.items():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pipeline.data.codebook import ExpressionInput, Input
 from pipeline.data.dates import is_date
 from pipeline.data.expression_inputs import Expressions
+from pipeline.data.identifying import numbers_the_rows
 from pipeline.data.levels import holds, match_levels, observed_levels
 from pipeline.data.notation import PLAIN, number_text
 from pipeline.data.predictors import factor_sizes, level_sizes
@@ -60,7 +61,8 @@ class Screening:
     def cautions(self) -> Iterator[Caution]:
         texts = {
             "missing codes": "These outliers look like codes for missing, and are read as real values: {}. "
-            "List them under `{}.na` if they are missing, or else under `confirmed`.",
+            "If they are missing, list them under `{}.na`, which holds for every column, or derive a copy without "
+            "them. If not, list them under `confirmed`.",
             "similar levels": "These levels nearly match, and are read as different: {}. "
             "Correct the cells, or list them under `{}.confirmed`.",
             "totals": "{} is read as data, since its figures do not sum up the other rows. "
@@ -127,13 +129,27 @@ class Screening:
             return
         if meant is None:
             fault = "looks like a code for a missing value"
-            fix = f"If it means missing, list it under `{self._block}.na`."
+            fix = f"If it means missing, list it under `{self._block}.na`"
+            fix += self._unless_real_elsewhere(name, value) + "."
         else:
             fault = f"looks like a slip for {meant!r:.80}"
             fix = "If it is one, correct the cell, or derive a corrected column."
         with self._mistakes.gathering():
             fix += f" If it is real, {if_real or self._confirm(name, value)}."
             table.refuse_where(_rows_holding(table, name, value), name, fault, fix)
+
+    def _unless_real_elsewhere(self, name: str, value: str) -> str:
+        """`na` holds for every column, and would erase a real weight of 99 along with the code for an unknown age."""
+        code = PLAIN.number(value)
+        for other, cells in self._whole.columns.items():
+            if name_key(other) == name_key(name) or not (cells.parsed and (cells.numbers == code).any()):
+                continue
+            if not numbers_the_rows(cells.numbers) and not _among(
+                value, [s.value for s in suspect_codes(cells.numbers)]
+            ):
+                copy = f"if_else(`{name}` == {value}, NA, `{name}`)"
+                return f", or, since that would also erase {value} in {other!r}, derive a copy with {copy}"
+        return ""
 
     def like_study(self, table: Table, name: str, study: Input) -> None:
         """A numeric predictor in another table."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import combinations
+from math import lgamma, log
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,22 +16,31 @@ from pipeline.data.notation import PLAIN, number_text
 
 Floats = NDArray[np.float64]
 
-_CODE = re.compile(r"-?(9+[789]|9+(\.9+)?|77+|88+)|-[178]")
+_CODE = re.compile(r"-?(9+[789]|99+[56]|999+0|9+(\.9+)?|77+(\.7+)?|88+(\.8+)?|555+|666+)|-[178]|-55|-66")
+_SURVEY_CODES = (-2, -3, -4, -5, -6)
+"""Codes only if they are repeated among many values. Otherwise they are outliers, or points of a scale."""
+_INNER_CODES = (99, 99.9, 888, 998, 999, 999.9, 8888, 9998, 9999, 99999, 999999, -99, -999, -9999)
+"""Sought among the real values, as well as beyond them."""
+_NEIGHBOURS = 10
+_CHANCE = 1e-6
 WORDS_FOR_MISSING = {
     "na", "n/a", "n.a.", "n.a", "n\\a", "<na>", "nan", "nat", "null", "\\n", "missing", "not available", "no data",
-    "blank", ".", "..", "...", "?", "??", "-", "--", "---", "–", "—",
+    "blank", "missing value", "missing data", "data not available", "undefined", "n/d", "n.d.", "k.a.",
 }  # fmt: skip
 # In brackets, as in [Not Evaluated], these mark an empty cell. Without them they may be answers.
 _NON_ANSWERS = {
     "unknown", "not known", "not applicable", "not evaluated", "not reported", "not recorded", "not stated",
     "no answer", "refused", "don't know", "discrepancy", "pending",
 }  # fmt: skip
-_STATA_MISSING = re.compile(r"\.[a-z]")
+_MARKS_FOR_MISSING = re.compile(r"[-–—.?_]+|\.[a-z]")
+"""The last are Stata's."""
 _GRADE = re.compile(r"[ivx]+[a-d]?")
 MAX_COMPARED_LEVELS = 100
 _FEWEST_ROWS_FOR_DIGIT = 30
 _RARE = 5
 """A slip has at most one row for every this many of the level that was meant."""
+_STRAY_ROWS = 2
+"""A level with so few rows is a slip if it merely resembles a common one."""
 
 
 @dataclass(frozen=True)
@@ -43,22 +53,21 @@ class Suspect:
 
 
 def suspect_codes(values: Floats, real: Collection[float] = (), *, censored: bool = False) -> list[Suspect]:
-    """Codes such as 999 or −9 at either end of a column, apart from its other values and from those known to be `real`.
+    """Codes such as 999 or −9 that lie apart from a column's other values and those known to be `real`, or pile up.
 
-    A pile of rows at the top of a `censored` column is natural, and so is no evidence.
+    A pile of rows in a `censored` column is natural, and so is no evidence.
     """
-    extremes = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-    if not any(_CODE.fullmatch(number_text(value)) for value in extremes):
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    inner = [] if censored else [code for code in _INNER_CODES if low < code < high and (values == code).sum() > 2]
+    if not (inner or _is_code(low) or _is_code(high)):
         return []
     distinct, sizes = np.unique(values[np.isfinite(values)], return_counts=True)
     rows = dict.fromkeys(real, 0) | dict(zip(distinct.tolist(), sizes.tolist(), strict=True))
     others, codes = sorted(rows), []
     for end, sign in (-1, 1), (0, -1):
-        while (
-            others and others[end] * sign > 0 and others[end] not in real and _CODE.fullmatch(number_text(others[end]))
-        ):
+        while others and others[end] * sign > 0 and others[end] not in real and _is_code(others[end], rows):
             codes.append(others.pop(end))
-    suspects = []
+    suspects = [Suspect(number_text(code), True) for code in inner if code in others and _is_spike(code, others, rows)]
     # From the inside out, so that real values of 97 and 98 vouch for 99.
     for code in sorted(codes, key=abs):
         certain = None if len(others) < 2 else _is_certain_code(code, others, rows, censored=censored)
@@ -69,19 +78,41 @@ def suspect_codes(values: Floats, real: Collection[float] = (), *, censored: boo
     return suspects
 
 
+def _is_code(value: float, rows: Mapping[float, int] | None = None) -> bool:
+    if value in _SURVEY_CODES:
+        return rows is None or (rows[value] > 1 and len(rows) > _NEIGHBOURS)
+    return bool(_CODE.fullmatch(number_text(value)))
+
+
+def _is_spike(code: float, values: list[float], rows: Mapping[float, int]) -> bool:
+    """Whether it has far more rows than the values on either side, by a Poisson count of rows for each unit."""
+    at = values.index(code)
+    nearest = values[max(at - _NEIGHBOURS // 2, 0) : at] + values[at + 1 :][: _NEIGHBOURS // 2]
+    sizes = [max(rows[value], 1) for value in nearest]
+    if len(values) <= _NEIGHBOURS or rows[code] <= 2 * max(sizes):
+        return False
+    expected = sum(sizes) / (nearest[-1] - nearest[0])
+    return rows[code] > expected and rows[code] * log(expected) - expected - lgamma(rows[code] + 1) < log(_CHANCE)
+
+
 def _is_certain_code(code: float, others: list[float], rows: Mapping[float, int], *, censored: bool) -> bool | None:
     """True if it is repeated or absurd, False if it is one outlier, and None if it is not apart from the `others`."""
     low, high = others[0], others[-1]
-    nearest = others[-10:] if code > 0 else others[:10]
+    nearest = others[-_NEIGHBOURS:] if code > 0 else others[:_NEIGHBOURS]
     gap, one_digit = max(code - high, low - code), abs(code) < 10
     wrong_sign = code < 0 <= low and gap > 2
     if gap > 0.5 * (high - low) + 1 or wrong_sign:
         # The shorter a code, the more easily a real outlier falls on it.
         absurd = gap > max(high - low, abs(low), abs(high)) * (3 if one_digit else 1.5 if 0 < code < 100 else 1)
+        if 0 < code < 10 and len(others) > 2 and sum(rows.values()) < _FEWEST_ROWS_FOR_DIGIT:
+            return False  # A few counts can reach 9 by chance.
         repeated = rows[code] > 1 and (not one_digit or sum(rows.values()) >= _FEWEST_ROWS_FOR_DIGIT)
         return repeated or absurd or (wrong_sign and gap >= 9)
-    piled = rows[code] > max(2, *map(rows.__getitem__, nearest)) and gap > 3 * np.median(np.diff(nearest))
-    return True if piled and len(nearest) == 10 and not censored and not (one_digit and code > 0) else None
+    if len(nearest) < _NEIGHBOURS or censored or 0 < code < 10:
+        return None
+    steps = gap / np.median(np.diff(nearest))
+    piled = rows[code] > max(2, *map(rows.__getitem__, nearest))
+    return True if (piled and steps > 3) or (rows[code] > 2 and steps > _NEIGHBOURS) else None
 
 
 def missing_words(texts: Collection[str]) -> list[str]:
@@ -91,11 +122,11 @@ def missing_words(texts: Collection[str]) -> list[str]:
     """
 
     def means_missing(text: str) -> bool:
-        word = text.lower().replace("_", " ")
+        word = text.lower().replace("_", " ").replace(" / ", "/")
         bare = word.strip("[]()<> ")
         if word in WORDS_FOR_MISSING or bare in WORDS_FOR_MISSING:
             return True
-        return (bare != word and bare in _NON_ANSWERS) or bool(_STATA_MISSING.fullmatch(word))
+        return (bare != word and bare in _NON_ANSWERS) or bool(_MARKS_FOR_MISSING.fullmatch(bare or text))
 
     words = [text for text in texts if text != "NA" and means_missing(text)]
     # Beside + and ++, a dash is a grade.
@@ -108,7 +139,12 @@ def suspect_levels(sizes: Mapping[str, int]) -> list[Suspect]:
     words = missing_words(sizes)
     suspects = [Suspect(word, certain=True) for word in words]
     numbers = np.array([*map(PLAIN.number, sizes)])
-    if not np.isnan(numbers).all():
+    names = [level for level, number in zip(sizes, numbers, strict=True) if np.isnan(number) and level not in words]
+    codes = [level for level, number in zip(sizes, numbers, strict=True) if not np.isnan(number)]
+    if len(names) > 1 and not any(map(str.isdigit, "".join(names))) and all(map(_is_code, map(PLAIN.number, codes))):
+        # As 9 is beside yes and no.
+        suspects += [Suspect(code, certain=True) for code in codes]
+    elif codes:
         suspects += suspect_codes(np.repeat(numbers, [*sizes.values()]), censored=True)
     if len(sizes) <= MAX_COMPARED_LEVELS:
         suspects += _similar_levels({level: rows for level, rows in sizes.items() if rows and level not in words})
@@ -127,10 +163,18 @@ def _similar_levels(sizes: Mapping[str, int]) -> Iterator[Suspect]:
             # Levels that differ only in case have been declared, or are refused as they are read.
             if common.casefold() != other.casefold():
                 yield Suspect(other, True, common)
+        elif _garbled(common) == other or _garbled(other) == common:
+            garbled, meant = (other, common) if _garbled(common) == other else (common, other)
+            yield Suspect(garbled, True, meant)
         elif rare and (is_slip(other, common) or _is_initial(other, common, levels)):
             yield Suspect(other, True, common)
         elif 2 * _RARE * sizes[other] <= sizes[common] and _resembles(other, common):
-            yield Suspect(other, False, common)
+            yield Suspect(other, sizes[other] <= _STRAY_ROWS, common)
+
+
+def _garbled(level: str) -> str:
+    """As it reads after a spreadsheet has taken its UTF-8 for Windows-1252: Zürich as ZÃ¼rich."""
+    return level if level.isascii() else level.encode(errors="replace").decode("cp1252", errors="replace")
 
 
 def is_slip(typed: str, meant: str) -> bool:

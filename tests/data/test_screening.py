@@ -31,6 +31,11 @@ def levels(*rare, common=("south", "north")):
         (FRAME.assign(b=[9, 9, *ROWS[2:] % 5 + 1]), "b", "9"),
         (FRAME.assign(b=[9, *ROWS[1:] % 2]), "b", "9"),
         (FRAME.assign(g=[99, *ROWS[1:] % 3]), "g", "99"),
+        (FRAME.assign(a=[*[99] * 3, *ROWS[3:] % 25 * 2 + 25]), "a", "99"),
+        (FRAME.assign(a=[*[999] * 4, 1200, *ROWS[5:] * 3 + 110]), "a", "999"),
+        (FRAME.assign(a=[*[999] * 6, *ROWS[6:] * 20]), "a", "999"),
+        *((changed("a", {1: code, 5: code}), "a", str(code)) for code in (666, 996, 9990, 888.8, -66, -2)),
+        *((levels(word), "g", word) for word in ("9", "-99", "N / A", "???", "n.d.", "[Data Not Available]")),
         *((levels(word), "g", word) for word in ("n/a", "N/A", ".", "[Not Available]", "[Unknown]", "-", "NULL", ".a")),
     ],
 )
@@ -86,7 +91,9 @@ def test_a_code_that_the_expressions_provide_for_does_no_harm(data):
     assert not cautions(changed("g", {3: "n/a"}, changed("a", {3: 999})), data=data, predictors={"z": "linear"})
 
 
-@pytest.mark.parametrize("slip", ["South.", "suoth", "soth", "sourth", "soith", "s outh", "söuth", "S"])
+@pytest.mark.parametrize(
+    "slip", ["South.", "suoth", "soth", "sourth", "soith", "s outh", "söuth", "S", "south?", "(south)", "south*"]
+)
 def test_a_slip_for_a_common_level_is_refused(slip):
     with pytest.raises(InputError, match=r"row 1, column 'g'.*slip for 'south'"):
         cohort(levels(slip))
@@ -97,6 +104,8 @@ def test_a_slip_for_a_common_level_is_refused(slip):
     "frame",
     [
         FRAME.assign(a=ROWS % 10, b=ROWS % 3 - 1, c=ROWS % 30 + 70),
+        FRAME.assign(a=np.resize([-2, -1, 1, 2], 100), b=np.resize([-6, -3, 0, 3], 100), c=ROWS % 20 * 111),
+        levels(common=["<9", "9", ">9"]),
         FRAME.assign(a=ROWS % 2, b=ROWS % 3, c=ROWS % 2 * 9),
         FRAME.assign(a=np.resize([95, 96, 97, 98, 99, 99, 99], 100), b=ROWS % 7 * 11 + 11),
         *(
@@ -206,3 +215,33 @@ def test_a_value_that_is_ordinary_in_the_whole_table_is_not_suspect_in_a_few_of_
     assert len(cohort(frame, {"where": "n < 40"}, "negative_binomial", predictors=forms).response) == 40
     with pytest.raises(InputError, match=r"(?s)slip for 'Ireland'.*'9' looks like a code"):
         cohort(frame[:40], response="negative_binomial", predictors=forms)
+
+
+def test_a_count_of_9_in_a_small_table_is_only_a_caution():
+    assert "9 in b" in str(cautions(FRAME[:20].assign(b=[9, *ROWS[1:20] % 3]))["missing codes"])
+
+
+def test_the_advice_for_a_code_spares_a_column_in_which_it_is_real():
+    frame = FRAME.assign(a=[99, 99, *ROWS[2:] % 30 + 30], b=ROWS % 50 + 70)
+    copy = "if_else(`a` == 99, NA, `a`)"
+    with pytest.raises(InputError, match="would also erase 99 in 'b'") as error:
+        cohort(frame)
+    assert copy in str(error.value)
+    forms = {"z": "linear", "b": "linear"}
+    assert len(cohort(frame, {"derive": {"z": copy}}, predictors=forms, missing="complete_case").response) == 98
+
+
+@pytest.mark.parametrize("rows", [3, 60])
+def test_a_level_garbled_by_a_spreadsheet_is_not_another_level(rows):
+    with pytest.raises(InputError, match="'ZÃ¼rich' looks like a slip for 'Zürich'"):
+        cohort(levels(*["ZÃ¼rich"] * rows, common=["Zürich", "Bern"]))
+
+
+@pytest.mark.parametrize("spelling", ["{} {}", "{1}, {0}", "{}.{}@example.org"])
+def test_peoples_names_are_refused_however_many_rows_each_has(spelling):
+    first, last = ["Ann", "José", "Li", "Omar", "Eve"], ["Smith", "O'Neil", "Wong", "Diaz-Ruiz", "Patel"]
+    frame = simulate(400).assign(who=np.resize([spelling.format(a, b) for a in first for b in last], 400))
+    with pytest.raises(InputError, match="'who' has 25 levels in 400 rows, so it is taken for an identifier"):
+        cohort(frame, predictors={"who": "categorical"})
+    frame["who"] = np.resize([f"{a}{b} Hospital" for a in first for b in last], 400)
+    assert len(cohort(frame, predictors={"who": "categorical"}).response) == 400
