@@ -89,7 +89,7 @@ def run(
 
 
 def _require_replaceable(timings: Path) -> None:
-    """Only earlier timings may be written over, and not, by a slip, the study's own data."""
+    """Only earlier timings may be overwritten, so that a mistyped path cannot destroy the study's data."""
     from pydantic import TypeAdapter, ValidationError
 
     try:

@@ -75,21 +75,21 @@ class Mistakes:
     """Gathers independent input errors, so that the user hears of all of them in one go."""
 
     def __init__(self) -> None:
-        self.found: list[Problem] = []
+        self.problems: list[Problem] = []
 
     def add(self, place: Place, cause: str, fix: str) -> None:
-        self.found.append(Problem(place, cause, fix))
+        self.problems.append(Problem(place, cause, fix))
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            self.found.extend(error.problems)
+            self.problems.extend(error.problems)
 
     def raise_any(self) -> None:
-        if self.found:
-            raise InputError(*dict.fromkeys(self.found))
+        if self.problems:
+            raise InputError(*dict.fromkeys(self.problems))
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

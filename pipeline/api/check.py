@@ -23,7 +23,7 @@ def check_file(path: Path) -> CheckResults:
     document = read_document(path)
     spec, problems = validate(document)
     mistakes = Mistakes()
-    mistakes.found += problems
+    mistakes.problems += problems
     if spec:
         with mistakes.gathering():
             source = Source(spec, document, path.parent, path)
@@ -36,7 +36,7 @@ def check_file(path: Path) -> CheckResults:
         with mistakes.gathering():
             table = read_table(readable.data, path.parent, wanted=wanted_by(readable, readable.data))
             assemble(table, readable, kind_for(readable.response))
-    located = InputError(*mistakes.found).located(document.locate)
+    located = InputError(*mistakes.problems).located(document.locate)
     raise InputError(*list(dict.fromkeys(located.problems))[:MOST_PROBLEMS])
 
 

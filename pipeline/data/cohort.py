@@ -123,7 +123,7 @@ def _admitted(
     )
     with in_cells.gathering():
         eligible = Gate(requirements).admit(table)
-    if problems := [*in_cells.found, *in_names.found]:
+    if problems := [*in_cells.problems, *in_names.problems]:
         # Those in the spec come first.
         raise InputError(*sorted(dict.fromkeys(problems), key=lambda problem: isinstance(problem.place, str)))
     return eligible, forms
@@ -151,7 +151,7 @@ def _forms(table: Table, spec: StudySpec, lineage: Lineage, mistakes: Mistakes) 
             table.require(name, ("missing", "unmeasured"))
     skipped = set(map(name_key, uses)) | lineage.behind(*spec.response.columns)
     forms = expand_globs(spec.predictors, table, skipped, mistakes)
-    if not forms and not mistakes.found:
+    if not forms and not mistakes.problems:
         mistakes.add(("predictors",), "No column is left to be a predictor.", "Check the globs and `data.ignore`.")
     outcome = lineage.outcome_keys(spec.response.outcome_columns)
     inputs: dict[str, SpecPath] = {name: ("predictors", name) for name in forms}

@@ -93,7 +93,7 @@ class Keys:
         options = {key: option for key, option in node.options.items() if not isinstance(option, Path)}
         return [value.provenance, value.labels, options]
 
-    def grounds(self, name: str) -> dict[str, str]:
+    def dependency_hashes(self, name: str) -> dict[str, str]:
         """A short hash of each option and piece of data that a step depends on, however far upstream."""
         self.key(name)
         return {label: key[:12] for label, key in self._dependencies[name].items()}

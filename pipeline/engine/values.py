@@ -63,7 +63,7 @@ class Values:
                             self[name]
                     except PrespecError as error:
                         refusals.append(error)
-                    if not gather and (mistakes.found or refusals):
+                    if not gather and (mistakes.problems or refusals):
                         break
         finally:
             self._busy = False
@@ -97,7 +97,7 @@ class Values:
             raise
 
     def _through(self, cache: Cache, node: Node[Any]) -> Any:
-        key, grounds = self._keys.key(node.name), self._keys.grounds(node.name)
+        key, hashes = self._keys.key(node.name), self._keys.dependency_hashes(node.name)
         last_key, last = fingerprint(["last run", self._study, node.name]), None
         with suppress(MissingEntryError):
             last = cache.load(last_key)
@@ -108,11 +108,11 @@ class Values:
             if isinstance(miss, DamagedEntryError):
                 self.reruns[node.name] = "its entry was damaged"
             else:
-                self.reruns[node.name] = why_rerun(last, grounds) if last else FIRST_RUN
+                self.reruns[node.name] = why_rerun(last, hashes) if last else FIRST_RUN
             value = self._compute(node)
             cache.save(key, value)
-        if last != grounds:
-            cache.save(last_key, grounds)
+        if last != hashes:
+            cache.save(last_key, hashes)
         return value
 
     def _compute(self, node: Node[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""The Jinja environments: one for the built-in sections, and a sandbox for users' own."""
+"""The Jinja environments: one for the built-in sections, and a sandbox for users' templates."""
 
 import re
 import traceback
@@ -30,15 +30,15 @@ def built_in(**options: Any) -> Environment:
 
 
 def _environment(load: Callable[[str], Any], kind: type[Environment], **options: Any) -> Environment:
-    made = kind(
+    jinja = kind(
         loader=FunctionLoader(load),
         autoescape=True,
         optimized=False,  # Folding constants takes longer than it saves in a template that runs once.
         undefined=StrictUndefined,
         **options,
     )
-    made.filters |= numbers.FILTERS
-    return made
+    jinja.filters |= numbers.FILTERS
+    return jinja
 
 
 @cache

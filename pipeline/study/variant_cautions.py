@@ -1,4 +1,4 @@
-"""Which of a sensitivity variant's doubts and findings belong among the study's cautions."""
+"""Which of a sensitivity variant's cautions and findings belong among the study's cautions."""
 
 import re
 from collections.abc import Sequence
