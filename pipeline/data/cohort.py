@@ -239,7 +239,7 @@ def check_unobserved_levels(
 
 
 def check_repeated_rows(table: Table, lineage: Lineage, outcome_columns: Collection[str]) -> Iterator[Caution]:
-    """A row that repeats another whole, with its identifier, was entered twice. Others only may have been."""
+    """A row that equals another, identifier included, is a duplicate. Without an identifier it only may be."""
     outcome = lineage.outcome_keys(list(outcome_columns))
     cautions = list(repeated_rows(table, [name for name in table.names if not lineage.behind(name) & outcome]))
     for name in filter(is_named_as_identifier, table.names if cautions else ()):

@@ -68,7 +68,7 @@ def suspect_codes(values: Floats, real: Collection[float] = (), *, censored: boo
         while others and others[end] * sign > 0 and others[end] not in real and _is_code(others[end], rows):
             codes.append(others.pop(end))
     suspects = [Suspect(number_text(code), True) for code in inner if code in others and _is_spike(code, others, rows)]
-    # From the inside out, so that real values of 97 and 98 vouch for 99.
+    # Start nearest the data, so that real values of 97 and 98 make 99 plausible.
     for code in sorted(codes, key=abs):
         certain = None if len(others) < 2 else _is_certain_code(code, others, rows, censored=censored)
         if certain is None:
