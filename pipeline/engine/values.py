@@ -1,12 +1,14 @@
 """Steps' values, each taken from the cache or computed when it is first asked for."""
 
+import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from importlib import import_module
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from pipeline.engine.cache import Cache, DamagedEntryError, MissingEntryError
 from pipeline.engine.codec import fingerprint
@@ -15,6 +17,12 @@ from pipeline.engine.keys import FIRST_RUN, Keys, why_rerun
 from pipeline.errors import Mistakes, PrespecError
 
 T = TypeVar("T")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_modules_imported: int) -> ThreadpoolController:
+    """Finding them means reading the list of loaded libraries, which is slow, and which only an import can lengthen."""
+    return ThreadpoolController()
 
 
 class Values:
@@ -56,7 +64,7 @@ class Values:
         self._busy = True
         try:
             # One BLAS thread gives the same sums whatever the machine's load, and is quickest on small products.
-            with threadpool_limits(1):
+            with _thread_pools(len(sys.modules)).limit(limits=1):
                 for name in names:
                     try:
                         with mistakes.gathering():
