@@ -118,6 +118,7 @@ def test_any_study(crossing, tmp_path):
     jsonschema.validate(results, results_schema())
     check_the_rows(crossing, frame, results)
     check_the_inference(crossing, results)
+    check_the_validation(results)
     check_the_variants(results)
     check_the_external_table(crossing, later, report, tmp_path)
     check_the_report(crossing, results, files)
@@ -147,6 +148,16 @@ def check_the_inference(crossing, results):
     distinct = {round(row["aic"], 6) for row in results["comparison"]["criteria"].values()}
     assert sum(weights) == pytest.approx(1)
     assert np.count_nonzero(weights) == len(distinct)
+
+
+def check_the_validation(results):
+    """No interval leaves its metric's range, and whatever was not estimated is among the cautions."""
+    for model in results["models"].values():
+        for name, metric in model["cross_validation"]["metrics"].items():
+            if name not in ("r2", "slope"):
+                assert 0 <= metric["low"] <= metric["estimate"] <= metric["high"]
+    cautioned = sum(caution["topic"] == "not estimated" for caution in results["cautions"])
+    assert cautioned == len(results.get("not_estimated", ()))
 
 
 def check_the_variants(results):

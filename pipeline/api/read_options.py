@@ -32,9 +32,14 @@ def advising_read_option(file: str, *, can_confirm: bool = False) -> Iterator[No
     hint = "Here, give a key of `data` as `--read KEY=VALUE`"
 
     def advised(problem: Problem) -> Problem:
-        if can_confirm and "`confirmed" in problem.fix:
-            return replace(problem, fix=f"{problem.fix} {hint}, and confirm with `--read confirmed.COLUMN=VALUE`.")
-        return replace(problem, fix=f"{problem.fix} {hint}.") if "`data" in problem.fix else problem
+        fix = problem.fix
+        if can_confirm and "`confirmed" in fix:
+            fix += f" {hint}, and confirm with `--read confirmed.COLUMN=VALUE`."
+        elif "`data" in fix:
+            fix += f" {hint}."
+        if "where`" in fix:
+            fix += " This command has no `where`, so exclude a row by removing it from the table."
+        return replace(problem, fix=fix)
 
     try:
         yield

@@ -16,6 +16,8 @@ from pipeline.spec.base import name_key
 from pipeline.spec.globs import has_wildcard, matching
 from pipeline.spec.predictors import Form
 
+_DOMAIN_FIX = "Drop the transform, derive a shifted column, or exclude such rows with `where`."
+
 
 @dataclass(frozen=True)
 class Predictors:
@@ -71,10 +73,9 @@ def typed_predictor(table: Table, name: str, form: Form) -> Any:
     return values
 
 
-def require_domain(table: Table, name: str, values: Any, transform: str | None) -> None:
+def require_domain(table: Table, name: str, values: Any, transform: str | None, fix: str = _DOMAIN_FIX) -> None:
     if transform:
         undefined = values <= 0 if transform == "log" else values < 0
-        fix = "Drop the transform, derive a shifted column, or exclude such rows with `where`."
         table.refuse_where(np.asarray(undefined), name, f"has no {transform}", fix)
 
 

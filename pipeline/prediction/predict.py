@@ -48,9 +48,10 @@ def _blocks(rows: int) -> Ints:
 
 def require_transformable(table: Table, inputs: pd.DataFrame, design: Design) -> None:
     """A transform belongs to a model's design, and another model may use the same column without one."""
+    fix = "The model cannot predict such a row. Correct the cell, or exclude the row with `where`."
     for name, encoding in design.encodings.items():
         if name in inputs:
-            require_domain(table, name, inputs[name], encoding.transform)
+            require_domain(table, name, inputs[name], encoding.transform, fix)
 
 
 def new_rows(table: Table, predictors: pd.DataFrame, model: SavedModel) -> NewRows:

@@ -1,6 +1,6 @@
 """The rows of an external table on which the models are validated."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,15 +10,19 @@ from pipeline.data.codebook import Codebook
 from pipeline.data.cohort import Cohort, check_repeated_rows, check_unobserved_levels, groups, require_rows
 from pipeline.data.gate import Gate, Requirements, Response
 from pipeline.data.overlap import shared_rows
+from pipeline.data.rounding import outside
 from pipeline.data.rows import Exclusion, Lineage, missing_value_exclusions
 from pipeline.data.table import Table
 from pipeline.errors import Caution, EstimationError, InputError, SpecPath, listing
 from pipeline.models.arrays import Ints
+from pipeline.records import MIN_ROWS
 from pipeline.responses import kind_for
 from pipeline.spec.base import name_key
 from pipeline.spec.data import DataSpec
 from pipeline.spec.missing import MissingSpec
 from pipeline.spec.response import ResponseSpec
+
+_LEAST_ADVISED_SIZE = 100
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ def admit_external(
     table = eligible.table if used.all() else eligible.table.take(used)
     if used.any() and (absent := needed.columns[needed[used].isna().all()].tolist()):
         cautions.append(Caution("missing", f"No row has {listing(absent)}, so every value is imputed."))
+    cautions += _extrapolation(needed[used], codebook)
     if not block.cluster:
         cautions += check_repeated_rows(table, lineage, response.spec.outcome_columns)
     return ExternalRows(
@@ -83,6 +88,18 @@ def admit_external(
         (*eligible.flow, *missing_value_exclusions(eligible.response, used)),
         tuple(Caution(caution.topic, f"In the external table {name}: {caution.text}") for caution in cautions),
     )
+
+
+def _extrapolation(predictors: pd.DataFrame, codebook: Codebook) -> Iterator[Caution]:
+    beyond = [
+        name
+        for name, values in predictors.items()
+        if (observed := codebook.inputs[str(name)].observed)
+        and 2 * outside(values.to_numpy(), *observed).sum() > values.count()
+    ]
+    if beyond:
+        text = f"Most values of {listing(beyond, 5)} are outside the study's range, so the models extrapolate."
+        yield Caution("external", f"{text} Check that the units are the study's.")
 
 
 def place_of(name: str) -> SpecPath:
@@ -102,11 +119,25 @@ def require_estimable(rows: ExternalRows, response: ResponseSpec) -> None:
     fix = "Check the table and its `where`, or remove it from `validation.external`."
     if not len(rows.table):
         raise EstimationError.at(rows.table.source, "No row has the response and all that the models need.", fix)
+    if len(rows.table) < MIN_ROWS:
+        cause = f"Under {MIN_ROWS} rows can be used, and no summary may describe so few."
+        raise EstimationError.at(rows.table.source, cause, fix)
     try:
         kind_for(response).require_scorable(rows.response, response)
     except InputError as error:
         (problem,) = error.problems
         raise EstimationError.at(rows.table.source, problem.cause, problem.fix) from None
+
+
+def small_table_cautions(rows: ExternalRows, response: ResponseSpec, name: str) -> Iterator[Caution]:
+    kind = kind_for(response)
+    size = kind.limiting_size(kind.outcome(rows.response, response))
+    if size.m < _LEAST_ADVISED_SIZE:
+        yield Caution(
+            "external",
+            f"The external table {name} has only {size.m:,.0f} {size.counted}, under the {_LEAST_ADVISED_SIZE} "
+            "usually advised, so its validation is imprecise.",
+        )
 
 
 def require_other_rows(

@@ -87,12 +87,12 @@ def poor_external_performance(
     if leading and _may_be_chance(leading, chance):
         faults.append(f"{name} is {_with_interval(leading)}, which is not shown to be above {chance:g}")
     elif slope and _excludes(slope, 1) and not LOWEST_SLOPE <= slope.estimate <= HIGHEST_SLOPE:
-        faults.append(_miscalibrated_slope(slope))
+        faults.append(f"the {_miscalibrated_slope(slope)}")
     if intercept and _excludes(intercept, 0) and abs(intercept.estimate) > NOTABLE_SHIFT * linear_predictor_sd:
         direction = "low" if intercept.estimate > 0 else "high"
-        faults.append(f"calibration intercept is {_with_interval(intercept)}, so the predictions are too {direction}")
+        faults.append(f"the calibration intercept is {_with_interval(intercept)}, so predictions are too {direction}")
     for fault in faults:
-        yield Caution("performance", f"In the external table {table}, the {fault}.")
+        yield Caution("performance", f"In the external table {table}, {fault}.")
 
 
 def _may_be_chance(metric: MetricEstimate, chance: float) -> bool:

@@ -308,3 +308,10 @@ def test_the_risk_in_a_stratum_with_no_event_yet_is_flagged_and_has_no_interval(
     assert (predicted.risk_50_high > predicted.risk_50).all()
     (text,) = (caution["text"] for caution in report.results["cautions"] if caution["topic"] == "predictions")
     assert "is predicted to be 0 for every row in the stratum f," in text
+
+
+def test_the_advice_for_a_value_with_no_logarithm_can_be_followed(saved, tmp_path):
+    (tmp_path / "new.csv").write_text("a\n50\n0\n")
+    model = saved(simulate(), predictors={"a": {"transform": "log"}})
+    with pytest.raises(InputError, match=r"Correct the cell.*removing it from the table"):
+        predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv", {})

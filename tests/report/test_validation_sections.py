@@ -78,5 +78,6 @@ def test_a_tiny_study_is_reported(response):
 )
 def test_a_metric_that_means_something_else_here_is_explained(family, key, says):
     frame = FRAME.assign(c2=np.arange(len(FRAME)) % 2)
-    assert says in text_of("validation", frame, RESPONSES[family] | key)
-    assert says not in text_of("validation", frame, family)
+    for section in "overview", "validation":
+        assert says in text_of(section, frame, RESPONSES[family] | key)
+        assert says not in text_of(section, frame, family)

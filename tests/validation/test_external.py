@@ -272,3 +272,17 @@ def test_poor_external_performance_is_cautioned(tmp_path, response, says):
     texts = [caution.text for caution in cautions if caution.topic == "performance"]
     assert len(texts) == len(says)
     assert all(words in text for words, text in zip(says, texts, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("rows", "change", "says"),
+    [
+        (300, "a = a + 5", None),
+        (300, "a = a * 12", "Most values of a are outside the study's range"),
+        (60, "a = a", "has only 60 rows"),
+        (4, "a = a", "Under 5 rows"),
+    ],
+)
+def test_a_table_in_other_units_or_too_small_is_cautioned(tmp_path, rows, change, says):
+    cautions = checked(tmp_path, simulate(), simulate(rows, seed=1).eval(change), "continuous").cautions
+    assert [says in caution.text for caution in cautions if caution.topic == "external"] == ([True] if says else [])

@@ -38,6 +38,7 @@ class MainMetric:
     cross_validated: bool
     slope: MetricEstimate | None
     external: dict[str, MetricEstimate]
+    note: str | None
 
 
 @dataclass(frozen=True)
@@ -116,4 +117,5 @@ def _main_metric(report: ReportContext[Results], model: ModelResult) -> MainMetr
         model.performance.leading_method == "cross_validation",
         validated.get("slope"),
         {name: metrics[metric] for name, metrics in external.items() if metric in metrics},
+        report.kind.metric_notes(report.spec.response).get(metric),
     )

@@ -25,7 +25,13 @@ from pipeline.spec.model_kinds import model_kind
 from pipeline.spec.response import ResponseSpec
 from pipeline.steps.reduction import Reduction
 from pipeline.study.describe import GroupSummary, describe_rows
-from pipeline.study.external_rows import ExternalRows, admit_external, require_estimable, require_other_rows
+from pipeline.study.external_rows import (
+    ExternalRows,
+    admit_external,
+    require_estimable,
+    require_other_rows,
+    small_table_cautions,
+)
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.study.nodes.model_files import ModelFileSteps
 from pipeline.study.nodes.plan import PlanSteps
@@ -120,7 +126,7 @@ class ExternalSteps:
         )(rows, models, response=spec.response)
         primary = {name: self.performance[spec.primary_model]}
         self.cautions = [
-            graph.add(f"cautions:external:{name}", cautions, store=True)(rows),
+            graph.add(f"cautions:external:{name}", cautions, store=True)(rows, response, name=name),
             graph.add(f"cautions:external_performance:{name}", performance_cautions)(
                 successes({} if spec.purpose == "effect" else primary), failures(primary), response=spec.response
             ),
@@ -208,7 +214,7 @@ def check_cautions(rows: ExternalRows, response: StudyResponse, *, name: str) ->
         (problem,) = error.problems
         text = f"The models cannot be validated on the external table {name}. {problem.cause} {problem.fix}"
         return (*rows.cautions, Caution("external", text))
-    return rows.cautions
+    return cautions(rows, response, name=name)
 
 
 def external_rows(
@@ -232,8 +238,8 @@ def _required(models: Mapping[str, SavedModel]) -> list[str]:
     return [*dict.fromkeys(name for model in models.values() for name, entry in model.inputs.items() if entry.required)]
 
 
-def cautions(rows: ExternalRows) -> tuple[Caution, ...]:
-    return rows.cautions
+def cautions(rows: ExternalRows, response: StudyResponse, *, name: str) -> tuple[Caution, ...]:
+    return (*rows.cautions, *small_table_cautions(rows, response.spec, name))
 
 
 def performance_cautions(
