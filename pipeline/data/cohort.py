@@ -247,7 +247,7 @@ def check_repeated_rows(table: Table, lineage: Lineage, outcome_columns: Collect
         if len(copies) and len(pd.unique(table.columns[name].raw)) == len(table) - len(copies):
             others = f" The same goes for {len(copies) - 1:,} more." if len(copies) > 1 else ""
             cause = f"This row repeats an earlier one in every column, with its {name!r}.{others}"
-            fix = f"Remove it if it was entered twice. If it is a second visit, add `cluster: {name}` under `data`."
+            fix = f"Remove it if it was entered twice. If it is a second visit, add `cluster: {name}` beside `path`."
             raise InputError.at(f"{table.source}, {table.line(copies[0])}", cause, fix)
     return iter(cautions)
 
