@@ -34,6 +34,7 @@ _NON_ANSWERS = {
 }  # fmt: skip
 _MARKS_FOR_MISSING = re.compile(r"[-–—.?_]+|\.[a-z]")
 """The last are Stata's."""
+_MARKUP = re.compile(r"</?[a-z]+>|&[a-z]+;|\x1b\[[\d;]*m|^\*\*(?=.+\*\*$)|(?<=\w)\*\*$")
 _GRADE = re.compile(r"[ivx]+[a-d]?")
 MAX_COMPARED_LEVELS = 100
 _FEWEST_ROWS_FOR_DIGIT = 30
@@ -222,6 +223,6 @@ def _marks(level: str, longest_word: int) -> list[str]:
 
 @lru_cache(4 * MAX_COMPARED_LEVELS)
 def _letters(level: str) -> str:
-    """Without case, accents, spaces and the marks that join or end words."""
+    """Without case, accents, markup, spaces and the marks that join or end words."""
     bare = "".join(char for char in unicodedata.normalize("NFKD", level) if not "\u0300" <= char <= "\u036f")
-    return re.sub(r"[\s_'’\"`]|(?<=[a-z])-(?=[a-z])|[.,;](?!\d)", "", bare.casefold())
+    return re.sub(r"[\s_'’\"`]|(?<=[a-z])-(?=[a-z])|[.,;](?!\d)", "", _MARKUP.sub("", bare.casefold()))

@@ -231,6 +231,12 @@ def test_the_advice_for_a_code_spares_a_column_in_which_it_is_real():
     assert len(cohort(frame, {"derive": {"z": copy}}, predictors=forms, missing="complete_case").response) == 98
 
 
+@pytest.mark.parametrize("level", ["<b>south</b>&nbsp;", "**south**", "\x1b[32msouth\x1b[0m"])
+def test_markup_left_in_a_cell_makes_no_new_level(level):
+    with pytest.raises(InputError, match="slip for 'south'"):
+        cohort(levels(*[level] * 6))
+
+
 @pytest.mark.parametrize("rows", [3, 60])
 def test_a_level_garbled_by_a_spreadsheet_is_not_another_level(rows):
     with pytest.raises(InputError, match="'ZÃ¼rich' looks like a slip for 'Zürich'"):
