@@ -38,8 +38,8 @@ def failed_checks(checks: Checks) -> Iterator[Caution]:
     if checks.of == "separation":
         yield Caution(
             "assumptions",
-            "The model's predictions separate the responses completely, so its assumptions cannot be checked. "
-            "It is probably overfitted, or a predictor records the response.",
+            "The model's predictions separate at least one level of the response completely, so its assumptions cannot "
+            "be checked. That level has very few rows, the model is overfitted, or a predictor records the response.",
         )
     serious = {name: check for name, check in checks.checks.items() if check.serious}
     repeats = [name for name in _OF_THE_DISTRIBUTION if name in serious][1:]

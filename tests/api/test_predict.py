@@ -307,7 +307,7 @@ def test_the_risk_in_a_stratum_with_no_event_yet_is_flagged_and_has_no_interval(
     assert predicted["flags"].str.contains("risk_10 is 0 since").equals(women)
     assert (predicted.risk_50_high > predicted.risk_50).all()
     (text,) = (caution["text"] for caution in report.results["cautions"] if caution["topic"] == "predictions")
-    assert "is predicted to be 0 for every row in the stratum f," in text
+    assert "is predicted to be 0 for every row in 1 of the 2 strata" in text
 
 
 def test_the_advice_for_a_value_with_no_logarithm_can_be_followed(saved, tmp_path):

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import Literal
 
 from pipeline.design.matrix import Design
 from pipeline.engine.dag import Node, outputs
-from pipeline.errors import Caution, listing
+from pipeline.errors import Caution
 from pipeline.inference.coefficients import coefficient_table
 from pipeline.inference.goodness import GoodnessOfFit, goodness_of_fit
 from pipeline.inference.infer import Inference, infer
@@ -120,10 +119,10 @@ def prediction_cautions(procedure: Procedure, final: Fits, *, response: Response
     kind, family = kind_for(response), procedure.family
     texts = [caveat] if (caveat := kind.prediction_caveat(response)) else []
     for name, eventless in eventless_strata(family, final.only.baseline).items():
-        strata = list(compress(family.outcome.strata_names, eventless))
+        # The strata are not named, since one may hold a single row.
         texts.append(
-            f"{kind.prediction_label(response, response.column, name)} is predicted to be 0 for every row in the "
-            f"{'stratum' if len(strata) == 1 else 'strata'} {listing(strata, 5)}, which had no event by then. "
+            f"{kind.prediction_label(response, response.column, name)} is predicted to be 0 for every row in "
+            f"{eventless.sum():,} of the {len(eventless):,} strata, which had no event by then. "
             "Merge strata, or give a later horizon."
         )
     return [Caution("predictions", text) for text in texts]
