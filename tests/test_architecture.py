@@ -153,6 +153,6 @@ def test_the_schema_names_every_key_of_the_examples(path):
         if not isinstance(schema, dict):
             return schema
         extra = {"additionalProperties": False} if "required" in schema and schema.get("type") == "object" else {}
-        return {key: closed(value) for key, value in schema.items()} | extra
+        return extra | {key: closed(value) for key, value in schema.items()}
 
     jsonschema.validate(json.loads(path.read_bytes()), closed(results_schema()))
