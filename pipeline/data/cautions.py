@@ -16,14 +16,13 @@ from pipeline.records import MIN_ROWS
 _SHOWN = 6
 
 
-def predictor_cautions(predictors: Predictors) -> Iterator[Caution]:
-    serial, rare = [], []
+def predictor_cautions(predictors: Predictors, strata: pd.Series | None) -> Iterator[Caution]:
+    serial = []
+    rare = [] if strata is None else _rare_levels("the strata", strata)
     for name, column in predictors.frame.items():
         form = predictors.forms[name]
         if form.categorical:
-            rare += [
-                f"{level!r} in {name}" for level, rows in factor_sizes(column.array).items() if 0 < rows < MIN_ROWS
-            ]
+            rare += _rare_levels(name, column)
         elif not form.range and numbers_the_rows(column.to_numpy()):
             serial.append(name)
     if serial:
@@ -33,6 +32,10 @@ def predictor_cautions(predictors: Predictors) -> Iterator[Caution]:
         text = f"These levels have under {MIN_ROWS} rows: {listing(rare, _SHOWN)}."
         reason = "Their estimates are unreliable and can disclose those rows' responses, so consider merging them."
         yield Caution("rare levels", f"{text} {reason}")
+
+
+def _rare_levels(name: str, column: pd.Series) -> list[str]:
+    return [f"{level!r} in {name}" for level, rows in factor_sizes(column.array).items() if 0 < rows < MIN_ROWS]
 
 
 def repeats(table: Table, names: Sequence[str]) -> NDArray[np.intp]:

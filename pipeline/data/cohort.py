@@ -79,7 +79,7 @@ def assemble(table: Table, spec: StudySpec, kind: ResponseReader) -> Cohort:
     kind.require_estimable(response, spec.response)
     declared = [name for name, form in forms.items() if form.levels]
     predictors = Predictors(_rows(eligible.predictors, used, keep_levels=declared), forms)
-    cautions = [*eligible.cautions, *unobserved, *predictor_cautions(predictors)]
+    cautions = [*eligible.cautions, *unobserved, *predictor_cautions(predictors, response.get("strata"))]
     if not spec.data.cluster:
         cautions += check_repeated_rows(table, lineage, spec.response.outcome_columns)
     return Cohort(

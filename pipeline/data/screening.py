@@ -18,6 +18,7 @@ from pipeline.data.predictors import factor_sizes, level_sizes
 from pipeline.data.rounding import outside
 from pipeline.data.suspects import (
     MAX_COMPARED_LEVELS,
+    RARE,
     Suspect,
     is_slip,
     missing_words,
@@ -258,6 +259,11 @@ def _suspect_texts(table: Table, name: str, compared: Sequence[str], study: Expr
         for text in unknown
         if abs(len(text) - len(meant)) < 3 and is_slip(text, meant)
     ]
+    if slips and not study:
+        # Among many codes of a like size, some are one letter apart by design.
+        sizes = level_sizes(table, name)
+        rows = {meant: _rows_holding(table, name, meant).sum() for meant in real}
+        slips = [slip for slip in slips if RARE * sizes.get(slip.value, 0) <= rows[slip.meant or ""]]
     return [*(Suspect(word, certain=True) for word in missing_words(texts)), *slips]
 
 

@@ -38,7 +38,7 @@ _MARKUP = re.compile(r"</?[a-z]+>|&[a-z]+;|\x1b\[[\d;]*m|^\*\*(?=.+\*\*$)|(?<=\w
 _GRADE = re.compile(r"[ivx]+[a-d]?")
 MAX_COMPARED_LEVELS = 100
 _FEWEST_ROWS_FOR_DIGIT = 30
-_RARE = 5
+RARE = 5
 """A slip has at most one row for every this many of the level that was meant."""
 _STRAY_ROWS = 2
 """A level with so few rows is a slip if it merely resembles a common one."""
@@ -156,7 +156,7 @@ def _similar_levels(sizes: Mapping[str, int]) -> Iterator[Suspect]:
     levels = sorted(sizes, key=lambda level: -sizes[level])
     numbers = {level: PLAIN.number(level.rstrip(".")) for level in levels}
     for common, other in combinations(levels, 2):
-        rare = _RARE * sizes[other] <= sizes[common]
+        rare = RARE * sizes[other] <= sizes[common]
         if not (np.isnan(numbers[common]) and np.isnan(numbers[other])):
             if numbers[common] == numbers[other]:
                 yield Suspect(other, rare, common)
@@ -169,7 +169,7 @@ def _similar_levels(sizes: Mapping[str, int]) -> Iterator[Suspect]:
             yield Suspect(garbled, True, meant)
         elif rare and (is_slip(other, common) or _is_initial(other, common, levels)):
             yield Suspect(other, True, common)
-        elif 2 * _RARE * sizes[other] <= sizes[common] and _resembles(other, common):
+        elif 2 * RARE * sizes[other] <= sizes[common] and _resembles(other, common):
             yield Suspect(other, sizes[other] <= _STRAY_ROWS, common)
 
 

@@ -251,3 +251,18 @@ def test_peoples_names_are_refused_however_many_rows_each_has(spelling):
         cohort(frame, predictors={"who": "categorical"})
     frame["who"] = np.resize([f"{a}{b} Hospital" for a in first for b in last], 400)
     assert len(cohort(frame, predictors={"who": "categorical"}).response) == 400
+
+
+def test_among_many_codes_only_a_much_rarer_one_is_a_slip():
+    codes = [f"Dr{first}{second}qx" for first in "abcdefghijk" for second in "lmnopqrstuv"]
+    frame, data = simulate(400).assign(doctor=np.resize(codes, 400)), {"derive": {"z": "doctor == 'Dralqx'"}}
+    assert len(cohort(frame, data, predictors={"z": "linear"}).response) == 400
+    frame.loc[:99, "doctor"] = "Dralqx"
+    with pytest.raises(InputError, match="slip for 'Dralqx'"):
+        cohort(frame, data, predictors={"z": "linear"})
+
+
+def test_a_stratum_of_few_rows_draws_a_caution():
+    response = {"column": "status", "type": "survival", "time": "time", "strata": "s"}
+    raised = cohort(changed("s", {3: "other"}, simulate()), response=response).cautions
+    assert any(caution.topic == "rare levels" and "'other' in the strata" in caution.text for caution in raised)
