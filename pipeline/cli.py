@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -230,16 +229,9 @@ def _collect_promptly() -> None:
         gc.set_threshold(*_USUAL_COLLECTION)
 
 
-def _leave_out_formulaic() -> None:
-    """statsmodels imports two libraries for formulas, and works with either. We give it no formula."""
-    if find_spec("patsy"):
-        sys.modules.setdefault("formulaic", None)  # type: ignore[arg-type]
-
-
 def main() -> None:
     # Threads that BLAS starts at import would only sit idle: see `execute`.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _leave_out_formulaic()
     _collect_seldom()
     # Nor is it worth searching for garbage on the way out.
     atexit.register(gc.freeze)
