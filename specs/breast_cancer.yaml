@@ -7,9 +7,6 @@ data: data/breast_cancer.csv
 response: {column: diagnosis, type: binary, event: malignant, label: malignancy}
 predictors:
   "*": linear
-# Cytologists already diagnose from these features, so a C of 0.9 is a modest hope. With 37% malignant, that is a
-# Cox–Snell R² of about 0.4.
-budget: {expected_r2: 0.4}
 reduction:
   - method: score
     name: texture

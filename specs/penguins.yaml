@@ -11,8 +11,6 @@ predictors:
   sex: {levels: [female, male], label: Sex}
   species: {levels: [Adelie, Chinstrap, Gentoo], label: Species}
 missing: complete_case
-# Flipper length, sex and species each mark a bird's size, so together they should explain over half of its mass.
-budget: {expected_r2: 0.6}
 models:
   full: {terms: ["*", "sex:species"]}
   simple: {terms: [flipper_length_mm, sex], override: {flipper_length_mm: linear}}

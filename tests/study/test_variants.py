@@ -246,19 +246,12 @@ def test_a_variant_that_reverses_the_effect_or_goes_over_budget_raises_a_caution
 
 @pytest.mark.parametrize("rows", [1, 2])
 @pytest.mark.parametrize("form", [{"type": "categorical"}, {}])
-def test_an_exposure_held_by_one_or_two_rows_is_refused_and_three_are_not(rows, form):
-    frame = simulate().assign(e=lambda d: (d.index < rows).astype(int))
-    study = {"purpose": "effect", "predictors": {"e": form | {"role": "exposure"}, "a": "linear"}}
-    with pytest.raises(pipeline.EstimationError, match=r"(?s)'e' is 1 in under 3 rows.*Merge"):
-        pipeline.check(spec_of("continuous", **study), frame)
-    assert run(frame.assign(e=(frame.index < 3).astype(int)), "continuous", **study).results["exposure"]
-
-
-def test_a_variant_that_leaves_one_exposed_row_is_not_estimated():
-    frame = simulate().assign(e=lambda d: (d.index < 50).astype(int), row=lambda d: d.index)
-    study = {"purpose": "effect", "predictors": {"e": {"role": "exposure"}, "a": "linear"}}
-    (entry,) = run(frame, "continuous", **study, sensitivity={"v": {"subset": "row >= 49"}}).results["not_estimated"]
-    assert "under 3 rows" in entry["cause"]
+def test_an_exposure_held_by_one_or_two_rows_draws_a_caution(rows, form):
+    frame = simulate().assign(dose=lambda d: (d.index < rows).astype(int))
+    study = {"purpose": "effect", "predictors": {"dose": form | {"role": "exposure"}, "a": "linear"}}
+    assert any(
+        "dose" in caution["text"] for caution in pipeline.check(spec_of("continuous", **study), frame)["cautions"]
+    )
 
 
 def test_widened_rows_that_cannot_support_the_model_stop_nothing_but_a_mistake_in_them_does():

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-import pandas as pd
-
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
 from pipeline.effects.contrasts import modifiers_of
@@ -19,13 +17,9 @@ from pipeline.procedure.procedure import Procedure
 from pipeline.records import UNPUBLISHED
 from pipeline.study.nodes.effects import EffectSteps, ModelEffects
 from pipeline.study.nodes.validation import ValidationSteps
-from pipeline.study.summaries import is_factor, level_text
 from pipeline.validation.bootstrap import Replicates
 from pipeline.validation.stability import TrackedEstimates
 from pipeline.validation.variability import MIN_RESAMPLES, STEADY_RESAMPLES, contrast_intervals
-
-# An experiment in triplicate is sound. Levels of 3 or 4 rows get the caution that any predictor's do.
-_FEWEST_EXPOSED = 3
 
 
 @dataclass(frozen=True)
@@ -91,21 +85,6 @@ def require_exposure(predictors: Predictors, designs: Mapping[str, Design]) -> N
             if name not in design.encodings:
                 cause = f"The exposure {name!r} is not in the model that the report leads with."
                 raise InputError.at(("models", model, "terms"), cause, "Add it, or name another `primary`.")
-    for name in exposures:
-        _require_groups(name, predictors.frame[name])
-
-
-def _require_groups(exposure: str, column: pd.Series) -> None:
-    sizes = column.value_counts(sort=False)
-    if not is_factor(column) and len(sizes) > 2:
-        return
-    if small := [level_text(level) for level, rows in sizes.items() if 0 < rows < _FEWEST_EXPOSED]:
-        raise EstimationError.at(
-            ("predictors", exposure),
-            f"The exposure {exposure!r} is {listing(small)} in under {_FEWEST_EXPOSED} rows. "
-            "An effect of so few means nothing, and discloses their responses.",
-            "Merge levels with `data.derive`, or exclude those rows with `data.where`.",
-        )
 
 
 def exposure(

@@ -36,6 +36,12 @@ class Positive(ResponseKind):
     def require_estimable(self, response, spec):
         require_variation(response, spec)
 
+    def require_scorable(self, response, spec):
+        self.require_estimable(response, spec)
+
+    def metric_notes(self, spec):
+        return {}
+
     def outcome(self, response, spec):
         return Outcome(spec.family, response["y"].to_numpy(float))
 
