@@ -36,6 +36,10 @@ class ReportSpec(Part):
         ("html", "markdown"), description="The reports to write; with `[]`, only the JSON files."
     )
     templates: Text | None = Field(None, description="A folder of templates that replace single sections.")
+    points: bool = Field(
+        True, description="With `false`, figures show bins of at least 5 rows, and no output names a row."
+    )
+    diagnostics: Texts = Field((), description="The models whose diagnostics are shown; the primary by default.")
 
 
 class StudySpec(Part):
@@ -73,6 +77,9 @@ class StudySpec(Part):
             refuse(f"This Prespec reads format {SPEC_VERSION}, not {self.spec}.", "Upgrade Prespec.", "spec")
         if self.primary is not None and self.primary not in self.models:
             refuse(f"No model is named {self.primary!r}.", did_you_mean(self.primary, self.models), "primary")
+        for name in self.report.diagnostics:
+            if name not in self.models:
+                refuse(f"No model is named {name!r}.", did_you_mean(name, self.models), "report", "diagnostics")
         if self.validation.thresholds and not self.response.rules.predicts_risk:
             cause = f"Decision curves need a {types_where(lambda rules: rules.predicts_risk)} response."
             refuse(cause, "Remove it.", "validation", "thresholds")
