@@ -47,9 +47,12 @@ class Report:
         return self.results["models"][self._name(model)].get(key, {})
 
     def models(self) -> pd.DataFrame:
-        """Each candidate's apparent fit. One that cannot be estimated has only its reason, under `not_estimated`."""
+        """Each candidate's apparent fit and overall test. One that cannot be estimated has only its reason."""
         failures = (failure for failure in self.results.get("not_estimated", ()) if failure["part"] == "model")
-        rows = {name: model["fit"] for name, model in self.results["models"].items()}
+        rows = {
+            name: model["fit"] | {"overall": model.get("overall_test", {})}
+            for name, model in self.results["models"].items()
+        }
         rows |= {failure["name"]: {"not_estimated": failure["cause"]} for failure in failures}
         return _table({name: rows[name] for name in self._run.spec.models}, "model")
 

@@ -1,13 +1,27 @@
 """A fit's coefficients in the data's units, under their public names."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 import numpy as np
 
 from pipeline.inference.aliasing import Aliasing
 from pipeline.inference.profile import Profile
+from pipeline.models import special
 from pipeline.models.arrays import Bools, Floats
 from pipeline.models.family import Family
 from pipeline.models.sampling import Estimate, Sampling
 from pipeline.procedure.fits import Fit
+
+
+@dataclass(frozen=True)
+class Coefficient(Estimate):
+    statistic: float | None = None
+    """The t or z behind `p`: the estimate over its standard error, or the signed root of a profile's χ²."""
+
+
+def statistic_name(sampling: Sampling) -> Literal["t", "z"]:
+    return "z" if np.isinf(sampling.df) and len(sampling.estimates) == 1 else "t"
 
 
 def coefficient_names(family: Family, fit: Fit) -> list[str]:
@@ -45,14 +59,23 @@ def reported(family: Family, fit: Fit) -> Bools:
 
 def coefficient_table(
     family: Family, fit: Fit, aliasing: Aliasing, sampling: Sampling | Profile | None
-) -> dict[str, Estimate]:
+) -> dict[str, Coefficient]:
     shown, names = np.flatnonzero(reported(family, fit)), coefficient_names(family, fit)
     if sampling is None:
         values = in_data_units(family, fit, fit.ancillary, aliasing.fold(fit.design, fit.slopes))
-        return {names[index]: Estimate(float(values[index])) for index in shown}
+        return {names[index]: Coefficient(float(values[index])) for index in shown}
     ancillary_count = len(fit.ancillary)
     indices = np.append(family.tracked, ancillary_count + np.arange(fit.slopes.size))
     identity = (indices[:, None] == np.arange(len(names))).astype(float)
     slopes = aliasing.fold(fit.design, identity[:, ancillary_count:].reshape(len(indices), *fit.slopes.shape))
     weights = in_data_units(family, fit, identity[:, :ancillary_count], slopes).T[shown]
-    return {names[index]: row for index, row in zip(shown, sampling.contrasts(weights), strict=True)}
+    return {
+        names[index]: Coefficient(**vars(row), statistic=_statistic(row, profiled=isinstance(sampling, Profile)))
+        for index, row in zip(shown, sampling.contrasts(weights), strict=True)
+    }
+
+
+def _statistic(row: Estimate, *, profiled: bool) -> float | None:
+    if not row.se or row.p is None:
+        return None
+    return float(np.copysign(special.ndtri(row.p / 2), row.estimate)) if profiled else row.estimate / row.se

@@ -1,4 +1,4 @@
-"""Type II tests of terms, and chunk tests of predictors."""
+"""The overall test of a model, type II tests of its terms, and chunk tests of its predictors."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ from pipeline.procedure.term_tests import wald_test
 from pipeline.procedure.uncertainty import pooled_sampling, refitted_covariances
 
 _SAME_DEVIANCE = 1e-4
+_ALL_SLOPES = ("model", "")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Hypothesis:
 @dataclass(frozen=True)
 class Tests:
     test_kind: str
+    overall_test: Test | None
+    """That all slopes are zero. None without slopes, or with too few clusters to test so many."""
+    residual_sum_of_squares: float | None
+    """Where the tests have sums of squares. Its degrees of freedom are their `denominator_df`."""
     tests: dict[str, Test]
     """Type II tests, by term."""
     chunks: dict[str, dict[str, Test]]
@@ -48,6 +53,8 @@ def hypotheses(design: Design) -> dict[tuple[str, str], Hypothesis]:
         by_test["overall", name] = Hypothesis(everything, design.involving(name))
         if (nonlinear := design.involving(name, nonlinear=True)).any():
             by_test["nonlinear", name] = Hypothesis(everything, nonlinear)
+    if everything.size:
+        by_test[_ALL_SLOPES] = Hypothesis(everything, everything)
     return by_test
 
 
@@ -74,8 +81,10 @@ def run_tests(regression: Regression, fit: Fit, inference: Inference, place: Pla
         for index, null in enumerate(nulls):
             if null.within.all() and null.tested.sum() == 1 and not fit.aliased.any():
                 results[index] = inference.profile.test(np.append(0.0, null.tested))
-    tests = Tests(kind, {}, {})
-    for (part, name), test in zip(by_test, results, strict=True):
+    named = dict(zip(by_test, results, strict=True))
+    overall = named.pop(_ALL_SLOPES, None)
+    tests = Tests(kind, overall, fit.deviance if overall and overall.sum_of_squares is not None else None, {}, {})
+    for (part, name), test in named.items():
         if test and part == "term":
             tests.tests[name] = test
         elif test:

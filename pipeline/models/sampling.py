@@ -19,6 +19,8 @@ class Test:
     """F if there is a `denominator_df`, else χ²."""
     p: float
     denominator_df: float | None = None
+    sum_of_squares: float | None = None
+    """In a least squares F test, the fall in the residual sum of squares."""
 
     @classmethod
     def of(cls, chi2: float, df: int, denominator_df: float = np.inf) -> "Test":

@@ -1,6 +1,6 @@
 """Least squares: minimise Σ count · weight · (y − intercept − eta)²."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,6 +12,7 @@ from pipeline.models.columns import Columns
 from pipeline.models.families.glm import SingleEquation
 from pipeline.models.family import Explained, Likelihood, Parameters, Point, Refits, Target, single_intercept_point
 from pipeline.models.information import masked_inverse
+from pipeline.models.sampling import Test
 
 # A residual variance under this share of the response's is rounding error.
 _EXACT = 1e-12
@@ -93,6 +94,9 @@ class Gaussian(SingleEquation):
 
     def dispersion(self, deviance: float, slopes: int) -> float:
         return max(deviance, 0) / self.residual_df(slopes)
+
+    def deviance_test(self, fall: float, df: int, deviance: float, slopes: int) -> Test:
+        return replace(super().deviance_test(fall, df, deviance, slopes), sum_of_squares=max(fall, 0.0))
 
     def fits_exactly(self, deviance: float) -> bool:
         return bool(deviance <= _EXACT * self.unit * len(self.outcome))

@@ -109,9 +109,12 @@ def _nested(pairs: Sequence[NestedComparison]) -> Table:
     def cells(pair: NestedComparison) -> list[Cell]:
         test = pair.result
         statistic = f"{'F' if test.denominator_df else 'χ²'} = {fixed(test.statistic, 2)}"
-        return [pair.smaller, pair.larger, capitalize_first(pair.test), test.df, statistic, p_value(test.p)]
+        fall = [num(test.sum_of_squares, 4)] if squares else []
+        return [pair.smaller, pair.larger, capitalize_first(pair.test), test.df, *fall, statistic, p_value(test.p)]
 
-    return Table.of(["Smaller model", "Larger model", "Test", "df", "Statistic", "p"], map(cells, pairs), _MAX_ROWS)
+    squares = ["Sum of squares"] if any(pair.result.sum_of_squares is not None for pair in pairs) else []
+    header = ["Smaller model", "Larger model", "Test", "df", *squares, "Statistic", "p"]
+    return Table.of(header, map(cells, pairs), _MAX_ROWS)
 
 
 def _slopes(report: ReportContext[Results], models: Mapping[str, ModelResult]) -> Iterator[Table]:

@@ -10,8 +10,6 @@ from pipeline.prediction.model_file import SavedModel
 from pipeline.report.context import ReportContext
 from pipeline.report.document import Table
 from pipeline.report.labels import Labels
-from pipeline.report.numbers import interval, num, p_value
-from pipeline.study.nodes.inference import ModelSummary
 from pipeline.study.results import Results
 
 _MAX_ROWS = 300
@@ -42,8 +40,6 @@ class EquationSection:
     """Those that are not part of the linear predictor."""
     unlisted_intercepts: int
     baseline: Baseline | None
-    estimates: Table
-    has_splines: bool
 
 
 def build(report: ReportContext[Results]) -> EquationSection:
@@ -61,7 +57,6 @@ def build(report: ReportContext[Results]) -> EquationSection:
     nonzero = {name: formula for name, formula in slopes.items() if model.coefficients[name]}
     summed, separate = (intercepts | nonzero, {}) if family.has_intercept else (nonzero, intercepts)
     definitions = model.derive | model.reduction.definitions(model.fit.predictors)
-    summary = report.results.models[report.primary].summary
     return EquationSection(
         formula=report.kind.prediction_formula(report.spec.response),
         caveat=report.kind.prediction_caveat(report.spec.response),
@@ -78,8 +73,6 @@ def build(report: ReportContext[Results]) -> EquationSection:
         intercepts=Table.of(["Level", "Intercept"], ([name, printed[name]] for name in separate), _MAX_ROWS),
         unlisted_intercepts=int((family.intercept_of >= 0).sum()) - len(intercepts),
         baseline=_baseline(family, model, report.labels),
-        estimates=_estimates(summary, last=separate, shown=report.spec.purpose != "effect"),
-        has_splines=any(encoding.knots for encoding in encodings),
     )
 
 
@@ -93,11 +86,3 @@ def _baseline(family: Family, model: SavedModel, labels: Labels) -> Baseline | N
     )
     centre = baseline.eta + centring_offset(model.fit, model.slopes)[0]
     return Baseline(f"{centre:.{_DIGITS}g}", Table.of(["Stratum", "For", "S"], rows, _MAX_ROWS))
-
-
-def _estimates(summary: ModelSummary, last: dict[str, str], *, shown: bool) -> Table:
-    """Empty without classical errors. The `last` coefficients follow the rest, so that a cut takes them first."""
-    coefficients = summary.coefficients if shown and summary.errors else {}
-    ordered = sorted(coefficients.items(), key=lambda item: item[0] in last)
-    rows = ([name, interval(row), num(row.se), p_value(row.p)] for name, row in ordered)
-    return Table.of(["Column", "Estimate", "Standard error", "p"], rows, _MAX_ROWS)

@@ -6,14 +6,13 @@ from functools import partial
 
 from pipeline.design.terms import term_name
 from pipeline.effects.contrasts import Effect
-from pipeline.inference.tests import Tests
-from pipeline.models.sampling import Test
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
 from pipeline.report.contrasts import TRANSFORM_NAMES, Excerpt, Scale, chi2_shares, findings, is_finding, main_scale
-from pipeline.report.document import Cell, Table
+from pipeline.report.document import Table
 from pipeline.report.figures.curves import MAX_LEVEL_NAMES, curves_plot
 from pipeline.report.figures.effects import MAX_ROWS, ForestRow, forest_plot, importance_plot
 from pipeline.report.figures.nomogram import nomogram_plot
+from pipeline.report.fit_tables import CoefficientTable, TestTable, coefficient_table, tests_table
 from pipeline.report.gallery import Plot
 from pipeline.report.numbers import effect, fixed, num, p_value, series, value
 from pipeline.report.terms import term_list
@@ -26,7 +25,6 @@ _ON_DEVIANCE_SCALE = ("lr_chi2", "aic", "bic")
 _MODELS_PER_TABLE = 5
 _MAX_DUPLICATES = 12
 _MAX_CONTRASTS = 100
-_MAX_TESTS = 150
 
 
 @dataclass(frozen=True)
@@ -67,8 +65,8 @@ class ModelPart:
     drawn: Excerpt[Effect]
     forest: Plot | None
     curves: CurveFigures | None
-    test_kind: str
-    tests: Table | None
+    coefficients: CoefficientTable | None
+    tests: TestTable | None
     shares: Excerpt[tuple[str, float]]
     importance: Plot | None
     nomogram: NomogramFigure | None
@@ -144,8 +142,8 @@ def _model_part(report: ReportContext[Results], name: str, model: ModelResult, *
         if has_figures
         else None,
         curves=_curve_figures(report, name, model) if has_figures else None,
-        test_kind=model.tests.test_kind if model.tests else "",
-        tests=_tests(report, model.tests) if model.tests else None,
+        coefficients=coefficient_table(report, name),
+        tests=tests_table(report, name),
         shares=shares,
         importance=importance if is_primary and not of_effect else None,
         nomogram=_nomogram(report) if is_primary and report.spec.purpose == "prediction" else None,
@@ -178,21 +176,6 @@ def _curve_figures(report: ReportContext[Results], name: str, model: ModelResult
             for predictor, levels in plan.undrawn_levels.items()
         ],
     )
-
-
-def _tests(report: ReportContext[Results], tests: Tests) -> Table:
-    labelled: list[tuple[str, Test]] = []
-    for term, test in tests.tests.items():
-        if is_finding(report, term):
-            name, chunks = report.labels.name(term), tests.chunks.get(term, {})
-            labelled.append((name, test))
-            if "overall" in chunks and chunks["overall"].df != test.df:
-                labelled.append((f"{name}, with its interactions", chunks["overall"]))
-            if "nonlinear" in chunks:
-                labelled.append((f"{name}, nonlinear part", chunks["nonlinear"]))
-    rows: list[list[Cell]] = [[name, test.df, fixed(test.statistic, 2), p_value(test.p)] for name, test in labelled]
-    statistic = "F" if any(test.denominator_df for _, test in labelled) else "χ²"
-    return Table.of(["Term", "df", statistic, "p"], rows, _MAX_TESTS)
 
 
 def _nomogram(report: ReportContext[Results]) -> NomogramFigure | None:

@@ -7,11 +7,10 @@ from typing import Literal
 from pipeline.design.matrix import Design
 from pipeline.engine.dag import Node, outputs
 from pipeline.errors import Caution
-from pipeline.inference.coefficients import coefficient_table
+from pipeline.inference.coefficients import Coefficient, coefficient_table, statistic_name
 from pipeline.inference.goodness import GoodnessOfFit, goodness_of_fit
 from pipeline.inference.infer import Inference, infer
 from pipeline.inference.tests import Tests, run_tests
-from pipeline.models.sampling import Estimate
 from pipeline.prediction.covariance import PredictionCovariance, prediction_covariance
 from pipeline.prediction.predict import eventless_strata
 from pipeline.procedure.fits import Fits
@@ -36,10 +35,12 @@ class ModelSummary:
     aliased: list[str]
     duplicates: dict[str, list[str]] | None
     """The earlier columns that each aliased one is a combination of."""
-    coefficients: dict[str, Estimate]
+    coefficients: dict[str, Coefficient]
     errors: StandardErrors | None
     """None where classical errors do not hold: after a search, a penalty or shrinkage."""
-    naive: dict[str, Estimate] | None
+    coefficient_test: Literal["t", "z"] | None
+    """What each coefficient's `statistic` is."""
+    naive: dict[str, Coefficient] | None
     """The coefficients with the classical errors that ignore a search. They stay out of the report."""
     goodness: GoodnessOfFit = field(metadata=published_as("fit"))
 
@@ -100,6 +101,7 @@ def summary(
         duplicates=duplicates or None,
         coefficients=coefficient_table(family, fit, inference.aliasing, inference.intervals),
         errors=_kind_of_errors(regression, inference),
+        coefficient_test=statistic_name(inference.sampling) if inference.sampling else None,
         naive=coefficient_table(family, fit, inference.aliasing, inference.naive) if inference.naive else None,
         goodness=goodness_of_fit(regression, fit, examined if searched else int(fit.estimated.sum()), metrics),
     )

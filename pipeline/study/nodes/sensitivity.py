@@ -13,8 +13,8 @@ from pipeline.effects.rows import extrapolated
 from pipeline.effects.settings import Value
 from pipeline.engine.dag import concatenated
 from pipeline.errors import Caution, EstimationError, Problem, listing
+from pipeline.inference.coefficients import Coefficient
 from pipeline.inference.goodness import GoodnessOfFit
-from pipeline.models.sampling import Estimate
 from pipeline.records import INLINE, UNPUBLISHED, published_as
 from pipeline.responses import kind_for
 from pipeline.spec.sensitivity import SensitivitySpec
@@ -44,7 +44,7 @@ class VariantResult:
     terms: tuple[str, ...]
     constant: dict[str, Value] | None
     """The predictors that take one value in its rows, and so left the model, with that value."""
-    coefficients: dict[str, Estimate]
+    coefficients: dict[str, Coefficient]
     goodness: GoodnessOfFit = field(metadata=published_as("fit"))
     effects: ModelEffects = field(metadata=INLINE)
     extrapolated: list[str] | None

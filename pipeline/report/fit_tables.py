@@ -1,0 +1,119 @@
+"""A prespecified model's coefficients, its overall test and the tests of its terms."""
+
+from dataclasses import dataclass
+
+from pipeline.inference.tests import Tests
+from pipeline.models.families import family_of
+from pipeline.models.sampling import Test
+from pipeline.report.context import ReportContext
+from pipeline.report.contrasts import is_finding
+from pipeline.report.document import Cell, Span, Table
+from pipeline.report.numbers import fixed, interval, num, p_value
+from pipeline.study.results import Results
+
+_LEVEL = 0.05
+_MAX_COEFFICIENTS = 300
+_MAX_TESTS = 150
+
+
+@dataclass(frozen=True)
+class CoefficientTable:
+    table: Table
+    is_profiled: bool
+    has_splines: bool
+    has_interactions: bool
+
+
+@dataclass(frozen=True)
+class TestTable:
+    kind: str
+    overall: str | None
+    """As in "F = 55.65 on 3 and 146 df, p < 0.001"."""
+    too_few_clusters: bool
+    only_jointly: bool
+    """Whether the overall test is significant, and no term's is."""
+    table: Table
+    has_squares: bool
+
+
+def coefficient_table(report: ReportContext[Results], name: str) -> CoefficientTable | None:
+    """None without classical errors."""
+    summary = report.results.models[name].summary
+    if summary.coefficient_test is None:
+        return None
+    model = report.value(report.steps.models[name].file.model)
+    design, family = model.design, family_of(model.response.outcome(0))
+    terms = {number for number, term in enumerate(design.term_names) if is_finding(report, term)}
+    slopes = [
+        prefix + column
+        for prefix in family.equation_names
+        for column, term in zip(design.column_names, design.column_terms, strict=True)
+        if term in terms
+    ]
+    intercepts = () if report.spec.purpose == "effect" else family.ancillary_names
+    # An ordinal model's many intercepts come last, so that a cut takes them first.
+    order = (*intercepts, *slopes) if family.has_intercept else (*slopes, *intercepts)
+    rows = (
+        [column, interval(row), num(row.se), fixed(row.statistic, 2), p_value(row.p)]
+        for column in order
+        if (row := summary.coefficients.get(column))
+    )
+    return CoefficientTable(
+        Table.of(["Column", "Estimate", "Standard error", summary.coefficient_test, "p"], rows, _MAX_COEFFICIENTS),
+        is_profiled=summary.errors == "profile",
+        has_splines=any(design.encodings[predictor].knots for term in terms for predictor in design.terms[term]),
+        has_interactions=any(len(design.terms[term]) > 1 for term in terms),
+    )
+
+
+def tests_table(report: ReportContext[Results], name: str) -> TestTable | None:
+    """None without classical errors."""
+    model = report.results.models[name]
+    if (tests := model.tests) is None:
+        return None
+    overall, of_effect = tests.overall_test, report.spec.purpose == "effect"
+    return TestTable(
+        kind=tests.test_kind,
+        overall=_in_words(overall) if overall else None,
+        too_few_clusters=not overall and bool(tests.tests) and model.summary.errors == "sandwich",
+        only_jointly=not of_effect and _only_jointly(tests),
+        table=_term_tests(report, tests),
+        has_squares=tests.residual_sum_of_squares is not None,
+    )
+
+
+def _in_words(test: Test) -> str:
+    statistic, p = fixed(test.statistic, 2), p_value(test.p)
+    p = f"p {p[0]} {p[1:]}" if p[0] in "<>" else f"p = {p}"
+    if test.denominator_df is None:
+        return f"χ² = {statistic} on {test.df:,} df, {p}"
+    # Pooling over imputations gives fractional degrees of freedom.
+    denominator = fixed(test.denominator_df, 0 if test.denominator_df >= 100 else 1).removesuffix(".0")
+    return f"F = {statistic} on {test.df:,} and {denominator} df, {p}"
+
+
+def _only_jointly(tests: Tests) -> bool:
+    overall, by_term = tests.overall_test, tests.tests.values()
+    return bool(overall and overall.p < _LEVEL and by_term and all(test.p >= _LEVEL for test in by_term))
+
+
+def _term_tests(report: ReportContext[Results], tests: Tests) -> Table:
+    labelled: list[tuple[str, Test]] = []
+    for term, test in tests.tests.items():
+        if is_finding(report, term):
+            name, chunks = report.labels.name(term), tests.chunks.get(term, {})
+            labelled.append((name, test))
+            if "overall" in chunks and chunks["overall"].df != test.df:
+                labelled.append((f"{name}, with its interactions", chunks["overall"]))
+            if "nonlinear" in chunks:
+                labelled.append((f"{name}, nonlinear part", chunks["nonlinear"]))
+    header = ["Term", "df", "F" if any(test.denominator_df for _, test in labelled) else "χ²", "p"]
+    rows: list[list[Cell]] = [[name, test.df, fixed(test.statistic, 2), p_value(test.p)] for name, test in labelled]
+    if rows and (overall := tests.overall_test) and tests.residual_sum_of_squares is not None:
+        header.insert(2, "Sum of squares")
+        for row, (_, test) in zip(rows, labelled, strict=True):
+            row.insert(2, num(test.sum_of_squares, 4))
+        # In bold, so that no term can pass for it.
+        residual: list[Cell] = [int(overall.denominator_df or 0), num(tests.residual_sum_of_squares, 4)]
+        rows.insert(min(len(rows), _MAX_TESTS - 1), [Span("Residuals", "strong"), *residual, "", ""])
+    return Table.of(header, rows, _MAX_TESTS)
