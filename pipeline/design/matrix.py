@@ -156,7 +156,7 @@ def fit_design(name: str, model: ModelSpec, predictors: Predictors) -> Design:
         place = overridden.get(predictor, ("predictors", predictor))
         with mistakes.gathering():
             form = forms[predictor]
-            encodings[predictor] = fit_encoding(predictor, form, values[predictor], place, raw=model.penalised)
+            encodings[predictor] = fit_encoding(predictor, form, values[predictor], place, raw=model.has_lambda)
     for predictor in overridden.keys() - used:
         mistakes.add(overridden[predictor], f"{predictor!r} is not among this model's terms.", "Remove it.")
     mistakes.raise_any()
@@ -174,7 +174,7 @@ def _require_size(terms: Iterable[Term], encodings: Mapping[str, Encoding], limi
         raise InputError.at(
             place,
             f"The model has {sum(widths.values()):,} columns, past the limit of {limit:,}.",
-            f"Its widest term is {widest}, with {widths[widest]:,}. Use fewer terms or levels, or a penalty.",
+            f"Its widest term is {widest}, with {widths[widest]:,}. Use fewer terms or levels, or a ridge penalty.",
         )
 
 

@@ -15,7 +15,7 @@ from pipeline.spec.models import ModelSpec
 def estimate(
     model: ModelSpec, regression: Regression, sample: Sample, start: Start | None, observer: Observer = UNOBSERVED
 ) -> Estimates:
-    if model.penalty and model.penalised:
+    if model.penalty and model.has_lambda:
         return penalise(model.penalty, regression, sample, observer)
 
     def unshrunk(rows: Sample, near: Start | None, observer: Observer = UNOBSERVED) -> Estimates:

@@ -34,6 +34,8 @@ class PenaltyTrace:
     """By member; empty for a fixed λ."""
     path: Floats | None
     """(L, E, p): the first member's slopes along its grid, for an observer that `wants_path`."""
+    slopes: Floats
+    """(B, E, p): at the chosen λ, before any refit."""
 
 
 class Observer:

@@ -14,7 +14,7 @@ from pipeline.models.penalised.tuning import Curve, cross_validate, grid
 from pipeline.models.sample import Sample
 from pipeline.models.solver import Solution
 from pipeline.procedure.fits import Estimates, Failure
-from pipeline.procedure.likelihood import explain
+from pipeline.procedure.likelihood import explain, maximum_likelihood
 from pipeline.procedure.observer import UNOBSERVED, Observer, PenaltyTrace
 from pipeline.procedure.regression import Regression
 from pipeline.spec.penalty import PenaltySpec
@@ -74,11 +74,15 @@ def penalise(
             failures[member] = failures[member] or _NOT_CONVERGED
         if traces_descent:
             strengths, traced = steps, path.slopes[0]
-    observer.penalised(PenaltyTrace(problem, chosen, strengths, folds, curves, traced))
+    observer.penalised(PenaltyTrace(problem, chosen, strengths, folds, curves, traced, slopes))
 
     estimated = (slopes != 0).reshape(len(sample), -1)
     in_use = slopes.any(axis=1) | problem.scheme.exempt
     kept = np.logical_or.reduceat(in_use, [columns[0] for columns in regression.design.term_columns], axis=1)
+    if penalty.refit:
+        refitted = maximum_likelihood(regression, sample.counts, kept)
+        either = [first or second for first, second in zip(failures, refitted.failures, strict=True)]
+        return replace(refitted, failures=either)
     return Estimates(ancillary, slopes, estimated, kept, deviance / copies, failures, maximum_likelihood=False)
 
 

@@ -100,6 +100,8 @@ def _searched(select: SelectSpec) -> ModelKind:
 
 
 def _penalised(penalty: PenaltySpec) -> ModelKind:
+    if penalty.refit:
+        return _refitted(penalty)
     name = PENALTY_NAMES[penalty.method]
     return ModelKind(
         method=penalty.method.replace("_", " "),
@@ -112,6 +114,26 @@ def _penalised(penalty: PenaltySpec) -> ModelKind:
         penalised=True,
         shrunk=True,
         ranked_by_aic=False,
+        chooses_among=(),
+    )
+
+
+def _refitted(penalty: PenaltySpec) -> ModelKind:
+    name = penalty.method.replace("_", " ")
+    return ModelKind(
+        method=f"selection by the {name}, then an unpenalised refit",
+        qualifier=f" with selection by the {name}, then an unpenalised refit",
+        pooling=(
+            f"The {name} selected terms on the stacked imputations. They were refitted to each imputation, "
+            "and the estimates were averaged."
+        ),
+        repeated=(*(["tuning"] if penalty.tuned else []), "selection", "fitting"),
+        classical=False,
+        data_driven=True,
+        selects_terms=True,
+        penalised=False,
+        shrunk=False,
+        ranked_by_aic=True,
         chooses_among=(),
     )
 

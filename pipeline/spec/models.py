@@ -33,9 +33,14 @@ class ModelSpec(Part):
         return self.penalty is not None and self.penalty.method == "firth"
 
     @property
-    def penalised(self) -> bool:
-        """Whether ridge, lasso or elastic net pulls the slopes toward zero."""
+    def has_lambda(self) -> bool:
+        """Whether it runs ridge, lasso or elastic net, if only to select terms."""
         return self.penalty is not None and not self.firth
+
+    @property
+    def penalised(self) -> bool:
+        """Whether ridge, lasso or elastic net pulls the slopes toward zero. After a refit it does not."""
+        return self.penalty is not None and self.has_lambda and not self.penalty.refit
 
 
 ModelOrEmpty = Annotated[ModelSpec, BeforeValidator(lambda value: {} if value is None else value)]

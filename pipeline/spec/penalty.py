@@ -9,8 +9,8 @@ from pipeline.spec.base import CountOrText, Part, refuse
 _KEYS = {
     "firth": set(),
     "ridge": {"strength", "folds", "grouped"},
-    "lasso": {"strength", "folds", "grouped"},
-    "elastic_net": {"strength", "folds", "grouped", "alpha"},
+    "lasso": {"strength", "folds", "grouped", "refit"},
+    "elastic_net": {"strength", "folds", "grouped", "alpha", "refit"},
 }
 
 
@@ -22,6 +22,7 @@ class PenaltySpec(Part):
     )
     folds: CountOrText = Field(10, description="The folds that tune λ: a count or a column.")
     grouped: bool = Field(True, description="Whether the lasso keeps or drops each term whole.")
+    refit: bool = Field(False, description="Refit the kept terms without a penalty. It counts as selection.")
 
     @model_validator(mode="after")
     def _keys_suit_method(self) -> Self:
@@ -30,6 +31,8 @@ class PenaltySpec(Part):
             refuse("Folds only tune λ, and this one is fixed.", "Remove `folds`, or the number for `lambda`.", "folds")
         if isinstance(self.folds, int) and self.folds < 3:
             refuse("Tuning needs 3 folds or more.", "Use 10, the default.", "folds")
+        if self.refit and not self.lasso_share:
+            refuse("With `alpha: 0` no term is dropped, so a refit is the unpenalised model.", "Remove it.", "refit")
         return self
 
     @property

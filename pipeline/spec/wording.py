@@ -4,11 +4,13 @@ from typing import Any
 
 from pipeline.spec.base import Part
 from pipeline.spec.data import DataSpec
+from pipeline.spec.penalty import PenaltySpec
 from pipeline.spec.predictors import Form
 from pipeline.spec.reduction import ReductionSpec
 from pipeline.spec.response import ResponseSpec
 from pipeline.spec.sensitivity import DataOverride, ResponseOverride, given_keys
 from pipeline.spec.study import StudySpec
+from pipeline.spec.validation import ValidationSpec
 
 # Data are known by their hash, so where they are kept is no part of the plan.
 _WORDING: dict[type[Part], frozenset[str]] = {
@@ -18,6 +20,8 @@ _WORDING: dict[type[Part], frozenset[str]] = {
     ResponseSpec: frozenset({"label", "unit"}),
     ReductionSpec: frozenset({"reason"}),
 }
+# These keys are left out of a plan while they are off, so that a lock which lacks them stays valid.
+_OFF_BY_DEFAULT: dict[type[Part], tuple[str, ...]] = {PenaltySpec: ("refit",), ValidationSpec: ("permutations",)}
 
 
 def wording_keys(part: Part) -> frozenset[str]:
@@ -29,6 +33,8 @@ def settled(part: Part) -> dict[str, Any]:
     if isinstance(part, DataOverride | ResponseOverride):
         return given_keys(part)
     fields = {name: getattr(part, name) for name in type(part).model_fields}
+    for name in _OFF_BY_DEFAULT.get(type(part), ()):
+        fields[name] = fields.get(name) or None
     if isinstance(part, Form):
         shaped = part.knots or (part.degree or 1) > 1
         fields["type"] = "categorical" if part.categorical else None if shaped else "linear"

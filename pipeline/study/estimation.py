@@ -120,6 +120,18 @@ class PenaltyPath:
     """All that involve an exposure or a confounder, however small."""
 
 
+@dataclass(frozen=True)
+class PathStep:
+    """A term enters or leaves as the penalty grows lighter."""
+
+    strength: float = field(metadata=published_as("lambda"))
+    """The first λ of the grid at which it has done so."""
+    action: Literal["add", "drop"]
+    term: str
+    size: int
+    """The penalised terms that are kept at that λ."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Penalty:
     method: Literal["ridge", "lasso", "elastic_net"]
@@ -130,6 +142,9 @@ class Penalty:
     columns: int
     """Those that are penalised."""
     nonzero: int
+    refit: bool
+    steps: tuple[PathStep, ...] | None
+    """None where the penalty drops nothing, as under ridge."""
     tuning: Tuning | None = field(metadata=INLINE)
     path: PenaltyPath = field(metadata=UNPUBLISHED)
 

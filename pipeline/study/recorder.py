@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from pipeline.design.matrix import Design
 from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.family import Family
 from pipeline.models.penalised.tuning import Curve
@@ -20,6 +21,7 @@ from pipeline.study.estimation import (
     Choice,
     Criteria,
     Estimation,
+    PathStep,
     Penalty,
     PenaltyPath,
     Search,
@@ -145,7 +147,9 @@ def _penalty(spec: PenaltySpec, trace: PenaltyTrace, fit: Fit) -> Penalty | None
         grouped=scheme.grouped and bool(scheme.blocks or trace.problem.family.equations > 1),
         unpenalised=tuple(fit.design.term_names[term] for term in np.flatnonzero(fit.design.protected_terms)),
         columns=int((~scheme.exempt).sum()),
-        nonzero=int((fit.slopes.any(axis=0) & ~scheme.exempt).sum()),
+        nonzero=int((trace.slopes[0].any(axis=0) & ~scheme.exempt).sum()),
+        refit=spec.refit,
+        steps=_path_steps(trace.grid[0], trace.path, fit.design) if spec.lasso_share else None,
         tuning=_tuning(spec, trace.grid[0], curve, len(np.unique(trace.folds[0]))) if curve else None,
         path=_penalty_path(trace, trace.path, fit),
     )
@@ -168,13 +172,25 @@ def _tuning(spec: PenaltySpec, strengths: Floats, curve: Curve, folds: int) -> T
     )
 
 
+def _path_steps(strengths: Floats, slopes: Floats, design: Design) -> tuple[PathStep, ...]:
+    """From (L, E, p) slopes, which are NaN where a fit did not converge."""
+    fitted = ~np.isnan(slopes).any(axis=(1, 2))
+    kept = np.logical_or.reduceat(slopes[fitted].any(axis=1), [columns[0] for columns in design.term_columns], axis=1)
+    kept &= ~design.protected_terms
+    names, sizes, strengths = design.term_names, kept.sum(axis=1).tolist(), strengths[fitted]
+    return tuple(
+        PathStep(float(strengths[place]), "add" if kept[place, term] else "drop", names[term], sizes[place])
+        for place, term in np.argwhere(np.diff(kept, axis=0, prepend=False)).tolist()
+    )
+
+
 def _penalty_path(trace: PenaltyTrace, slopes: Floats, fit: Fit) -> PenaltyPath:
     problem, design = trace.problem, fit.design
     sd = problem.columns.matrix.std(axis=0)
     standardised = (slopes * sd).reshape(len(slopes), -1)
     sizes = np.nan_to_num(np.abs(standardised))
     # The largest in the final fit come first, then the largest along the path.
-    order = np.lexsort((-sizes.sum(axis=0), -np.abs(fit.slopes * sd).ravel()))
+    order = np.lexsort((-sizes.sum(axis=0), -np.abs(trace.slopes[0] * sd).ravel()))
     order = order[sizes.any(axis=0)[order]]
     protected = design.involves_protected[design.column_terms]
 

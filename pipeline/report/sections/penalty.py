@@ -5,14 +5,18 @@ from functools import partial
 
 from pipeline.design.matrix import Design
 from pipeline.report.context import ReportContext, primary_first
+from pipeline.report.document import Table
 from pipeline.report.figures.penalty import slope_paths, tuning_curve
 from pipeline.report.figures.style import PALETTE
 from pipeline.report.gallery import Plot
 from pipeline.report.labels import Labels
+from pipeline.report.numbers import num
 from pipeline.report.terms import term_list
 from pipeline.spec.model_kinds import PENALTY_NAMES
 from pipeline.study.estimation import Penalty
 from pipeline.study.results import Results
+
+_MAX_STEPS = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +32,7 @@ class PenalisedModel:
     paths: Plot | None
     paths_drawn: int
     some_unnamed: bool
+    steps: Table
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,22 @@ def _model(report: ReportContext[Results], name: str, penalty: Penalty, exposure
         else None,
         paths_drawn=len(paths),
         some_unnamed=len(paths) > len(PALETTE),
+        steps=_steps(penalty, report.labels),
     )
+
+
+def _steps(penalty: Penalty, labels: Labels) -> Table:
+    rows = (
+        [
+            num(step.strength),
+            labels.name(step.term),
+            "enters" if step.action == "add" else "leaves",
+            step.size,
+            "yes" if step.strength >= penalty.strength else "no",
+        ]
+        for step in penalty.steps or ()
+    )
+    return Table.of(["λ", "Term", "Change", "Terms kept", "Reached by the model's λ"], rows, _MAX_STEPS)
 
 
 def _column_label(labels: Labels, design: Design, column: int) -> str:

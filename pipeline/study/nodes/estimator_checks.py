@@ -17,7 +17,7 @@ def estimator_checks(plan: PlanSteps, name: str) -> list[Node[None]]:
     if model.select:
         add = graph.add(f"check:select:{name}", check_search, side="plan", check=True)
         checks.append(add(design, plan.data.margin.output, name=name, select=model.select))
-    if model.penalised:
+    if model.has_lambda:
         checks.append(graph.add(f"check:penalty:{name}", check_penalty, side="plan", check=True)(design, name=name))
     if model.penalty and model.penalty.tuned:
         add_folds = graph.add(f"check:tuning:{name}", check_tuning_folds, side="wall", check=True)

@@ -119,6 +119,12 @@ def cautions(estimation: Estimation, *, name: str, clustered: bool) -> list[Caut
             "shrink too little. `shrink: bootstrap` resamples whole clusters."
         )
         raised.append(Caution("shrinkage", text))
+    if estimation.penalty and estimation.penalty.refit:
+        text = (
+            f"The model {name} refits the terms that its penalty kept. That undoes the shrinkage, so its "
+            "coefficients are biased away from zero, as after any selection."
+        )
+        raised.append(Caution("selection", text))
     if estimation.penalty and estimation.penalty.tuning and estimation.penalty.tuning.best_at_smallest:
         text = (
             f"The held-out deviance of the model {name} was still falling at the smallest λ tried, "
