@@ -15,6 +15,7 @@ from pipeline.data.predictors import level_sizes
 from pipeline.data.table import Table
 from pipeline.records import MIN_ROWS
 from pipeline.spec.base import Frozen, name_key
+from pipeline.spec.levels import Coding, in_order, level_map
 from pipeline.spec.predictors import Form
 
 _INDICATOR_CODES = ((0, 1), (1, 2), (-1, 1))
@@ -28,6 +29,8 @@ class Input(Frozen):
 
     levels: tuple[str, ...] = ()
     """Those that the study's rows had. A number has none."""
+    codes: dict[str, str] | None = None
+    """From what a table holds to those levels, if the spec labelled them."""
     observed: tuple[float, float] | None = None
     """The least and greatest value in the study. One outside is flagged."""
     range: tuple[float, float] | None = None
@@ -40,9 +43,14 @@ class Input(Frozen):
     @classmethod
     def of(cls, column: pd.Series, form: Form) -> Self:
         if isinstance(column.dtype, pd.CategoricalDtype):
-            return cls(levels=tuple(column.cat.remove_unused_categories().cat.categories))
+            levels = tuple(column.cat.remove_unused_categories().cat.categories)
+            return cls(levels=levels, codes=level_map(in_order(form.levels, levels)) or None)
         values = column.to_numpy()
         return cls(observed=_extremes(values), range=form.range, indicator=not form.range and _is_indicator(values))
+
+    @property
+    def coding(self) -> Coding:
+        return in_order(self.codes or (), self.levels)
 
 
 class ExpressionInput(Frozen):

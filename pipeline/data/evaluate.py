@@ -49,6 +49,7 @@ _NUMERIC: dict[str, Callable[..., Any]] = {
     "**": np.power, "negative": np.negative, "positive": np.positive,
     **{test: partial(_compare, test) for test in _COMPARISONS},
     "log": np.log, "log2": np.log2, "log10": np.log10, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs,
+    "log1p": np.log1p,
     "floor": lambda x: np.floor(snapped_to_whole(x)), "ceil": lambda x: np.ceil(snapped_to_whole(x)),
     "round": lambda x: np.round(snapped_to_whole(2 * x) / 2),
     "min": lambda *values: reduce(np.minimum, values), "max": lambda *values: reduce(np.maximum, values),

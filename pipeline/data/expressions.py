@@ -16,6 +16,7 @@ MAX_OPERATIONS = 10_000
 FUNCTIONS = {
     **dict.fromkeys(("log", "log2", "log10", "exp", "sqrt", "abs", "floor", "ceil", "round", "is_missing"), (1, 1)),
     **dict.fromkeys(("min", "max"), (2, 100)),
+    "log1p": (1, 1),
     "if_else": (3, 3),
     "days": (1, 1),
     "days_between": (2, 2),

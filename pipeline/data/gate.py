@@ -74,7 +74,8 @@ class Requirements:
         read = self.study.derive_inputs if self.study else {}
         levels: list[tuple[str, Sequence[str]]] = [
             *((name, entry.levels) for name, entry in read.items() if entry.all_levels and entry.type != "number"),
-            *((name, form.levels) for name, form in self.predictors.items()),
+            *((name, tuple(form.levels)) for name, form in self.forms.items()),
+            *((name, tuple(entry.coding)) for name, entry in self.inputs.items()),
         ]
         if self.response:
             spec = self.response.spec
@@ -239,7 +240,7 @@ class _Columns:
             return empty if entry.levels else np.full(len(table), np.nan)
         if entry.levels:
             fix = "The study had no such level, so the model cannot predict for it. Correct or remove the row, "
-            return factor(table, name, entry.levels, fix + "or list the value under `data.na` if it means missing.")
+            return factor(table, name, entry.coding, fix + "or list the value under `data.na` if it means missing.")
         values = typed_predictor(table, name, Form(range=entry.range) if entry.range else _LINEAR)
         if self._is_typed_in(name) or (
             entry.indicator and name_key(name) in map(name_key, self._required.block.derive)

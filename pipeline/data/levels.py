@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from pipeline.data.rounding import nearly_equal
 from pipeline.data.table import Table
 from pipeline.errors import listing
 from pipeline.spec.base import cased_key, level_key
+from pipeline.spec.levels import Coding, level_labels
 
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1[ ;]?)+")
 _WORDS = re.compile(r"[^\d_]{4,}")
@@ -96,10 +97,16 @@ def holds(table: Table, name: str, text: str) -> bool:
 def factor(
     table: Table,
     name: str,
-    levels: Sequence[str] = (),
+    levels: Coding = (),
     fix: str = "Correct the cell, add the level to `levels`, or list it under `data.na` if it means missing.",
 ) -> pd.Categorical:
-    """The column as a factor with these levels, or with those that it holds. Any other value is an error."""
+    """The column as a factor with these levels, or with those that it holds. Any other value is an error.
+
+    With a map, the column holds its codes and the factor has its labels.
+    """
+    if isinstance(levels, Mapping):
+        coded, labels = factor(table, name, tuple(levels), fix), pd.Index(level_labels(levels), dtype=object)
+        return pd.Categorical.from_codes(np.append(labels.get_indexer([*levels.values()]), -1)[coded.codes], labels)
     if "NA" in levels:
         table = table.declaring({name: levels})
     cells = table.texts(name)

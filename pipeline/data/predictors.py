@@ -11,6 +11,7 @@ from pipeline.data.levels import factor, match_levels, observed_levels
 from pipeline.data.notation import number_text
 from pipeline.data.rounding import outside
 from pipeline.data.table import Table
+from pipeline.data.transforms import TRANSFORMS
 from pipeline.errors import Mistakes
 from pipeline.spec.base import name_key
 from pipeline.spec.globs import has_wildcard, matching
@@ -75,8 +76,7 @@ def typed_predictor(table: Table, name: str, form: Form) -> Any:
 
 def require_domain(table: Table, name: str, values: Any, transform: str | None, fix: str = _DOMAIN_FIX) -> None:
     if transform:
-        undefined = values <= 0 if transform == "log" else values < 0
-        table.refuse_where(np.asarray(undefined), name, f"has no {transform}", fix)
+        table.refuse_where(np.asarray(TRANSFORMS[transform].undefined(values)), name, f"has no {transform}", fix)
 
 
 def level_sizes(table: Table, name: str) -> dict[str, int]:

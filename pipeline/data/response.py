@@ -13,10 +13,8 @@ from pipeline.data.levels import factor, match_levels, observed_levels
 from pipeline.data.table import Table
 from pipeline.errors import InputError, did_you_mean, listing
 from pipeline.spec.base import level_key
+from pipeline.spec.levels import level_labels
 from pipeline.spec.response import ResponseSpec
-
-TRANSFORMS = {"log": np.log, "sqrt": np.sqrt}
-INVERSES = {"log": np.exp, "sqrt": np.square}
 
 
 class ResponseReader(Protocol):
@@ -100,7 +98,9 @@ def status_codes(table: Table, spec: ResponseSpec) -> tuple[str, ...]:
 
 def factor_like_study(table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.Categorical:
     fix = "The study's response has no such value. Recode the column under this table's `derive`, "
-    return factor(table, spec.column, codes, fix + "list the value under `na`, or exclude the row with `where`.")
+    return factor(
+        table, spec.column, spec.levels or codes, fix + "list the value under `na`, or exclude the row with `where`."
+    )
 
 
 def with_study_status(table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> ResponseSpec:
@@ -126,12 +126,12 @@ def require_events(response: pd.DataFrame) -> None:
         )
 
 
-def require_variation(response: pd.DataFrame, spec: ResponseSpec) -> None:
-    """Two values or more, and a row at every declared level."""
+def require_variation(response: pd.DataFrame, spec: ResponseSpec, *, every_level: bool = True) -> None:
+    """Two values or more and, with `every_level`, a row at each declared level."""
     y = response["y"]
     if y.nunique() < 2:
         cause = f"{spec.column!r} has only one value in the analysed rows."
         raise InputError.at(("response", "column"), cause, "Check the column and `where`.")
-    if empty := [level for level in spec.levels if not (y == level).any()]:
+    if every_level and (empty := [level for level in level_labels(spec.levels) if not (y == level).any()]):
         cause = f"No analysed row has the level {listing(empty)}."
         raise InputError.at(("response", "levels"), cause, "Remove it from `levels`.")

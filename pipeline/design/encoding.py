@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.data.response import INVERSES, TRANSFORMS
+from pipeline.data.transforms import back_transformed, transformed
 from pipeline.design.splines import default_knots, nonlinear_columns
 from pipeline.errors import InputError, SpecPath, listing
 from pipeline.models.arrays import Floats
 from pipeline.spec.base import Frozen
+from pipeline.spec.levels import level_labels
 from pipeline.spec.predictors import Form
 from pipeline.spec.response import Transform
 
@@ -40,7 +41,7 @@ class Encoding(Frozen):
 
     def _standardised(self, x: Any) -> Floats:
         x = np.asarray(x, float)
-        return ((TRANSFORMS[self.transform](x) if self.transform else x) - self.centre) / self.scale
+        return (transformed(x, self.transform) - self.centre) / self.scale
 
     def columns(self, values: Any) -> list[Floats]:
         """From floats or a factor. A missing value, or a level that is not known, gives NaN."""
@@ -88,7 +89,7 @@ def fit_encoding(name: str, form: Form, values: Any, place: SpecPath, *, raw: bo
             cause = f"{name!r} has too few distinct values, or too many ties, for {form.knots} knots."
             fix = "Use fewer knots, give their positions, or make it linear or categorical."
             raise InputError.at((*place, "knots"), cause, fix)
-        knots = tuple((INVERSES[form.transform](placed) if form.transform else placed).tolist())
+        knots = tuple(back_transformed(placed, form.transform).tolist())
     if form.contrast:
         _transformed(np.array(form.contrast), form, "The contrast holds", (*place, "contrast"))
     centre, scale = (0, 1) if raw else (x.mean(), x.std())
@@ -105,17 +106,18 @@ def _levels(name: str, form: Form, values: pd.Series, place: SpecPath) -> tuple[
     observed = tuple(values.cat.categories)
     if len(observed) < 2:
         raise _constant(name, place)
-    if form.levels and set(form.levels) != set(observed):
+    declared = level_labels(form.levels)
+    if declared and set(declared) != set(observed):
         raise InputError.at(place, f"The levels of {name!r} are {listing(observed)}.", "List these, in any order.")
-    return form.levels or observed
+    return declared or observed
 
 
 def _transformed(x: Floats, form: Form, subject: str, place: SpecPath) -> Floats:
     if not form.transform:
         return x
     with np.errstate(all="ignore"):
-        transformed = TRANSFORMS[form.transform](x)
-    if not np.isfinite(transformed).all():
+        values = transformed(x, form.transform)
+    if not np.isfinite(values).all():
         cause = f"{subject} {x.min():g}, which has no {form.transform}."
         raise InputError.at(place, cause, "Drop the transform, or derive a shifted column.")
-    return transformed
+    return values

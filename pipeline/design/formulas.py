@@ -1,10 +1,15 @@
 """A design's columns written out in the data's units, in the language of `derive`."""
 
 import re
+from collections.abc import Mapping
 
-from pipeline.data.response import TRANSFORMS
+from pipeline.data.transforms import transformed
 from pipeline.design.encoding import Encoding
 from pipeline.design.matrix import Design
+from pipeline.spec.levels import Coding, codes_by_label
+
+Codings = Mapping[str, Coding]
+"""By predictor. With them, a formula compares the data's codes and not their labels."""
 
 
 def quoted_name(name: str) -> str:
@@ -16,14 +21,16 @@ def _quoted_level(level: str) -> str:
     return f"'{level}'" if '"' in level else f'"{level}"'
 
 
-def column_formulas(encoding: Encoding) -> list[str]:
+def column_formulas(encoding: Encoding, codings: Codings | None = None) -> list[str]:
     x = quoted_name(encoding.name)
     if encoding.levels:
-        return [f"({x} == {_quoted_level(level)})" for level in encoding.levels[1:]]
+        codes = codes_by_label((codings or {}).get(encoding.name, ()))
+        tests = ([f"{x} == {_quoted_level(code)}" for code in codes.get(level, [level])] for level in encoding.levels)
+        return [f"({' or '.join(alternatives)})" for alternatives in tests][1:]
     x = f"{encoding.transform}({x})" if encoding.transform else x
     if not encoding.knots:
         return [x, *(f"{x}^{power}" for power in range(2, encoding.degree + 1))]
-    knots = [float(TRANSFORMS[encoding.transform](knot)) if encoding.transform else knot for knot in encoding.knots]
+    knots = [float(transformed(knot, encoding.transform)) for knot in encoding.knots]
     *inner, second_last, last = knots
 
     def cube(knot: float) -> str:
@@ -36,7 +43,7 @@ def column_formulas(encoding: Encoding) -> list[str]:
     ]
 
 
-def design_formulas(design: Design) -> dict[str, str]:
+def design_formulas(design: Design, codings: Codings) -> dict[str, str]:
     """By column name."""
-    formulas = {name: column_formulas(encoding) for name, encoding in design.encodings.items()}
+    formulas = {name: column_formulas(encoding, codings) for name, encoding in design.encodings.items()}
     return {column.name: " * ".join(formulas[name][index] for name, index in column.parts) for column in design.columns}

@@ -16,6 +16,7 @@ from pipeline.design.terms import Term, expand_terms, resolve, term_name
 from pipeline.errors import InputError, Mistakes, SpecPath
 from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.spec.base import Frozen
+from pipeline.spec.levels import in_order, level_labels, level_map
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.predictors import Form
 
@@ -131,9 +132,16 @@ def by_name(frame: pd.DataFrame) -> Mapping[str, Any]:
 
 
 def reshaped(form: Form, shape: Form) -> Form:
-    """`shape`, with the role, labels, contrast and range of `form` unless it gives its own."""
-    kept = {"label", "unit", "role", *(() if shape.categorical else ("contrast", "range"))} - shape.model_fields_set
-    return shape.model_copy(update={key: getattr(form, key) for key in kept})
+    """`shape`, with the role, labels, reported effect and range of `form` unless it gives its own."""
+    effect = () if shape.contrast or shape.per else ("contrast", "per")
+    kept = {"label", "unit", "role", *(() if shape.categorical else (*effect, "range"))} - shape.model_fields_set
+    inherited = {key: getattr(form, key) for key in kept}
+    if level_map(form.levels) and shape.categorical and not level_map(shape.levels):
+        # A list of the labels only puts them in another order.
+        labels = level_labels(shape.levels or form.levels)
+        if set(labels) == set(level_labels(form.levels)):
+            inherited["levels"] = in_order(form.levels, labels)
+    return shape.model_copy(update=inherited)
 
 
 def model_forms(name: str, model: ModelSpec, forms: Mapping[str, Form]) -> dict[str, Form]:
@@ -141,6 +149,10 @@ def model_forms(name: str, model: ModelSpec, forms: Mapping[str, Form]) -> dict[
     forms = dict(forms)
     for written, override in model.override.items():
         predictor = resolve(written, forms, ("models", name, "override", written))
+        if level_map(override.levels) not in ({}, level_map(forms[predictor].levels)):
+            cause = f"Every model shares the levels of {predictor!r}, so one cannot label or merge them differently."
+            fix = "Put the map under `predictors` or in a sensitivity variant, or derive a copy of the column."
+            raise InputError.at(("models", name, "override", written, "levels"), cause, fix)
         forms[predictor] = reshaped(forms[predictor], override)
     return forms
 

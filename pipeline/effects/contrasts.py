@@ -1,7 +1,7 @@
 """The effect of moving one predictor, with the others held at stated values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
@@ -12,6 +12,7 @@ from pipeline.inference.infer import Inference
 from pipeline.models.family import Family
 from pipeline.models.sampling import Estimate
 from pipeline.procedure.fits import Fit
+from pipeline.records import UNPUBLISHED
 
 _CONTRASTS_AT_ONCE = 32
 
@@ -23,6 +24,9 @@ class Effect(Estimate):
     predictor: str
     start: Value
     end: Value
+    per: float | None = None
+    """The step from `start` to `end`, where the spec asks for the effect per so many units."""
+    further: bool = field(default=False, metadata=UNPUBLISHED)
     given: dict[str, Value] | None = None
     """The values at which it holds the predictors that this one interacts with. At others it is another effect."""
     equation: str | None = None
@@ -32,7 +36,7 @@ class Effect(Estimate):
 
     @property
     def contrast(self) -> Contrast:
-        return Contrast(self.predictor, self.start, self.end, self.given or {})
+        return Contrast(self.predictor, self.start, self.end, self.given or {}, self.per, self.further)
 
     @property
     def key(self) -> str:
@@ -63,13 +67,16 @@ def modifiers_of(fit: Fit) -> dict[str, list[str]]:
 
 
 def contrasts_of(predictor: str, settings: Settings, conditions: Sequence[Mapping[str, Value]]) -> list[Contrast]:
-    """Between a number's two ends, or from a factor's reference to each other level, under each condition."""
-    ends: Sequence[tuple[Value, Value]]
-    if levels := settings.levels.get(predictor):
-        ends = [(levels[0], level) for level in levels[1:]]
-    else:
-        ends = [settings.ends[predictor]]
-    return [Contrast(predictor, start, end, dict(given)) for start, end in ends for given in conditions]
+    """Between each pair of a number's ends, or from a factor's reference to each other level, under each condition."""
+    levels = settings.levels.get(predictor)
+    ends: Sequence[tuple[Value, Value]] = (
+        [(levels[0], level) for level in levels[1:]] if levels else settings.ends[predictor]
+    )
+    return [
+        Contrast(predictor, start, end, dict(given), settings.per.get(predictor), further=index > 0 and not levels)
+        for index, (start, end) in enumerate(ends)
+        for given in conditions
+    ]
 
 
 def typical_contrasts(fit: Fit, settings: Settings) -> list[Contrast]:
@@ -110,6 +117,8 @@ def estimate_effects(
                     predictor=contrast.predictor,
                     start=contrast.start,
                     end=contrast.end,
+                    per=contrast.per,
+                    further=contrast.further,
                     given=dict(contrast.given) or None,
                     equation=prefix[:-1] or None,
                     ratio=exponential(estimate) if has_ratio else None,

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,18 @@ class Contrast:
     end: Value
     given: dict[str, Value]
     """The values of the predictors that it interacts with."""
+    per: float | None = field(default=None, compare=False)
+    further: bool = field(default=False, compare=False)
+    """Whether it follows the first of a number's contrasts, so that its key needs its ends."""
 
     def __hash__(self) -> int:
         return hash((self.predictor, self.start, self.end, frozenset(self.given.items())))
 
     @property
     def key(self) -> str:
-        """As in `age` or `sex=male`."""
+        """As in `age`, `sex=male` or, for a further contrast, `age from 50 to 70`."""
+        if self.further:
+            return f"{self.predictor} from {self.start:.15g} to {self.end:.15g}"
         return f"{self.predictor}={self.end}" if isinstance(self.end, str) else self.predictor
 
     @property

@@ -11,6 +11,8 @@ import pandas as pd
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design, by_name
+from pipeline.spec.levels import level_labels
+from pipeline.spec.predictors import Ends
 
 Value = float | str
 
@@ -22,12 +24,14 @@ MAX_COMBINATIONS = 36
 class Settings:
     typical: dict[str, Value]
     """Each predictor's median or commonest level."""
-    ends: dict[str, tuple[float, float]]
-    """The start and end of each numeric predictor's contrast."""
+    ends: dict[str, tuple[Ends, ...]]
+    """The start and end of each numeric predictor's contrasts."""
     levels: dict[str, tuple[str, ...]]
     """Each factor's levels, the reference first."""
     modifier_values: dict[str, tuple[Value, ...]]
     """The levels or quartiles of each predictor that is in an interaction."""
+    per: dict[str, float]
+    """The step of each predictor whose effect is given per so many units."""
 
     def one_at_a_time(self, modifiers: Sequence[str]) -> list[dict[str, Value]]:
         """Each value of each modifier, with the other modifiers at their typical values."""
@@ -53,6 +57,7 @@ def settings_of(design: Design, predictors: Predictors) -> Settings:
         ends=_contrast_ends(predictors, [name for name in design.encodings if name not in levels]),
         levels=levels,
         modifier_values={name: levels.get(name) or _quartiles(frame[name]) for name in interacting},
+        per={name: per for name in design.encodings if (per := predictors.forms[name].per)},
     )
 
 
@@ -63,12 +68,14 @@ def variant_settings(design: Design, variant: Predictors, main: Predictors) -> S
     numbers = [name for name in shared if not (main.forms[name].categorical or name in settings.levels)]
     factors = [name for name in shared if main.forms[name].categorical and name in settings.levels]
     typical, ends = typical_values(main.frame, shared), _contrast_ends(Predictors(main.frame, variant.forms), numbers)
-    adopted = Settings({}, {}, {}, {})
+    adopted = Settings({}, {}, {}, {}, {})
     for name in numbers:
         quartiles = _quartiles(main.frame[name]) if name in settings.modifier_values else ()
         # A transform that the variant adds may have no value at the main analysis's quartiles.
         with np.errstate(all="ignore"):
-            defined = np.isfinite(design.encodings[name].columns([typical[name], *ends[name], *quartiles])).all()
+            defined = np.isfinite(
+                design.encodings[name].columns([typical[name], *np.ravel(ends[name]), *quartiles])
+            ).all()
         if defined:
             adopted.typical[name], adopted.ends[name] = typical[name], ends[name]
             adopted.modifier_values[name] = quartiles
@@ -76,7 +83,7 @@ def variant_settings(design: Design, variant: Predictors, main: Predictors) -> S
         present = set(variant.frame[name].dropna().unique())
         if typical[name] in present:
             adopted.typical[name] = typical[name]
-        order = variant.forms[name].levels or (*main.frame[name].cat.categories, *settings.levels[name])
+        order = level_labels(variant.forms[name].levels) or (*main.frame[name].cat.categories, *settings.levels[name])
         adopted.levels[name] = tuple(level for level in dict.fromkeys(order) if level in present)
         adopted.modifier_values[name] = adopted.levels[name]
     return Settings(
@@ -84,6 +91,7 @@ def variant_settings(design: Design, variant: Predictors, main: Predictors) -> S
         settings.ends | adopted.ends,
         settings.levels | adopted.levels,
         {name: adopted.modifier_values.get(name, values) for name, values in settings.modifier_values.items()},
+        settings.per,
     )
 
 
@@ -100,14 +108,21 @@ def _typical(values: Any) -> Value:
     return float(np.median(x[~np.isnan(x)]))
 
 
-def _contrast_ends(predictors: Predictors, names: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """The `contrast` given, else the quartiles, else the extremes."""
+def _contrast_ends(predictors: Predictors, names: Sequence[str]) -> dict[str, tuple[Ends, ...]]:
+    """The `contrast`s given, or a step of `per` from the median; else the quartiles, else the extremes."""
     values = predictors.frame[list(names)].to_numpy(float)
     quantile = np.nanquantile if np.isnan(values).any() else np.quantile
     least, first, third, most = quantile(values, [0, 0.25, 0.75, 1], axis=0).reshape(4, len(names))
     has_quartiles = ((least < values) & (values < most)).any(axis=0) & (first < third)
     ends = np.where(has_quartiles, [first, third], [least, most]).T.tolist()
-    return {name: predictors.forms[name].contrast or (low, high) for name, (low, high) in zip(names, ends, strict=True)}
+    contrasts = {}
+    for index, name in enumerate(names):
+        form, (start, end) = predictors.forms[name], ends[index]
+        if form.per:
+            start = float(np.nanmedian(values[:, index]))
+            end = start + form.per
+        contrasts[name] = form.contrasts or ((start, end),)
+    return contrasts
 
 
 def _quartiles(values: pd.Series) -> tuple[Value, ...]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Generic, TypeVar
 
+from pipeline.data.transforms import TRANSFORMS
 from pipeline.effects.contrasts import Effect
 from pipeline.inference.tests import Tests
 from pipeline.report.context import ReportContext
@@ -14,8 +15,6 @@ from pipeline.study.nodes.effects import ModelEffects
 from pipeline.study.results import Results
 
 T = TypeVar("T")
-
-TRANSFORM_NAMES = {"log": "logarithm", "sqrt": "square root"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def scale_of(effects: ModelEffects, response: ResponseSpec, label: str) -> Scale
     if effects.effect_scale != "difference":
         against = "" if effects.reference_level is None else f" against {effects.reference_level}"
         return Scale(effects.effect_scale + against, is_ratio=True)
-    transformed = f"the {TRANSFORM_NAMES[response.transform]} of " if response.transform else ""
+    transformed = f"the {TRANSFORMS[response.transform].noun} of " if response.transform else ""
     unit = f" ({response.unit})" if response.unit else ""
     return Scale(f"difference in {transformed}{label}{unit}", is_ratio=False)
 

@@ -8,10 +8,12 @@ from pipeline.effects.exposure import ExposureEffect
 from pipeline.effects.rows import Contrast
 from pipeline.effects.settings import Value
 from pipeline.models.families import FAMILIES
-from pipeline.report.numbers import capitalize_first, series, value
+from pipeline.report.numbers import capitalize_first, series
+from pipeline.report.precision import contrast_ends, data_decimals, exact, measured
 from pipeline.responses import kind_for
 from pipeline.responses.parts import time_label
 from pipeline.spec.base import name_key
+from pipeline.spec.globs import matches
 from pipeline.study.execute import Run
 
 _METRICS = {
@@ -37,6 +39,15 @@ class Labels:
         added = {name: form for variant in run.spec.sensitivity.values() for name, form in variant.predictors.items()}
         forms = added | run.value(data.predictors).forms
         designs = map(run.value, run.steps.plan.design.designs.values())
+        shapes = [
+            *forms.items(),
+            *(entry for model in run.spec.models.values() for entry in model.override.items()),
+            *(entry for variant in run.spec.sensitivity.values() for entry in variant.predictors.items()),
+        ]
+        self._curves = [name for name, form in shapes if form.curved]
+        self._stated_ends = {ends for _, form in shapes for ends in form.contrasts}
+        self._frame = run.value(data.predictors).frame
+        self._decimals: dict[str, int | None] = {}
         self._terms = {term_name(term): term for design in designs for term in design.terms if len(term) > 1}
         from_file = {name_key(name): label for name, label in run.value(data.tables.study).labels.items()}
         self._response, self._kind = run.spec.response, kind_for(run.spec.response)
@@ -93,11 +104,40 @@ class Labels:
 
     def quantity(self, predictor: str, at: Value) -> str:
         """A level, or a number with its unit."""
-        unit = None if isinstance(at, str) else self._units.get(predictor)
-        return f"{value(at)} {unit}" if unit else value(at)
+        return at if isinstance(at, str) else self._in_units(predictor, self.number(predictor, at))
+
+    def number(self, predictor: str, at: float) -> str:
+        return measured(at, self._decimals_of(predictor))
+
+    def _in_units(self, predictor: str, number: str) -> str:
+        return f"{number} {unit}" if (unit := self._units.get(predictor)) else number
+
+    def _decimals_of(self, predictor: str) -> int | None:
+        """None for a score, or for a number that only a variant has."""
+        if predictor not in self._decimals:
+            known = predictor in self._frame and self._frame[predictor].dtype == float
+            self._decimals[predictor] = data_decimals(self._frame[predictor].to_numpy()) if known else None
+        return self._decimals[predictor]
+
+    def _step(self, effect: Effect | Contrast) -> str:
+        """As in "male vs female", "62 vs 41 years" or "per 10 years"."""
+        predictor, start, end = effect.predictor, effect.start, effect.end
+        if isinstance(start, str) or isinstance(end, str):
+            return f"{end} vs {start}"
+        if effect.per:
+            step = f"per {exact(effect.per)} {self._units.get(predictor) or ('unit' if effect.per == 1 else 'units')}"
+            # One label may stand for several models and variants, so a curve in any of them counts.
+            key = name_key(predictor)
+            curved = any(name_key(name) == key or matches(name, predictor) for name in self._curves)
+            return f"{step}, from {self.number(predictor, start)}" if curved else step
+        if (start, end) in self._stated_ends:
+            first, second = exact(start), exact(end)
+        else:
+            first, second = contrast_ends(start, end, self._decimals_of(predictor))
+        return f"{second} vs {self._in_units(predictor, first)}"
 
     def _change(self, effect: Effect | Contrast) -> str:
-        text = f"{self.name(effect.predictor)}: {value(effect.end)} vs {self.quantity(effect.predictor, effect.start)}"
+        text = f"{self.name(effect.predictor)}: {self._step(effect)}"
         return f"{text} [{effect.equation}]" if isinstance(effect, Effect) and effect.equation else text
 
     def metric(self, key: str) -> str:

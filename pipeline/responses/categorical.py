@@ -37,7 +37,7 @@ class Categorical(ResponseKind):
         return frame_of({"y": factor(table, spec.column, spec.levels)}, len(table))
 
     def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
-        return factor_levels(response)
+        return tuple(spec.levels) or factor_levels(response)
 
     def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame:
         return frame_of({"y": factor_like_study(table, spec, codes)}, len(table))
@@ -56,7 +56,7 @@ class Categorical(ResponseKind):
             raise InputError.at(("response", "column"), cause, fix)
 
     def require_scorable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
-        self.require_estimable(response, spec)
+        require_variation(response, spec, every_level=False)
 
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         return factor_outcome(spec.family, response)

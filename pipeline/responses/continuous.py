@@ -7,13 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.predictors import frame_of, require_domain
-from pipeline.data.response import (
-    INVERSES,
-    TRANSFORMS,
-    StudySetting,
-    require_variation,
-)
+from pipeline.data.response import StudySetting, require_variation
 from pipeline.data.table import Table
+from pipeline.data.transforms import TRANSFORMS, back_transformed, transformed
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
@@ -24,7 +20,6 @@ from pipeline.responses.sums import Tallies, intercept_shift, mean_squares, squa
 from pipeline.spec.response import ResponseSpec
 
 ROWS_FOR_SIGMA = 70
-_SCALES = {"log": "log", "sqrt": "square-root"}
 
 
 class Continuous(ResponseKind):
@@ -35,7 +30,7 @@ class Continuous(ResponseKind):
     def read(self, table: Table, spec: ResponseSpec) -> pd.DataFrame:
         values = table.numbers(spec.column)
         require_domain(table, spec.column, values, spec.transform)
-        return frame_of({"y": TRANSFORMS[spec.transform](values) if spec.transform else values}, len(table))
+        return frame_of({"y": transformed(values, spec.transform)}, len(table))
 
     def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
         return ()
@@ -59,7 +54,7 @@ class Continuous(ResponseKind):
         return Outcome(spec.family, response["y"].to_numpy(float), transform=spec.transform)
 
     def described(self, response: pd.DataFrame, spec: ResponseSpec) -> dict[str, pd.Series]:
-        return {"y": INVERSES[spec.transform](response["y"]) if spec.transform else response["y"]}
+        return {"y": back_transformed(response["y"], spec.transform)}
 
     def events(self, response: pd.DataFrame) -> int | None:
         return None
@@ -87,7 +82,7 @@ class Continuous(ResponseKind):
         return {"r2": 1 - mse / (mean_of_squares - mean**2), "mse": mse}
 
     def metric_notes(self, spec: ResponseSpec) -> dict[str, str]:
-        return {"r2": f"Performance is measured on the {spec.transform} scale."} if spec.transform else {}
+        return {"r2": f"Performance is measured{self.model_details(spec)}."} if spec.transform else {}
 
     def calibration_in_the_large(self, family: Family, baseline: Floats, eta: Floats, weights: Floats) -> Floats:
         return intercept_shift(family, baseline, eta, weights)
@@ -99,7 +94,7 @@ class Continuous(ResponseKind):
         return None
 
     def model_details(self, spec: ResponseSpec) -> str:
-        return f" on the {_SCALES[spec.transform]} scale" if spec.transform else ""
+        return f" on the {TRANSFORMS[spec.transform].scale} scale" if spec.transform else ""
 
     def prediction_label(self, spec: ResponseSpec, response: str, key: str) -> str:
         if not spec.transform:
@@ -111,5 +106,5 @@ class Continuous(ResponseKind):
 
     def prediction_formula(self, spec: ResponseSpec) -> str:
         if spec.transform:
-            return f"The predicted median is {'exp(lp)' if spec.transform == 'log' else 'max(lp, 0)^2'}."
+            return f"The predicted median is {TRANSFORMS[spec.transform].inverse_formula}."
         return "The predicted mean is lp."

@@ -27,6 +27,7 @@ from pipeline.responses.sums import (
     intercept_shift,
     mean_squares,
 )
+from pipeline.spec.levels import level_map
 from pipeline.spec.response import ResponseSpec
 
 _MAX_DESCRIBED_LEVELS = 20
@@ -47,11 +48,11 @@ class Ordinal(ResponseKind):
         return frame_of({"y": factor(table, spec.column, spec.levels)}, len(table))
 
     def codes(self, table: Table, response: pd.DataFrame, spec: ResponseSpec) -> tuple[str, ...]:
-        return factor_levels(response)
+        return tuple(spec.levels) or factor_levels(response)
 
     def read_like_study(self, table: Table, spec: ResponseSpec, codes: tuple[str, ...]) -> pd.DataFrame:
         levels = np.array([*map(PLAIN.number, codes)])
-        if len(codes) <= _MAX_GRADES or not (np.diff(levels) > 0).all():
+        if level_map(spec.levels) or len(codes) <= _MAX_GRADES or not (np.diff(levels) > 0).all():
             return frame_of({"y": factor_like_study(table, spec, codes)}, len(table))
         # A value between two of the study's levels has reached the lower, and not the higher.
         values = tidied(table.numbers(spec.column))
@@ -69,7 +70,7 @@ class Ordinal(ResponseKind):
         require_variation(response, spec)
 
     def require_scorable(self, response: pd.DataFrame, spec: ResponseSpec) -> None:
-        self.require_estimable(response, spec)
+        require_variation(response, spec, every_level=False)
 
     def outcome(self, response: pd.DataFrame, spec: ResponseSpec) -> Outcome:
         return factor_outcome(spec.family, response)

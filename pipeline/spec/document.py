@@ -172,7 +172,8 @@ class _Builder:
             else:
                 items.append(item)
                 events.append(event)
-        if start.flow_style and path and path[-1] in _NUMBER_LISTS and _has_comma_in_number(events):
+        key = next((key for key in reversed(path) if isinstance(key, str)), None)
+        if start.flow_style and key in _NUMBER_LISTS and _has_comma_in_number(events):
             fix = "Write 1.5 for 1,5 and 1000 for 1,000, and put a space after each comma between numbers."
             self.problems.append(Problem(path, "A comma here seems to be part of a number.", fix))
         return items

@@ -3,13 +3,15 @@
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, PositiveFloat, Tag, model_validator
 
-from pipeline.spec.base import Levels, Part, Text, refuse, short_for
+from pipeline.spec.base import Part, Text, refuse, short_for
+from pipeline.spec.levels import LevelsOrMap
 from pipeline.spec.response import Transform
 
 MAX_DEGREE = 12
 MAX_KNOT_POSITIONS = 20
+MAX_CONTRASTS = 20
 
 
 def _count_or_positions(value: Any) -> str:
@@ -23,6 +25,17 @@ Knots = Annotated[
 ]
 
 
+def _one_or_several(value: Any) -> str:
+    return "several" if isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple) else "one"
+
+
+Ends = tuple[float, float]
+Contrasts = Annotated[
+    Annotated[Ends, Tag("one")] | Annotated[tuple[Ends, ...], Field(max_length=MAX_CONTRASTS), Tag("several")],
+    Discriminator(_one_or_several),
+]
+
+
 class Form(Part):
     type: Literal["linear", "categorical"] | None = Field(
         None, description="`categorical` makes a factor without listing its levels."
@@ -30,15 +43,22 @@ class Form(Part):
     knots: Knots | None = Field(None, description="A restricted cubic spline: 3 to 7 knots, or their positions.")
     degree: int | None = Field(None, ge=1, le=MAX_DEGREE, description="A polynomial of this degree.")
     transform: Transform | None = Field(None, description="Applied before knots or powers.")
-    levels: Levels = Field((), description="Every level, the reference first. Any other value is an error.")
+    levels: LevelsOrMap = Field(
+        (),
+        description="Every level, the reference first; any other value is an error. In a map from codes to labels, "
+        "codes that share a label are merged.",
+    )
     label: Text | None = Field(None, description="Its name in the report.")
     unit: Text | None = Field(None, description="Its unit in the report.")
     range: tuple[float, float] | None = Field(None, description="The plausible [min, max]. Outside is an error.")
     role: Literal["exposure", "confounder", "modifier", "precision"] | None = Field(
         None, description="Exposures and confounders are never reduced, selected or shrunk away."
     )
-    contrast: tuple[float, float] | None = Field(
-        None, description="The [from, to] of its reported effect; the quartiles if left out."
+    contrast: Contrasts | None = Field(
+        None, description="The [from, to] of its reported effect, or a list of them; the quartiles if left out."
+    )
+    per: PositiveFloat | None = Field(
+        None, description="Report its effect per this many units. For a curve, the step starts at the median."
     )
 
     @model_validator(mode="after")
@@ -55,9 +75,22 @@ class Form(Part):
             refuse("The knots do not increase.", "List distinct knots from low to high.", "knots")
         if self.range and self.range[0] >= self.range[1]:
             refuse("The range does not increase.", "Write it as [min, max].", "range")
-        if self.contrast and self.contrast[0] == self.contrast[1]:
+        if any(start == end for start, end in self.contrasts):
             refuse("The contrast's two values are the same.", "Write it as [from, to].", "contrast")
+        if len(set(self.contrasts)) < len(self.contrasts):
+            refuse("A contrast is listed twice.", "List it once.", "contrast")
+        if self.per and self.contrast:
+            refuse("`per` and `contrast` both say which effect to report.", "Keep one.", "per")
         return self
+
+    @property
+    def contrasts(self) -> tuple[Ends, ...]:
+        given: Any = self.contrast or ()
+        return (given,) if given and _one_or_several(given) == "one" else given
+
+    @property
+    def curved(self) -> bool:
+        return bool(self.knots or self.transform or (self.degree or 1) > 1)
 
     @property
     def categorical(self) -> bool:

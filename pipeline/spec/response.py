@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from pipeline.spec.base import Levels, Names, Part, Text, level_key, name_key, one_or_many, refuse
+from pipeline.spec.levels import LevelsOrMap
 from pipeline.spec.response_types import RESPONSE_TYPES, Distribution, ResponseType, TypeRules
 
-Transform = Literal["log", "sqrt"]
+Transform = Literal["log", "log1p", "sqrt"]
 UNDECIDED = "?"
 """What `prespec init` writes for an event that the data do not show."""
 
@@ -20,7 +21,9 @@ class ResponseSpec(Part):
     transform: Transform | None = Field(None, description="Continuous: applied before fitting.")
     event: Levels = Field((), description="Binary, survival: the event's codes. Optional for 0/1 or true/false.")
     censored: Levels = Field((), description="Survival: the codes of censoring, if the status has over two.")
-    levels: Levels = Field((), description="Ordinal: low to high. Categorical: the reference first.")
+    levels: LevelsOrMap = Field(
+        (), description="Ordinal: low to high. Categorical: the reference first. A list, or a map from codes to labels."
+    )
     distribution: Distribution = Field("negative_binomial", description="Count: the distribution.")
     person_time: Text | None = Field(None, description="Count: the column of time at risk, for rates.")
     time: Text | None = Field(None, description="Survival: the column of follow-up time.")

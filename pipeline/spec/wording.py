@@ -30,17 +30,22 @@ def wording_keys(part: Part) -> frozenset[str]:
 
 def settled(part: Part) -> dict[str, Any]:
     """The fields of a block that say something, with one spelling for what can be said in several ways."""
-    if isinstance(part, DataOverride | ResponseOverride):
-        return given_keys(part)
-    fields = {name: getattr(part, name) for name in type(part).model_fields}
+    is_override = isinstance(part, DataOverride | ResponseOverride)
+    fields = given_keys(part) if is_override else {name: getattr(part, name) for name in type(part).model_fields}
+    if isinstance(levels := fields.get("levels"), dict):
+        # As a list, since the order of a plan's keys does not count, and this order sets the reference.
+        fields["levels"] = [{code: label} for code, label in levels.items()]
+    if is_override:
+        return fields
     for name in _OFF_BY_DEFAULT.get(type(part), ()):
         fields[name] = fields.get(name) or None
     if isinstance(part, Form):
         shaped = part.knots or (part.degree or 1) > 1
         fields["type"] = "categorical" if part.categorical else None if shaped else "linear"
         fields["degree"] = None if part.degree == 1 else part.degree
+        fields["contrast"] = part.contrasts[0] if len(part.contrasts) == 1 else part.contrast
     if isinstance(part, StudySpec):
         fields["primary"] = part.primary_model
     # In an override, a form's key that is written with no value takes away what the predictor had.
-    cleared = part.model_fields_set & {"role", "contrast", "range"}
+    cleared = part.model_fields_set & {"role", "contrast", "per", "range"}
     return {name: value for name, value in fields.items() if value not in (None, (), {}) or name in cleared}

@@ -12,6 +12,7 @@ from pipeline.data.table import Table
 from pipeline.effects.settings import Value, few_values
 from pipeline.errors import InputError
 from pipeline.spec.data import DataSpec
+from pipeline.spec.levels import in_order, level_labels
 from pipeline.spec.predictors import Form
 from pipeline.spec.sensitivity import revised
 
@@ -54,7 +55,8 @@ def with_present_references(predictors: Predictors) -> dict[str, Form]:
     """The forms of the factors whose declared reference these rows lack, with the first level that they have first."""
     forms = {}
     for name, form in predictors.forms.items():
-        present = [level for level in form.levels if np.any(predictors.frame[name] == level)]
-        if present and present[0] != form.levels[0]:
-            forms[name] = revised(form, levels=[*dict.fromkeys([present[0], *form.levels])])
+        labels = level_labels(form.levels)
+        present = [level for level in labels if np.any(predictors.frame[name] == level)]
+        if present and present[0] != labels[0]:
+            forms[name] = revised(form, levels=in_order(form.levels, [*dict.fromkeys([present[0], *labels])]))
     return forms

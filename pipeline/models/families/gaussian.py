@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from pipeline.data.transforms import TRANSFORMS, back_transformed
 from pipeline.models import special
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.columns import Columns
@@ -43,7 +44,7 @@ class Gaussian(SingleEquation):
 
     @property
     def ratio(self) -> str | None:
-        return "ratio of medians" if self.outcome.transform == "log" else None
+        return TRANSFORMS[self.outcome.transform].ratio if self.outcome.transform else None
 
     @property
     def back_transformed(self) -> Literal["median"] | None:
@@ -61,22 +62,11 @@ class Gaussian(SingleEquation):
 
     def predict(self, baseline: Floats, eta: Floats) -> dict[str, Floats]:
         """The mean; after a transform, the back-transformed mean, which is a median."""
-        mean = self.expected(baseline, eta)[:, 0]
-        match self.outcome.transform:
-            case "log":
-                with np.errstate(over="ignore"):
-                    return {"predicted": np.exp(mean)}
-            case "sqrt":
-                return {"predicted": np.maximum(mean, 0) ** 2}
-        return {"predicted": mean}
+        return {"predicted": back_transformed(self.expected(baseline, eta)[:, 0], self.outcome.transform)}
 
     def prediction_slope(self, predicted: Floats) -> Floats:
-        match self.outcome.transform:
-            case "log":
-                return predicted
-            case "sqrt":
-                return 2 * np.sqrt(predicted)
-        return np.ones_like(predicted)
+        transform = self.outcome.transform
+        return TRANSFORMS[transform].inverse_slope(predicted) if transform else np.ones_like(predicted)
 
     @cached_property
     def unit(self) -> float:

@@ -1,18 +1,21 @@
 """Each term's prespecified form, and what it costs of the budget."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+from pipeline.data.transforms import TRANSFORMS
 from pipeline.models.families import family_of
 from pipeline.report.context import ReportContext
 from pipeline.report.document import Cell, Table
-from pipeline.report.numbers import series, value
+from pipeline.report.numbers import series
 from pipeline.spec.base import name_key
+from pipeline.spec.levels import codes_by_label
 from pipeline.study.budget import Budget
 from pipeline.study.nodes.design import PredictorForm
 from pipeline.study.results import PlanResults
 
 _MAX_TERMS = 200
-_SCALES = {"log": "on the log scale", "sqrt": "on the square-root scale"}
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,17 @@ def _described(report: ReportContext[PlanResults], term: str) -> str:
     if (form := report.results.design.get(term)) is None:
         return "Interaction" if len(report.labels.predictors_in(term)) > 1 else "From an earlier plan"
     overriding = [name for name, model in report.spec.models.items() if name_key(term) in map(name_key, model.override)]
-    return f"{_form(form)}; overridden in {series(overriding)}" if overriding else _form(form)
+    codes = [f"{label} is coded {series(some)}" for label, some in codes_by_label(form.codes or ()).items()]
+    overridden = [f"overridden in {series(overriding)}"] if overriding else []
+    return "; ".join([_form(form, partial(report.labels.number, term)), *codes, *overridden])
 
 
-def _form(form: PredictorForm) -> str:
+def _form(form: PredictorForm, printed: Callable[[float], str]) -> str:
     if form.levels:
         shape = f"Factor with {len(form.levels)} levels; reference {form.levels[0]}"
     elif form.knots:
-        shape = f"Spline with knots at {'; '.join(map(value, form.knots))}"
+        shape = f"Spline with knots at {'; '.join(map(printed, form.knots))}"
     else:
         shape = f"Polynomial of degree {form.degree}" if form.degree else "Linear"
-    return " ".join(filter(None, [shape, form.transform and _SCALES[form.transform], form.role and f"({form.role})"]))
+    scale = form.transform and f"on the {TRANSFORMS[form.transform].scale} scale"
+    return " ".join(filter(None, [shape, scale, form.role and f"({form.role})"]))

@@ -48,15 +48,16 @@ def build(report: ReportContext[Results]) -> EquationSection:
     digits = _POLYNOMIAL_DIGITS if any(encoding.degree > 1 for encoding in encodings) else _DIGITS
     printed = {name: f"{value:.{digits}g}" for name, value in model.coefficients.items()}
     intercepts = {name: "1" for name in family.ancillary_names if name in printed}
+    codings = {name: entry.coding for name, entry in model.inputs.items()}
     slopes = {
         prefix + column: formula
         for prefix in family.equation_names
-        for column, formula in design_formulas(model.design).items()
+        for column, formula in design_formulas(model.design, codings).items()
         if prefix + column in printed
     }
     nonzero = {name: formula for name, formula in slopes.items() if model.coefficients[name]}
     summed, separate = (intercepts | nonzero, {}) if family.has_intercept else (nonzero, intercepts)
-    definitions = model.derive | model.reduction.definitions(model.fit.predictors)
+    definitions = model.derive | model.reduction.definitions(model.fit.predictors, codings)
     return EquationSection(
         formula=report.kind.prediction_formula(report.spec.response),
         caveat=report.kind.prediction_caveat(report.spec.response),

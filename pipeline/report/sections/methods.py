@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+from pipeline.data.transforms import TRANSFORMS
 from pipeline.design.matrix import Design
 from pipeline.design.terms import term_name
 from pipeline.report.context import ReportContext
-from pipeline.report.contrasts import TRANSFORM_NAMES, main_scale
+from pipeline.report.contrasts import main_scale
 from pipeline.report.labels import Labels
-from pipeline.report.numbers import count, series, value
+from pipeline.report.numbers import count, series
 from pipeline.report.procedure import candidate_designs, reduction_methods, repeated_steps
 from pipeline.report.sections.missing import imputed_models
+from pipeline.spec.levels import codes_by_label
 from pipeline.spec.model_kinds import ModelKind, model_kind
 from pipeline.spec.models import ModelSpec
 from pipeline.study.estimation import Estimation
@@ -53,6 +55,8 @@ class MethodsSection:
     reductions: list[str]
     forms: dict[str, list[str]]
     """The primary model's candidate predictors, under a phrase for their form."""
+    merged: list[str]
+    """As in "2 and 3 of Stage as late"."""
     interactions: list[str]
     justification: str
     candidates: list[Candidate]
@@ -97,6 +101,7 @@ def build(report: ReportContext[Results]) -> MethodsSection:
         model_details=report.kind.model_details(spec.response),
         reductions=reduction_methods(report),
         forms=_forms(designs, report.labels),
+        merged=_merged(report),
         interactions=list(dict.fromkeys(map(report.labels.name, products))),
         justification=(results.budget.justification or "").rstrip("."),
         candidates=candidates,
@@ -125,15 +130,27 @@ def _candidate(report: ReportContext[Results], name: str) -> Candidate:
     return Candidate(name, fit.model, fit.kind, estimation, [*map(report.labels.name, kept)], bool(protected))
 
 
+def _merged(report: ReportContext[Results]) -> list[str]:
+    forms = report.value(report.steps.plan.data.predictors).forms
+    codings = [(report.labels.name(name), form.levels) for name, form in forms.items() if form.levels]
+    return [
+        f"{series(codes)} of {name} as {label}"
+        for name, levels in [(report.labels.response, report.spec.response.levels), *codings]
+        for label, codes in codes_by_label(levels).items()
+        if len(codes) > 1
+    ]
+
+
 def _forms(designs: list[Design], labels: Labels) -> dict[str, list[str]]:
     forms: dict[str, dict[str, None]] = {}
     for name, encoding in (item for design in designs for item in design.encodings.items()):
         if encoding.levels:
             form = "as categorical"
         elif encoding.knots:
-            form = f"by a restricted cubic spline with knots at {series([value(knot) for knot in encoding.knots])}"
+            knots = series([labels.number(name, knot) for knot in encoding.knots])
+            form = f"by a restricted cubic spline with knots at {knots}"
         else:
             form = f"by a polynomial of degree {encoding.degree}" if encoding.degree > 1 else "linearly"
-        scale = f", after taking the {TRANSFORM_NAMES[encoding.transform]}" if encoding.transform else ""
+        scale = f", after taking the {TRANSFORMS[encoding.transform].noun}" if encoding.transform else ""
         forms.setdefault(form + scale, {})[labels.name(name)] = None
     return {form: list(names) for form, names in forms.items()}

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from pipeline.data.transforms import TRANSFORMS
 from pipeline.design.terms import term_name
 from pipeline.effects.contrasts import Effect
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
-from pipeline.report.contrasts import TRANSFORM_NAMES, Excerpt, Scale, chi2_shares, findings, is_finding, main_scale
+from pipeline.report.contrasts import Excerpt, Scale, chi2_shares, findings, is_finding, main_scale
 from pipeline.report.document import Table
 from pipeline.report.figures.curves import MAX_LEVEL_NAMES, curves_plot
 from pipeline.report.figures.effects import MAX_ROWS, ForestRow, forest_plot, importance_plot
@@ -93,7 +94,7 @@ def build(report: ReportContext[Results]) -> ModelsSection:
         undrawn_models=[name for name in models if name not in drawn],
         several=len(report.spec.models) > 1,
         scale=main_scale(report),
-        transform=TRANSFORM_NAMES[transform] if transform else None,
+        transform=TRANSFORMS[transform].noun if transform else None,
         reference_level=models[report.primary].effects.reference_level,
         models=[_model_part(report, name, model, has_figures=name in drawn) for name, model in models.items()],
     )

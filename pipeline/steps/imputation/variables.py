@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.data.transforms import back_transformed
 from pipeline.design.encoding import Encoding, fit_encoding
 from pipeline.errors import InputError
 from pipeline.models.arrays import Bools, Floats, Ints
@@ -38,9 +39,7 @@ class Variable(Frozen):
         if self.range is None:
             return np.column_stack([1 - means.sum(axis=1), means]).argmax(axis=1)
         x = means[:, 0] * self.encoding.scale + self.encoding.centre
-        if self.encoding.transform:
-            x = np.exp(np.minimum(x, 700)) if self.encoding.transform == "log" else np.maximum(x, 0) ** 2
-        return np.clip(x, *self.range)
+        return np.clip(back_transformed(x, self.encoding.transform), *self.range)
 
 
 def fit_variable(name: str, form: Form, values: pd.Series) -> Variable:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pipeline.data.predictors import Predictors
 from pipeline.design.encoding import Encoding
-from pipeline.design.formulas import column_formulas
+from pipeline.design.formulas import Codings, column_formulas
 from pipeline.models.arrays import Floats
 from pipeline.spec.base import Frozen
 from pipeline.spec.predictors import Form
@@ -27,10 +27,10 @@ class Piece(Frozen):
         columns = self.encoding.columns(values)
         return reduce(np.add, map(np.multiply, self.weights, columns)) + self.offset
 
-    def raw_terms(self) -> Iterator[tuple[float, str]]:
+    def raw_terms(self, codings: Codings | None = None) -> Iterator[tuple[float, str]]:
         """Weights in the data's units, and the expression that each multiplies. The constant's is empty."""
         yield self.offset, ""
-        formulas = column_formulas(self.encoding)
+        formulas = column_formulas(self.encoding, codings)
         for index, weight in enumerate(self.weights):
             for raw, factor in self.encoding.in_raw_columns(index):
                 yield weight * factor, "" if raw is None else formulas[raw]
@@ -41,8 +41,8 @@ class Piece(Frozen):
         return int(math.log10(1 + abs(self.encoding.centre) / self.encoding.scale)) + 2 * bool(self.encoding.knots)
 
 
-def _formula(pieces: Iterable[Piece], digits: int) -> str:
-    terms = [term for piece in pieces for term in piece.raw_terms()]
+def _formula(pieces: Iterable[Piece], digits: int, codings: Codings | None) -> str:
+    terms = [term for piece in pieces for term in piece.raw_terms(codings)]
     constant = math.fsum(weight for weight, text in terms if not text)
     words = []
     for weight, text in [(constant, ""), *(term for term in terms if term[1])]:
@@ -66,12 +66,12 @@ class Score(Frozen):
         parts = (piece.of(columns[piece.encoding.name]) for piece in self.pieces)
         return reduce(np.add if self.combine == "sum" else np.maximum, parts)
 
-    def equation(self, digits: int = 7) -> str:
+    def equation(self, digits: int = 7, codings: Codings | None = None) -> str:
         """In the data's units and the language of `derive`. It gives the score to about so many digits."""
         digits = min(digits + max(piece.digits_lost for piece in self.pieces), 17)
         if self.combine == "max" and len(self.pieces) > 1:
-            return f"max({', '.join(_formula([piece], digits) for piece in self.pieces)})"
-        return _formula(self.pieces, digits)
+            return f"max({', '.join(_formula([piece], digits, codings) for piece in self.pieces)})"
+        return _formula(self.pieces, digits, codings)
 
 
 class FittedStep(Frozen):
@@ -127,9 +127,9 @@ class Reduction(Frozen):
         """The original predictors behind some reduced ones."""
         return self._traced(names)[0]
 
-    def definitions(self, names: Iterable[str]) -> dict[str, str]:
+    def definitions(self, names: Iterable[str], codings: Codings | None = None) -> dict[str, str]:
         """The equation of each score behind some reduced predictors, in the order in which they are computed."""
-        return {score.name: score.equation(12) for score in self._traced(names)[1]}
+        return {score.name: score.equation(12, codings) for score in self._traced(names)[1]}
 
     def _traced(self, names: Iterable[str]) -> tuple[list[str], list[Score]]:
         needed, scores = list(dict.fromkeys(names)), list[Score]()

@@ -8,6 +8,7 @@ from pipeline.design.encoding import fit_encoding
 from pipeline.design.matrix import Design, fit_design
 from pipeline.engine.dag import Node, outputs
 from pipeline.errors import InputError
+from pipeline.spec.levels import level_labels, level_map
 from pipeline.spec.models import ModelSpec
 from pipeline.study.nodes.data import DataSteps
 
@@ -20,6 +21,8 @@ class PredictorForm:
     degree: int | None
     transform: str | None
     role: str | None
+    codes: dict[str, str] | None = None
+    """From the data's codes to the levels, if the spec labels them."""
 
 
 class DesignSteps:
@@ -47,8 +50,9 @@ def forms(predictors: Predictors, designs: Mapping[str, Design]) -> dict[str, Pr
     declared = {}
     for name, form in predictors.forms.items():
         encoding = fitted.get(name) or fit_encoding(name, form, predictors.frame[name], ("predictors", name))
-        if form.levels and not (predictors.frame[name] == form.levels[0]).any():
-            cause = f"No analysed row has the reference level {form.levels[0]!r}, so nothing can be compared with it."
+        labels = level_labels(form.levels)
+        if labels and not (predictors.frame[name] == labels[0]).any():
+            cause = f"No analysed row has the reference level {labels[0]!r}, so nothing can be compared with it."
             raise InputError.at(("predictors", name, "levels"), cause, "Remove it, or list another level first.")
         declared[name] = PredictorForm(
             encoding.df,
@@ -57,5 +61,6 @@ def forms(predictors: Predictors, designs: Mapping[str, Design]) -> dict[str, Pr
             encoding.degree if encoding.degree > 1 else None,
             encoding.transform,
             form.role,
+            level_map(form.levels) or None,
         )
     return declared

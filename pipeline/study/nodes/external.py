@@ -20,6 +20,7 @@ from pipeline.procedure.fits import Fits
 from pipeline.records import INLINE
 from pipeline.responses import kind_for
 from pipeline.spec.data import DataSpec
+from pipeline.spec.levels import level_map
 from pipeline.spec.missing import MissingSpec
 from pipeline.spec.model_kinds import model_kind
 from pipeline.spec.response import ResponseSpec
@@ -148,7 +149,7 @@ class StudyResponse:
 
 def study_response(cohort: Cohort, margin: Outcome, *, response: ResponseSpec) -> StudyResponse:
     # Another table need not have every level, and is judged at the study's horizons even if those were defaults.
-    spec = response.model_copy(update={"levels": (), "horizons": margin.horizons})
+    spec = response.model_copy(update={"levels": level_map(response.levels) or (), "horizons": margin.horizons})
     return StudyResponse(spec, cohort.response_codes, SavedResponse.of(margin, response))
 
 

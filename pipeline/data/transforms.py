@@ -1,0 +1,68 @@
+"""The transforms of a predictor or a continuous response. `pipeline.spec.response.Transform` lists their names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Elementwise = Callable[[Any], Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformRules:
+    apply: Elementwise
+    invert: Elementwise
+    """Back to the data's units, from any real number."""
+    inverse_slope: Elementwise
+    """The derivative of `invert`, from the value that it gave."""
+    undefined: Elementwise
+    """False for a missing value."""
+    noun: str
+    """As in "the logarithm of age"."""
+    scale: str
+    """As in "on the log scale"."""
+    inverse_formula: str
+    ratio: str | None = None
+    """What the exponential of a difference in the transformed response is, if it means anything."""
+
+
+TRANSFORMS = {
+    "log": TransformRules(
+        apply=np.log,
+        invert=np.errstate(over="ignore")(np.exp),
+        inverse_slope=lambda x: x,
+        undefined=lambda x: x <= 0,
+        noun="logarithm",
+        scale="log",
+        inverse_formula="exp(lp)",
+        ratio="ratio of medians",
+    ),
+    "log1p": TransformRules(
+        apply=np.log1p,
+        invert=np.errstate(over="ignore")(np.expm1),
+        inverse_slope=lambda x: 1 + x,
+        undefined=lambda x: x <= -1,
+        noun="log(1 + x)",
+        scale="log(1 + x)",
+        inverse_formula="exp(lp) - 1",
+        ratio="ratio of (1 + median)",
+    ),
+    "sqrt": TransformRules(
+        apply=np.sqrt,
+        invert=lambda x: np.maximum(x, 0) ** 2,
+        inverse_slope=lambda x: 2 * np.sqrt(x),
+        undefined=lambda x: x < 0,
+        noun="square root",
+        scale="square-root",
+        inverse_formula="max(lp, 0)^2",
+    ),
+}
+
+
+def transformed(values: Any, transform: str | None) -> Any:
+    return TRANSFORMS[transform].apply(values) if transform else values
+
+
+def back_transformed(values: Any, transform: str | None) -> Any:
+    return TRANSFORMS[transform].invert(values) if transform else values
