@@ -74,7 +74,7 @@ class Screening:
 
     def summary_rows(self, table: Table, rows: Iterable[SummaryRow]) -> None:
         for row in rows:
-            line = f"{'line' if table.provenance.get('format') == 'delimited' else 'row'} {row.line}"
+            line = f"{table.row_noun} {row.line}"
             if not row.certain:
                 self._doubts["totals"] = [f"The row with {row.value!r} in {row.column} ({line})"]
                 continue

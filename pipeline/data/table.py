@@ -25,6 +25,18 @@ _ERROR_CELL = re.compile(r"#(N/[ABD]|NV|NUM|GETTING_DATA|#{3,}|[¡¿]?[^\W\da-z]
 
 
 @dataclass(frozen=True)
+class RowPlaces:
+    """Where the analysed rows are in their file, as an editor or a spreadsheet numbers them."""
+
+    noun: str
+    numbers: NDArray[np.int64]
+
+    def of(self, row: int) -> int:
+        """Of an analysed row, counted from 1."""
+        return int(self.numbers[row - 1])
+
+
+@dataclass(frozen=True)
 class Table:
     source: str
     """The file's name, for messages."""
@@ -63,9 +75,14 @@ class Table:
             fix += f" The sheet {self.provenance['sheet']!r} was read; `sheet` chooses another: {listing(others)}."
         raise InputError.at(place, f"The data have no column {name!r}.", fix)
 
+    @property
+    def row_noun(self) -> str:
+        """What `lines` counts."""
+        return "line" if self.provenance.get("format") == "delimited" else "row"
+
     def line(self, row: int | np.integer[Any]) -> str:
         """Where a row is, as in "line 12"."""
-        return f"{'line' if self.provenance.get('format') == 'delimited' else 'row'} {self.lines[row]}"
+        return f"{self.row_noun} {self.lines[row]}"
 
     def cells(self, name: str) -> Cells:
         key = name_key(name)

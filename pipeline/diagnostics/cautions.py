@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import assert_never
 
+from pipeline.data.table import RowPlaces
 from pipeline.diagnostics.collinearity import EXTREME, Inflation
 from pipeline.diagnostics.influence import INFLUENTIAL
 from pipeline.diagnostics.results import (
@@ -34,7 +35,7 @@ def exact_fit(checks: Checks, model: str) -> Iterator[Caution]:
         )
 
 
-def failed_checks(checks: Checks) -> Iterator[Caution]:
+def failed_checks(checks: Checks, places: RowPlaces) -> Iterator[Caution]:
     if checks.of == "separation":
         yield Caution(
             "assumptions",
@@ -47,7 +48,7 @@ def failed_checks(checks: Checks) -> Iterator[Caution]:
         # The sandwich and the cluster bootstrap do not rely on the model's variance.
         allowed_for = checks.clustered and isinstance(check, ConstantVariance | Overdispersion)
         if name not in repeats and not allowed_for:
-            yield Caution("influence" if name == "influence" else "assumptions", _objection(name, check))
+            yield Caution("influence" if name == "influence" else "assumptions", _objection(name, check, places))
 
 
 def extreme_collinearity(inflation: dict[str, Inflation]) -> Iterator[Caution]:
@@ -61,7 +62,7 @@ def extreme_collinearity(inflation: dict[str, Inflation]) -> Iterator[Caution]:
         )
 
 
-def _objection(name: CheckName, check: AnyCheck) -> str:
+def _objection(name: CheckName, check: AnyCheck, places: RowPlaces) -> str:
     match check:
         case Proportionality():
             return _not_proportional(name, check)
@@ -90,7 +91,7 @@ def _objection(name: CheckName, check: AnyCheck) -> str:
                 "so standard errors that rely on its variance are too small."
             )
         case Influence():
-            return _influential(check)
+            return _influential(check, places)
     assert_never(check)
 
 
@@ -108,12 +109,13 @@ def _not_proportional(name: CheckName, check: Proportionality) -> str:
     )
 
 
-def _influential(check: Influence) -> str:
+def _influential(check: Influence, places: RowPlaces) -> str:
     sentences = []
     if check.influential:
+        where = f", in {places.noun} {places.of(check.row)} of the data" if check.row else ""
         sentences.append(
             f"{_rows_have(check.influential)} a Cook's distance over {INFLUENTIAL:g} (the largest is "
-            f"{check.max_cook:,.2f}, for analysed row {check.row:,}), so the estimates depend heavily on very few rows."
+            f"{check.max_cook:,.2f}{where}), so the estimates depend heavily on very few rows."
         )
     if check.self_fitted:
         sentences.append(f"{_rows_have(check.self_fitted)} a leverage of 1, so an estimate rests on a single row.")

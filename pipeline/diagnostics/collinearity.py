@@ -28,6 +28,8 @@ class Inflation:
     tolerance: Interval
     """VIF^(−1/df), which compares across terms of any width."""
     verdict: Verdict
+    se_inflation: float
+    """VIF^(1/(2 df)): for one column, the factor by which collinearity multiplies its standard error."""
 
     @classmethod
     def of(cls, log_vif: float, se: float, bias: float, df: int) -> "Inflation":
@@ -38,7 +40,8 @@ class Inflation:
         tolerance, high, low = np.exp(-logs / df).tolist()
         verdict: Verdict = "extreme" if tolerance < EXTREME else "problem" if tolerance < PROBLEM else "fine"
         with np.errstate(over="ignore"):
-            return cls(df, Interval(*np.exp(logs).tolist()), Interval(tolerance, low, high), verdict)
+            se_inflation = float(np.exp(logs[0] / (2 * df)))
+            return cls(df, Interval(*np.exp(logs).tolist()), Interval(tolerance, low, high), verdict, se_inflation)
 
 
 def variance_inflation(design: Design, matrix: Floats, used: Bools, clusters: Ints | None) -> dict[str, Inflation]:

@@ -50,6 +50,8 @@ class DiagnosedFit:
     terms: dict[str, Term]
     """Empty if the columns are a penalised or shrunk model's linear predictor."""
     seed: int
+    shows_rows: bool
+    """Whether a plot may draw single rows, and a result name one."""
 
     @property
     def rows(self) -> int:
@@ -139,7 +141,9 @@ class DiagnosedFit:
         return family.deviance_test(fall, df, max(deviance - fall, 1e-16 * deviance), slopes)
 
 
-def diagnosed_fit(regression: Regression, fit: Fit, exposures: Collection[str], seed: int) -> DiagnosedFit | None:
+def diagnosed_fit(
+    regression: Regression, fit: Fit, exposures: Collection[str], seed: int, *, shows_rows: bool
+) -> DiagnosedFit | None:
     """The model on the first imputation; None if it has no finite maximum there.
 
     A penalty biases the slopes on purpose, and the checks would find only that, so a penalised or shrunk model is
@@ -164,7 +168,7 @@ def diagnosed_fit(regression: Regression, fit: Fit, exposures: Collection[str], 
         # This imputation aliases a column that another does not.
         used[used] = free
     terms = _terms(fit.design, basis, used, exposures) if fit.maximum_likelihood else {}
-    return DiagnosedFit(family.unpenalised, columns.matrix, solution, terms, seed)
+    return DiagnosedFit(family.unpenalised, columns.matrix, solution, terms, seed, shows_rows)
 
 
 def _terms(design: Design, basis: Basis, used: Bools, exposures: Collection[str]) -> dict[str, Term]:

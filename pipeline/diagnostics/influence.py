@@ -3,13 +3,14 @@
 import numpy as np
 
 from pipeline.diagnostics.diagnosed_fit import DiagnosedFit
-from pipeline.diagnostics.panels import Panel, thinned
+from pipeline.diagnostics.panels import Panel, PanelKind, bin_means, highest, thinned
 from pipeline.diagnostics.results import Influence
 from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.basis import Basis
 from pipeline.models.covariance import Covariance
 
 INFLUENTIAL = 0.5
+_MARKED = 3
 
 
 def cooks_distance(diagnosed: DiagnosedFit) -> Influence | None:
@@ -21,7 +22,7 @@ def cooks_distance(diagnosed: DiagnosedFit) -> Influence | None:
     with np.errstate(divide="ignore", invalid="ignore"):
         # Pearson residuals have the model's variance already, so statsmodels' own estimate of a scale is undone.
         distance = np.where(self_fitted, 0, influence.cooks_distance[0] * influence.results.mse_resid)
-    panel = Panel("leverage", thinned(leverage, distance))
+    panel = _panel(diagnosed, "leverage", leverage, distance)
     return _judged(distance, panel, int(self_fitted.sum()), float(leverage.max()))
 
 
@@ -32,7 +33,17 @@ def one_step_distance(diagnosed: DiagnosedFit) -> Influence | None:
     covariance = Covariance(diagnosed.family, Basis(diagnosed.columns), diagnosed.solution)
     steps = covariance.influence
     distance = row_dot(steps @ covariance.curvature.profile[0], steps) / diagnosed.solution.free.sum()
-    return _judged(distance, Panel("influence", thinned(np.arange(1.0, diagnosed.rows + 1), distance)))
+    numbers = np.arange(1.0, diagnosed.rows + 1)
+    if diagnosed.shows_rows:
+        return _judged(distance, _panel(diagnosed, "influence", numbers, distance))
+    # Bins in the table's order would say whereabouts in it an influential row is.
+    return _judged(distance, _panel(diagnosed, "ranked_influence", numbers, np.sort(distance)))
+
+
+def _panel(diagnosed: DiagnosedFit, kind: PanelKind, x: Floats, distance: Floats) -> Panel:
+    if diagnosed.shows_rows:
+        return Panel(kind, thinned(x, distance), marked=highest(x, distance, _MARKED))
+    return Panel(kind, bin_means(x, distance))
 
 
 def _judged(distance: Floats, panel: Panel, self_fitted: int = 0, max_leverage: float | None = None) -> Influence:
@@ -42,7 +53,7 @@ def _judged(distance: Floats, panel: Panel, self_fitted: int = 0, max_leverage: 
         serious=bool(influential or self_fitted),
         panels=[panel],
         max_cook=float(distance.max()),
-        row=int(distance.argmax()) + 1,
+        row=panel.marked[0].row if panel.marked else None,
         influential=influential,
         max_leverage=max_leverage,
         self_fitted=self_fitted,

@@ -10,13 +10,24 @@ from pipeline.records import MIN_ROWS
 
 MAX_POINTS = 300
 _EXTREMES = 10
+MAX_BINS = 30
 
 PanelKind = Literal[
     "residuals", "quantile_residuals", "binned", "martingale", "scale_location", "qq", "simulated", "dispersion",
-    "leverage", "influence", "hazards", "odds",
+    "leverage", "influence", "ranked_influence", "hazards", "odds",
 ]  # fmt: skip
-SCATTERS: tuple[PanelKind, ...] = ("residuals", "quantile_residuals", "scale_location", "qq", "leverage", "influence")
-"""The kinds in which a point is one row."""
+SCATTERS: tuple[PanelKind, ...] = (
+    "residuals", "quantile_residuals", "scale_location", "qq", "leverage", "influence", "ranked_influence",
+)  # fmt: skip
+"""The kinds in which a point is one row, unless rows may not be shown."""
+
+
+@dataclass(frozen=True)
+class MarkedRow:
+    row: int
+    """Among the analysed rows, from 1."""
+    x: float
+    y: float
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,8 @@ class Panel:
     """The part of the term, or the level of the response, that it shows."""
     ticks: tuple[str, ...] = ()
     """Where x is a cut point, the level of the response that starts at each."""
+    marked: tuple[MarkedRow, ...] = ()
+    """The points to label with their place in the file."""
 
 
 def _sort_key(values: Floats) -> Floats:
@@ -52,6 +65,17 @@ def thinned(x: Floats, y: Floats) -> Floats:
     return np.array([x[order], y[order]])
 
 
+def highest(x: Floats, y: Floats, count: int) -> tuple[MarkedRow, ...]:
+    """The rows with the largest y, the largest first."""
+    rows = np.argsort(-_sort_key(y), kind="stable")[:count]
+    return tuple(MarkedRow(int(row) + 1, float(x[row]), float(y[row])) for row in rows)
+
+
+def bin_means(x: Floats, *values: Floats) -> Floats:
+    """(1 + len(values), m): what stands in for a scatter plot's points where rows may not be shown."""
+    return binned(x, int(np.clip(len(x) // MIN_ROWS, 1, MAX_BINS)), *values)[1:]
+
+
 def binned(x: Floats, count: int, *values: Floats) -> Floats:
     """(2 + len(values), m): the size, and the means of x and of each value, in about `count` equal bins along x.
 
@@ -59,10 +83,15 @@ def binned(x: Floats, count: int, *values: Floats) -> Floats:
     """
     key = _sort_key(x)
     bins = np.searchsorted(np.quantile(key, np.arange(1, count) / count, method="lower"), key)
+    return means_by_bin(bins, x, *values)
+
+
+def means_by_bin(bins: Ints, *values: Floats) -> Floats:
+    """(1 + len(values), m): each bin's size and means, once the small bins have joined their neighbours."""
     bins = merged_bins(np.bincount(bins))[bins]
     sizes = np.bincount(bins)
     shown = sizes >= MIN_ROWS
-    return np.array([sizes[shown], *(np.bincount(bins, column)[shown] / sizes[shown] for column in (x, *values))])
+    return np.array([sizes[shown], *(np.bincount(bins, column)[shown] / sizes[shown] for column in values)])
 
 
 def merged_bins(sizes: Ints) -> Ints:
@@ -73,6 +102,13 @@ def merged_bins(sizes: Ints) -> Ints:
         if rows >= MIN_ROWS:
             current, rows = current + 1, 0
     return np.minimum(numbers, max(current - 1, 0))
+
+
+def averaged_bars(counts: Ints) -> Floats:
+    """A histogram in which a bar of too few rows is averaged with its neighbours."""
+    groups = merged_bins(counts)
+    totals = np.bincount(groups, counts)
+    return (np.where(totals >= MIN_ROWS, totals, 0) / np.bincount(groups))[groups]
 
 
 def horizontal_line(x: Floats, height: float) -> Floats | None:

@@ -5,7 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.diagnostics.diagnosed_fit import CAUTION_LEVEL, LEVEL, DiagnosedFit
-from pipeline.diagnostics.panels import Panel, PanelKind, binned, departure_panel, horizontal_line, thinned
+from pipeline.diagnostics.panels import (
+    MAX_BINS,
+    Panel,
+    PanelKind,
+    bin_means,
+    binned,
+    departure_panel,
+    horizontal_line,
+    means_by_bin,
+    thinned,
+)
 from pipeline.diagnostics.results import ConstantVariance, Linearity, Normality
 from pipeline.models import special
 from pipeline.models.arrays import Floats
@@ -17,7 +27,6 @@ SERIOUS_SD_RATIO = 1.5
 SERIOUS_SKEWNESS, SERIOUS_KURTOSIS = 1.0, 3.0
 MAX_LEVELS = 3
 _TREND_GROUPS = 10
-_MAX_BINS = 30
 _QQ_POINTS = 150
 _EXTREME_ETA = 50
 _TAIL = 1e-14
@@ -35,7 +44,10 @@ def _quantile_residuals(diagnosed: DiagnosedFit) -> Floats:
     return special.ndtri(np.clip(uniform, _TAIL, 1 - _TAIL))
 
 
-def _scatter(kind: PanelKind, x: Floats, y: Floats, expected: float) -> Panel:
+def _scatter(diagnosed: DiagnosedFit, kind: PanelKind, x: Floats, y: Floats, expected: float) -> Panel:
+    if not diagnosed.shows_rows:
+        means = bin_means(x, y)
+        return Panel(kind, means, horizontal_line(means[0], expected))
     trend = binned(x, int(np.clip(len(x) // 15, 2, _TREND_GROUPS)), y)[1:]
     return Panel(kind, thinned(x, y), horizontal_line(x, expected), trend=trend)
 
@@ -55,13 +67,15 @@ def _linearity(diagnosed: DiagnosedFit, panels: list[Panel]) -> Linearity:
 def against_fitted(diagnosed: DiagnosedFit) -> Linearity | None:
     if not diagnosed.varies:
         return None
-    return _linearity(diagnosed, [_scatter("residuals", diagnosed.means[0], _standardised(diagnosed), 0)])
+    return _linearity(diagnosed, [_scatter(diagnosed, "residuals", diagnosed.means[0], _standardised(diagnosed), 0)])
 
 
 def against_linear_predictor(diagnosed: DiagnosedFit) -> Linearity | None:
     if not diagnosed.varies:
         return None
-    return _linearity(diagnosed, [_scatter("quantile_residuals", diagnosed.eta[0], _quantile_residuals(diagnosed), 0)])
+    return _linearity(
+        diagnosed, [_scatter(diagnosed, "quantile_residuals", diagnosed.eta[0], _quantile_residuals(diagnosed), 0)]
+    )
 
 
 def binned_by_risk(diagnosed: DiagnosedFit) -> Linearity | None:
@@ -87,7 +101,7 @@ def binned_martingale(diagnosed: DiagnosedFit) -> Linearity | None:
 
 def _bins(kind: PanelKind, x: Floats, residuals: Floats, variances: Floats, level: str | None = None) -> Panel:
     """Observed minus expected, averaged over groups of rows with similar predictions."""
-    sizes, middle, mean, variance = binned(x, min(int(np.sqrt(len(x))), _MAX_BINS), residuals, variances)
+    sizes, middle, mean, variance = binned(x, min(int(np.sqrt(len(x))), MAX_BINS), residuals, variances)
     return departure_panel(kind, middle, mean, ROUNDED_Z_95 * np.sqrt(variance / sizes), part=level)
 
 
@@ -112,7 +126,7 @@ def scale_location(diagnosed: DiagnosedFit) -> ConstantVariance | None:
     return ConstantVariance(
         concern=test.p < LEVEL,
         serious=test.p < CAUTION_LEVEL and ratio >= SERIOUS_SD_RATIO,
-        panels=[_scatter("scale_location", diagnosed.means[0], roots, roots.mean())],
+        panels=[_scatter(diagnosed, "scale_location", diagnosed.means[0], roots, roots.mean())],
         test=test,
         rising=bool(eta @ (squares - squares.mean()) > 0),
         sd_ratio=ratio,
@@ -135,14 +149,14 @@ def _sd_ratio(eta: Floats, squares: Floats) -> float:
 
 
 def normality(diagnosed: DiagnosedFit) -> Normality:
-    return _normality(_standardised(diagnosed), randomised=False)
+    return _normality(diagnosed, _standardised(diagnosed), randomised=False)
 
 
 def quantile_normality(diagnosed: DiagnosedFit) -> Normality:
-    return _normality(_quantile_residuals(diagnosed), randomised=True)
+    return _normality(diagnosed, _quantile_residuals(diagnosed), randomised=True)
 
 
-def _normality(residuals: Floats, *, randomised: bool) -> Normality:
+def _normality(diagnosed: DiagnosedFit, residuals: Floats, *, randomised: bool) -> Normality:
     """A Q-Q plot, with Jarque and Bera's test of skewness and kurtosis."""
     from statsmodels.stats.stattools import jarque_bera
 
@@ -151,7 +165,7 @@ def _normality(residuals: Floats, *, randomised: bool) -> Normality:
     return Normality(
         concern=test.p < LEVEL,
         serious=test.p < CAUTION_LEVEL and (abs(skewness) >= SERIOUS_SKEWNESS or kurtosis - 3 >= SERIOUS_KURTOSIS),
-        panels=[_qq(np.sort(residuals))],
+        panels=[_qq(np.sort(residuals), shows_rows=diagnosed.shows_rows)],
         test=test,
         skewness=skewness,
         excess_kurtosis=kurtosis - 3,
@@ -159,13 +173,19 @@ def _normality(residuals: Floats, *, randomised: bool) -> Normality:
     )
 
 
-def _qq(ordered: Floats) -> Panel:
-    # Ranks evenly spaced on the normal scale keep every point in the tails.
+def _qq(ordered: Floats, *, shows_rows: bool) -> Panel:
+    # Ranks or bins evenly spaced on the normal scale keep the detail in the tails.
     rows = len(ordered)
     reach = special.ndtri(1 - 0.5 / rows)
-    spaced = np.rint(special.ndtr(np.linspace(-reach, reach, _QQ_POINTS)) * rows - 0.5).astype(np.intp)
-    ranks = np.arange(rows) if rows <= _QQ_POINTS else np.unique(spaced)
-    normal = special.ndtri((ranks + 0.5) / rows)
+    if shows_rows:
+        spaced = np.rint(special.ndtr(np.linspace(-reach, reach, _QQ_POINTS)) * rows - 0.5).astype(np.intp)
+        ranks = np.arange(rows) if rows <= _QQ_POINTS else np.unique(spaced)
+        normal, residuals = special.ndtri((ranks + 0.5) / rows), ordered[ranks]
+    else:
+        scores = special.ndtri((np.arange(rows) + 0.5) / rows)
+        bins = np.digitize(scores, np.linspace(-reach, reach, MAX_BINS)[1:-1])
+        _, normal, residuals = means_by_bin(bins, scores, ordered)
+        ranks = special.ndtr(normal) * rows - 0.5
     low, high = special.ndtri(special.betaincinv(ranks + 1, rows - ranks, [[0.025], [0.975]]))
     diagonal = np.array([[-reach, reach]] * 2)
-    return Panel("qq", np.array([normal, ordered[ranks]]), diagonal, np.array([normal, low, high]))
+    return Panel("qq", np.array([normal, residuals]), diagonal, np.array([normal, low, high]))

@@ -75,8 +75,8 @@ class Overdispersion(Check):
 @dataclass(frozen=True, kw_only=True)
 class Influence(Check):
     max_cook: float
-    row: int
-    """The one with the largest distance, among the analysed rows, from 1."""
+    row: int | None
+    """The one with the largest distance, among the analysed rows, from 1. None under `report.points: false`."""
     influential: int
     max_leverage: float | None = None
     self_fitted: int = 0

@@ -69,6 +69,8 @@ class ObliquePart:
 class ComponentsPart:
     explained: float
     scree: CutPlot
+    kaiser: float
+    """The share of the variance that an eigenvalue of 1 is: one standardised column's."""
     loadings: LoadingsPart
     approximations: Table | None = None
 
@@ -144,11 +146,13 @@ def _components(
 ) -> ComponentsPart:
     kept = len(findings.loadings)
     drawn = min(max(_MIN_SCREE, kept + 5), _MAX_SCREE)
-    draw = partial(figures.scree, findings.proportion[:drawn], kept)
+    kaiser = 1 / len(next(iter(findings.loadings.values())))
+    draw = partial(figures.scree, findings.proportion[:drawn], kept, kaiser)
     scree = Plot(f"reduction-scree-{name}", "The share of the variance that each component explains", draw)
     return ComponentsPart(
         sum(findings.proportion[:kept]),
         CutPlot(scree, len(findings.proportion), drawn),
+        kaiser,
         _loadings(name, step, findings.loadings, labels),
         _approximations(findings, labels) if isinstance(findings, SparsePcaFindings) else None,
     )

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from pipeline.diagnostics.panels import bin_means
 from pipeline.effects.contrasts import Effect
 from pipeline.effects.rows import DesignRows
 from pipeline.effects.settings import Value, typical_values
@@ -115,6 +116,11 @@ class PredictionInstability:
     final: Floats
     quantiles: Floats
     """(4, rows): the 2.5th, 25th, 75th and 97.5th percentiles of the resamples' predictions."""
+
+    def binned(self) -> "PredictionInstability":
+        """With means over neighbouring rows in place of each row."""
+        means = bin_means(self.final, *self.quantiles)
+        return PredictionInstability(self.target, means[0], means[1:])
 
 
 def prediction_instability(tracked: TrackedEstimates, traces: Sequence[Trace]) -> PredictionInstability:

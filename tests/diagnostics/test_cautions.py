@@ -13,7 +13,7 @@ WORDS = {
     "scale_location": "variance rises",
     "normality": "far from normal",
     "simulated": "",
-    "influence": "analysed row 8",
+    "influence": "in row 8 of the data",
     "overdispersion": "overdispersed",
     "proportional_odds": "Odds are not proportional for b",
     "proportional_hazards": "Hazards are not proportional for b",

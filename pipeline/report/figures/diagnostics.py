@@ -1,12 +1,14 @@
 """The checks of a model's assumptions, as one figure."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pipeline.data.table import RowPlaces
 from pipeline.diagnostics.collinearity import PROBLEM, Inflation
 from pipeline.diagnostics.panels import Panel, PanelKind
 from pipeline.report.figures.style import BLUE, GREY, ORANGE, WIDTH, panels, wrap
@@ -24,17 +26,21 @@ _TEXT: dict[PanelKind, tuple[str, str, str]] = {
     "simulated": ("Observed and simulated", "{response}", "Share of rows"),
     "dispersion": ("Dispersion", "Fitted mean", "Variance"),
     "leverage": ("Influence", "Leverage", "Cook's distance"),
-    "influence": ("Influence", "Row", "Cook's distance"),
+    "influence": ("Influence", "{row} of the data", "Cook's distance"),
+    "ranked_influence": ("Influence", "Rank of the distance", "Cook's distance"),
     "hazards": ("Proportional hazards", "{time}", "Log HR minus its average"),
     "odds": ("Proportional odds", "Cut point", "Log OR minus its average"),
 }
 _MANY_POINTS = 40
+# Of a row's number, as shares of its panel.
+_LABEL_WIDTH, _LABEL_HEIGHT = 0.4, 0.08
 
 
 @dataclass(frozen=True)
 class AxisNames:
     response: str
     time: str
+    rows: RowPlaces
 
 
 def diagnostics_figure(
@@ -45,7 +51,9 @@ def diagnostics_figure(
         return None
     figure, grid = panels(count, 2 if count == 4 else 3, 2.15, WIDTH if count > 1 else WIDTH / 2)
     for axes, panel in zip(grid, checked, strict=False):
-        _draw(axes, panel)
+        placed = _at_places(panel, names.rows) if panel.kind == "influence" else panel
+        _draw(axes, placed)
+        _number_rows(axes, placed, names.rows)
         _label(axes, panel, names, labels)
     if inflation:
         _draw_tolerance(grid[-1], inflation, labels)
@@ -79,6 +87,39 @@ def _draw(axes: Axes, panel: Panel) -> None:
         axes.plot(*panel.trend, color=ORANGE)
 
 
+def _at_places(panel: Panel, places: RowPlaces) -> Panel:
+    """With each row's place in the file for x, so that the axis agrees with the labels."""
+    rows, y = panel.points
+    marked = tuple(replace(point, x=places.of(point.row)) for point in panel.marked)
+    return replace(panel, points=np.array([places.numbers[rows.astype(np.intp) - 1], y]), marked=marked)
+
+
+def _number_rows(axes: Axes, panel: Panel, places: RowPlaces) -> None:
+    """A number goes on the side with more room, and lower down if an earlier one is in its way."""
+    if not panel.marked:
+        return
+    low, spans = panel.points.min(axis=1), np.ptp(panel.points, axis=1)
+    taken: list[tuple[float, float]] = []
+    for point in panel.marked:
+        x, y = (np.array([point.x, point.y]) - low) / np.where(spans > 0, spans, 1)
+        side = -1 if x > 0.5 else 1
+        across, height = x + side * 0.04, y
+        for other_x, other_height in taken:
+            if abs(other_x - across) < _LABEL_WIDTH and other_height - height < _LABEL_HEIGHT:
+                height = other_height - _LABEL_HEIGHT
+        taken.append((across, height))
+        axes.annotate(
+            str(places.of(point.row)),
+            (point.x, point.y),
+            tuple(low + spans * [across, height]),
+            ha="left" if side > 0 else "right",
+            va="center",
+            fontsize=7,
+            in_layout=False,
+            arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0} if height < y else None,
+        )
+
+
 def _label(axes: Axes, panel: Panel, names: AxisNames, labels: Labels) -> None:
     title, x_name, y_name = _TEXT[panel.kind]
     if panel.ticks:
@@ -86,7 +127,8 @@ def _label(axes: Axes, panel: Panel, names: AxisNames, labels: Labels) -> None:
         axes.set_xticks(panel.points[0], ticks, rotation=35 if sum(map(len, ticks)) > 16 else 0)
     if subtitle := [wrap(text, 26, 1) for text in (panel.term and labels.name(panel.term), panel.part) if text]:
         title += "\n" + (": " if sum(map(len, subtitle)) < 26 else ":\n").join(subtitle)
-    axes.set(title=title, xlabel=wrap(x_name.format(response=names.response, time=names.time)), ylabel=y_name)
+    x_name = x_name.format(response=names.response, time=names.time, row=names.rows.noun.capitalize())
+    axes.set(title=title, xlabel=wrap(x_name), ylabel=y_name)
 
 
 def _short(level: str) -> str:

@@ -100,12 +100,13 @@ def dendrogram(findings: ClusterFindings, names: Sequence[str], labels: Labels) 
     return figure
 
 
-def scree(proportions: Sequence[float], kept: int) -> Figure:
+def scree(proportions: Sequence[float], kept: int, kaiser: float) -> Figure:
     shares = np.array(proportions)
     numbers = np.arange(1, len(shares) + 1)
     figure, (axes,) = panels(height=2.3)
     axes.bar(numbers, shares, color=[BLUE if number <= kept else "#c5c9cf" for number in numbers])
     axes.plot(numbers, shares.cumsum(), "o-", color=ORANGE, markersize=3, label="Cumulative", clip_on=False)
+    axes.axhline(kaiser, color="#333333", linestyle="--", linewidth=0.8, label="Kaiser's line")
     axes.set(xlabel="Component", ylabel="Share of the variance", ylim=(0, 1))
     axes.xaxis.set_major_locator(MaxNLocator(20, integer=True, min_n_ticks=1))
     axes.set_xlim(0.4, len(shares) + 0.6)

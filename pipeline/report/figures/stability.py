@@ -30,7 +30,7 @@ def instability_figure(models: Mapping[str, PredictionInstability], labels: Labe
         lowest, lower, upper, highest = predictions.quantiles
         panel.vlines(predictions.final, lowest, highest, color=BLUE, alpha=0.35, linewidth=0.8)
         panel.vlines(predictions.final, lower, upper, color=BLUE, linewidth=1.2)
-        panel.plot(predictions.final[[0, -1]], predictions.final[[0, -1]], color=GREY, linewidth=0.8)
+        panel.plot(predictions.final, predictions.final, color=GREY, linewidth=0.8)
         panel.set_title(wrap(name, 26, 1))
         panel.tick_params(labelleft=index % 3 == 0)
     target = next(iter(models.values())).target

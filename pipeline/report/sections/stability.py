@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+from pipeline.records import MIN_ROWS
 from pipeline.report.context import ReportContext, primary_first
 from pipeline.report.document import Cell, Table
 from pipeline.report.figures.stability import inclusion_figure, instability_figure
@@ -52,6 +53,7 @@ class StabilitySection:
     undrawn_models: list[str]
     searches: list[TermsKept]
     coefficients: list[CoefficientRanges]
+    min_rows: int = MIN_ROWS
 
 
 def build(report: ReportContext[Results]) -> StabilitySection | None:
@@ -59,6 +61,8 @@ def build(report: ReportContext[Results]) -> StabilitySection | None:
     if not (stabilities := {name: model.stability for name, model in models.items() if model.stability}):
         return None
     drawn = {name: stability.predictions for name, stability in islice(stabilities.items(), _MAX_PANELS)}
+    if not report.spec.report.points:
+        drawn = {name: predictions.binned() for name, predictions in drawn.items()}
     first = next(iter(stabilities.values()))
     differences = (
         [name, labels.prediction(target), num(difference)]

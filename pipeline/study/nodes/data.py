@@ -8,7 +8,7 @@ from pipeline.data.codebook import Codebook
 from pipeline.data.cohort import Cohort, assemble
 from pipeline.data.predictors import Predictors
 from pipeline.data.rows import Exclusion
-from pipeline.data.table import Table
+from pipeline.data.table import RowPlaces, Table
 from pipeline.data.variant_coding import require_study_coding
 from pipeline.engine.dag import Graph
 from pipeline.errors import Caution
@@ -38,6 +38,7 @@ class DataSteps:
         self.cohort = graph.add("cohort", study_cohort, broad=True)(self.tables.study.output, spec=self.spec)
         cohort = self.cohort.output
         self.row_flow = graph.add("row_flow", row_flow, side="wall", check=True)(cohort)
+        self.row_places = graph.add("row_places", row_places)(self.tables.study.output, cohort)
         self.predictors = graph.add("predictors", predictors, side="wall")(cohort)
         self.codebook = graph.add("codebook", Cohort.codebook, side="wall")(
             cohort, derive=self.spec.data.derive, confirmed=self.spec.data.confirmed
@@ -72,6 +73,10 @@ def check_variant_coding(
 def row_flow(cohort: Cohort) -> RowFlow:
     clusters = None if cohort.clusters is None else group_count(cohort.clusters)
     return RowFlow(cohort.rows_read, len(cohort.response), cohort.flow, clusters)
+
+
+def row_places(table: Table, cohort: Cohort) -> RowPlaces:
+    return RowPlaces(table.row_noun, cohort.lines)
 
 
 def cautions(cohort: Cohort) -> tuple[Caution, ...]:

@@ -1,6 +1,7 @@
 """Checks of each model's assumptions. They inform, and change nothing."""
 
 from pipeline.data.predictors import Predictors
+from pipeline.data.table import RowPlaces
 from pipeline.diagnostics import run_checks, slow_import
 from pipeline.diagnostics.cautions import exact_fit, extreme_collinearity, failed_checks
 from pipeline.diagnostics.collinearity import Inflation, variance_inflation
@@ -24,12 +25,12 @@ class DiagnosticSteps:
         has_terms = bool(fit.model.terms) and not fit.kind.shrunk
         loads = slow_import(kind_for(spec.response).diagnostics, has_terms=has_terms)
         self.checks = graph.add(f"checks:{name}", checks, timed_as=f"diagnostics:{name}", loads=loads, store=True)(
-            *fit.fitted, fit.plan.reduction.reduced.output, seed=spec.seed
+            *fit.fitted, fit.plan.reduction.reduced.output, seed=spec.seed, points=spec.report.points
         )
         self.result = graph.add(f"diagnostics:{name}", diagnostics)(self.checks.output, optional(self.collinearity))
         self.cautions = [
             graph.add(f"cautions:diagnostics:{name}", cautions)(
-                self.result.output, name=name, primary=name == spec.primary_model
+                self.result.output, fit.plan.data.row_places.output, name=name, primary=name == spec.primary_model
             )
         ]
 
@@ -41,12 +42,12 @@ def collinearity(procedure: Procedure, final: Fits) -> dict[str, Inflation]:
     return variance_inflation(fit.design, regression.columns[0].matrix, used, regression.clusters)
 
 
-def checks(procedure: Procedure, final: Fits, predictors: Predictors, *, seed: int) -> Checks:
+def checks(procedure: Procedure, final: Fits, predictors: Predictors, *, seed: int, points: bool) -> Checks:
     fit = final.only
     regression = procedure.regression_of(fit)
     imputed, clustered = len(regression.frames) > 1, regression.clusters is not None
     exposures = {name for name, form in predictors.forms.items() if form.role == "exposure"}
-    if not (diagnosed := diagnosed_fit(regression, fit, exposures, seed)):
+    if not (diagnosed := diagnosed_fit(regression, fit, exposures, seed, shows_rows=points)):
         return Checks("separation", {}, imputed, clustered)
     if diagnosed.family.fits_exactly(float(diagnosed.solution.deviance[0])):
         return Checks("exact fit", {}, imputed, clustered)
@@ -67,9 +68,12 @@ def diagnostics(checks: Checks, collinearity: dict[str, Inflation] | None) -> Di
     )
 
 
-def cautions(diagnostics: Diagnostics, *, name: str, primary: bool) -> list[Caution]:
+def cautions(diagnostics: Diagnostics, places: RowPlaces, *, name: str, primary: bool) -> list[Caution]:
     """The section on diagnostics lists the failed checks of the models that are not `primary`."""
     raised = [*exact_fit(diagnostics.diagnostics, name)]
     if primary:
-        raised += [*failed_checks(diagnostics.diagnostics), *extreme_collinearity(diagnostics.collinearity or {})]
+        raised += [
+            *failed_checks(diagnostics.diagnostics, places),
+            *extreme_collinearity(diagnostics.collinearity or {}),
+        ]
     return raised
