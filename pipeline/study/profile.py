@@ -11,6 +11,7 @@ from pipeline.data.predictors import Predictors
 from pipeline.design.encoding import fit_encoding
 from pipeline.design.matrix import Design
 from pipeline.diagnostics.collinearity import Verdict, variance_inflation
+from pipeline.diagnostics.panels import averaged_bars
 from pipeline.errors import InputError
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.basis import orthonormal
@@ -36,7 +37,8 @@ class Histogram:
 
     low: float
     high: float
-    counts: list[int]
+    counts: list[float]
+    """Under `report.points: false`, a bar of too few rows is averaged with its neighbours."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class JointCounts:
     counts: dict[tuple[int, int], Ints]
     """For two indices of `names`, the later first, the rows in each cell of a grid over the two predictors."""
     has_withheld: bool
-    """Whether the counts leave out a level, or a pair, that has under `MIN_ROWS` rows."""
+    """Whether the counts leave out a level or a pair, or without points a cell, that has under `MIN_ROWS` rows."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ class TermInflation:
     vif: float
     tolerance: float
     verdict: Verdict
+    se_inflation: float
 
 
 @dataclass(frozen=True)
@@ -92,30 +95,33 @@ class Collinearity:
     """The predictors that cannot take their prespecified form, such as a constant."""
 
 
-def distributions(predictors: Predictors, missing: Mapping[str, int]) -> dict[str, Distribution]:
-    return {name: _distribution(values.dropna(), missing[name]) for name, values in predictors.frame.items()}
+def distributions(predictors: Predictors, missing: Mapping[str, int], *, points: bool) -> dict[str, Distribution]:
+    return {
+        name: _distribution(values.dropna(), missing[name], points=points) for name, values in predictors.frame.items()
+    }
 
 
-def _distribution(observed: pd.Series, missing: int) -> Distribution:
+def _distribution(observed: pd.Series, missing: int, *, points: bool) -> Distribution:
     distribution = Distribution(replace(summarise(observed), missing=missing), len(observed), observed.nunique())
     if not isinstance(distribution.summary, NumberSummary):
         return distribution
     bins, edges = _binned(observed)
-    histogram = Histogram(edges[0], edges[-1], np.bincount(bins, minlength=len(edges) - 1).tolist())
+    counts = np.bincount(bins, minlength=len(edges) - 1)
+    histogram = Histogram(edges[0], edges[-1], (counts if points else averaged_bars(counts)).tolist())
     return replace(distribution, min=float(observed.min()), max=float(observed.max()), histogram=histogram)
 
 
-def _binned(values: pd.Series) -> tuple[Ints, Floats]:
+def _binned(values: pd.Series, most: int = _BINS) -> tuple[Ints, Floats]:
     """Each row's bin, and the bins' edges. Integers get bins of a whole width, or the bars would alternate."""
     if is_factor(values):
         return values.cat.codes.to_numpy(np.intp), np.arange(len(values.cat.categories) + 1.0)
     x = values.to_numpy(float)
     low, spread = x.min(), np.ptp(x)
     if (x == x.round()).all() or not spread:
-        low, width = low - 0.5, np.ceil((spread + 1) / _BINS)
+        low, width = low - 0.5, np.ceil((spread + 1) / most)
         count = int(spread // width) + 1
     else:
-        width, count = spread / _BINS, _BINS
+        width, count = spread / most, most
     return np.minimum((x - low) // width, count - 1).astype(np.intp), low + width * np.arange(count + 1)
 
 
@@ -140,17 +146,19 @@ def rank_correlations(completed: Predictors) -> Correlations | None:
     )
 
 
-def joint_counts(predictors: Predictors, correlated: Correlations | None) -> JointCounts | None:
+def joint_counts(predictors: Predictors, correlated: Correlations | None, *, points: bool) -> JointCounts | None:
     """Of the predictors in the strongest pairs, on the rows where both were observed."""
     if correlated is None:
         return None
     chosen = list(dict.fromkeys(name for pair in correlated.strongest for name in (pair.a, pair.b)))[:_PAIRED]
     names = [name for name in correlated.order if name in chosen]
     bins, sizes, is_grouping = np.full((len(names), len(predictors.frame)), -1), [], []
+    # Without points the grid is coarser, so that most rows are in cells large enough to show.
+    most = _BINS if points else int(np.clip(np.sqrt(len(predictors.frame) / MIN_ROWS), 2, _BINS))
     for index, name in enumerate(names):
         values = predictors.frame[name]
         observed = values.notna().to_numpy()
-        bins[index, observed], edges = _binned(values[observed])
+        bins[index, observed], edges = _binned(values[observed], most)
         sizes.append(len(edges) - 1)
         is_grouping.append(is_factor(factor_if_binary(values)))
     counts, has_withheld = {}, False
@@ -161,7 +169,7 @@ def joint_counts(predictors: Predictors, correlated: Correlations | None) -> Joi
         # A level's strip of the grid is the other predictor's distribution in that level.
         small_rows = is_grouping[row] & (grid.sum(axis=1, keepdims=True) < MIN_ROWS)
         small_columns = is_grouping[column] & (grid.sum(axis=0) < MIN_ROWS)
-        withheld = small_rows | small_columns | (grid.sum() < MIN_ROWS)
+        withheld = small_rows | small_columns | ((grid.sum() if points else grid) < MIN_ROWS)
         has_withheld |= bool(grid[withheld].any())
         counts[int(row), int(column)] = np.where(withheld, 0, grid)
     return JointCounts(names, counts, has_withheld)
@@ -182,7 +190,7 @@ def collinearity(predictors: Predictors, completed: Predictors) -> Collinearity 
     used = np.asarray(orthonormal(matrix - matrix.mean(axis=0), [np.arange(width)]).columns.matrix.any(axis=0))
     return Collinearity(
         {
-            name: TermInflation(term.df, term.vif.estimate, term.tolerance.estimate, term.verdict)
+            name: TermInflation(term.df, term.vif.estimate, term.tolerance.estimate, term.verdict, term.se_inflation)
             for name, term in variance_inflation(design, matrix, used, None).items()
         },
         [name for name, is_used in zip(design.column_names, used, strict=True) if not is_used],

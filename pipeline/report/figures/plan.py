@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from pipeline.records import MIN_ROWS
 from pipeline.report.figures.style import GREY, WIDTH, canvas, panels, wrap
 from pipeline.report.figures.tiles import Tiles, clipped
 from pipeline.report.labels import Labels
@@ -18,12 +19,14 @@ MAX_NAMED = 60
 _MAX_ANNOTATED = 14
 
 
-def distributions(predictors: Mapping[str, Distribution], forms: Mapping[str, PredictorForm], labels: Labels) -> Figure:
+def distributions(
+    predictors: Mapping[str, Distribution], forms: Mapping[str, PredictorForm], labels: Labels, *, points: bool
+) -> Figure:
     tiles = Tiles([labels.with_unit(name) for name in predictors])
     for tile, (name, distribution) in enumerate(predictors.items()):
         summary, histogram = distribution.summary, distribution.histogram
         if isinstance(summary, FactorSummary):
-            tiles.bars(tile, list(summary.levels.values()), gap=0.1)
+            tiles.bars(tile, [rows if points or rows >= MIN_ROWS else 0 for rows in summary.levels.values()], gap=0.1)
             tiles.levels(tile, list(summary.levels))
         elif histogram and distribution.min is not None and distribution.max is not None:
             tiles.bars(tile, histogram.counts)

@@ -49,6 +49,7 @@ class MissingSection:
     incomplete_share: str
     counts: Table
     pattern_plot: Plot
+    drawn_patterns: int
     pattern_plot_omits: int
     """The predictors of the drawn patterns that have no row in the plot."""
     imputation: Imputation | None
@@ -63,15 +64,17 @@ def build(report: ReportContext[Results]) -> MissingSection | None:
         return None
     patterns = missing.patterns
     header = ["Predictor", "Missing", "Share", *(["Observed", "Imputed"] if missing.imputed else [])]
-    in_patterns = [name for name in patterns.predictors if any(name in shown.missing for shown in patterns.patterns)]
+    shown = [pattern for pattern in patterns.patterns if report.spec.report.points or pattern.rows >= MIN_ROWS]
+    in_patterns = [name for name in patterns.predictors if any(name in pattern.missing for pattern in shown)]
     drawn = in_patterns[: figures.MAX_PREDICTORS]
-    draw = partial(figures.patterns, patterns.patterns, drawn, labels)
+    draw = partial(figures.patterns, shown, drawn, labels)
     fmi = (missing.fmi or {}).get(report.primary, {})
     return MissingSection(
         patterns,
         _share(patterns.incomplete_rows / patterns.rows),
         Table.of(header, _count_rows(patterns, missing.imputed, labels), _MAX_ROWS),
         Plot("missing-patterns", "Which predictors are missing together", draw),
+        len(shown),
         len(in_patterns) - len(drawn),
         _imputation(report, patterns, missing.imputed, fmi) if missing.imputed else None,
         _loss(report, missing.lost) if missing.lost else None,

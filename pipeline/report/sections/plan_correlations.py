@@ -73,8 +73,15 @@ def _inflation(collinearity: profile.Collinearity | None, labels: Labels, *, is_
     if collinearity is None:
         return InflationTable(is_reduced, None, [], [])
     rows: list[list[Cell]] = [
-        [labels.name(name), term.df, num(term.vif), num(term.tolerance, 2), term.verdict.capitalize()]
+        [
+            labels.name(name),
+            term.df,
+            num(term.vif),
+            num(term.se_inflation),
+            num(term.tolerance, 2),
+            term.verdict.capitalize(),
+        ]
         for name, term in sorted(collinearity.terms.items(), key=lambda item: round(item[1].tolerance, 12))
     ]
-    table = Table.of(["Predictor", "Columns", "VIF", "Tolerance", "Verdict"], rows, _MAX_TERMS)
+    table = Table.of(["Predictor", "Columns", "VIF", "SE inflation", "Tolerance", "Verdict"], rows, _MAX_TERMS)
     return InflationTable(is_reduced, table, collinearity.aliased, list(map(labels.name, collinearity.unencoded)))

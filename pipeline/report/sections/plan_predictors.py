@@ -44,7 +44,13 @@ def build(report: ReportContext[PreviewResults]) -> PredictorsSection:
             case _:
                 withheld.append(f"{labels.name(name)} ({count(summary.n, 'value')})")
     for number, page in enumerate(pages(shown), 1):
-        draw = partial(figures.distributions, {name: predictors[name] for name in page}, report.results.design, labels)
+        draw = partial(
+            figures.distributions,
+            {name: predictors[name] for name in page},
+            report.results.design,
+            labels,
+            points=report.spec.report.points,
+        )
         plots.append(Plot(f"plan-distributions-{number}", "Each predictor's distribution", draw))
     return PredictorsSection(
         len(shown),

@@ -38,13 +38,13 @@ class PreviewSteps:
         )
         missing = graph.add("preview:missing", missing_counts, side="wall")(plan.data.cohort.output)
         self.predictors = graph.add("preview:predictors", profile.distributions, side="plan")(
-            predictors, missing.output
+            predictors, missing.output, points=spec.report.points
         )
         self.correlations = graph.add(
             "preview:correlations", profile.rank_correlations, side="plan", loads="scipy.cluster.hierarchy"
         )(completed)
         self.joint_counts = graph.add("preview:pairs", profile.joint_counts, side="plan")(
-            predictors, self.correlations.output
+            predictors, self.correlations.output, points=spec.report.points
         )
         self.collinearity = graph.add("preview:vif", collinearity, side="plan")(predictors, completed, reduction)
         self.suggestions = graph.add("preview:suggestions", suggestions, side="plan")(
