@@ -41,6 +41,8 @@ class Sample:
     step: str = "whole"
     numbers: tuple[int, ...] = (0,)
     """Each member's replicate number."""
+    shuffled: bool = False
+    """Whether the response has been shuffled, so that a lack of signal is a result and no failure."""
 
     @classmethod
     def whole(cls, rows: int, seed: int = 0) -> Self:

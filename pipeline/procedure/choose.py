@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.models.arrays import Ints
 from pipeline.models.sample import Sample
 from pipeline.procedure.fits import Fit, Fits
 from pipeline.procedure.observer import UNOBSERVED, Observer
@@ -32,6 +33,10 @@ class ChoiceProcedure(Procedure):
 
     def fit_table(self, table: Sample, observer: Observer = UNOBSERVED) -> Fits:
         return self._best([candidate.fit_table(table) for candidate in self.candidates.values()], table, observer)
+
+    def fit_shuffled(self, sample: Sample, orders: Ints) -> Fits:
+        rivals = [candidate.fit_shuffled(sample, orders) for candidate in self.candidates.values()]
+        return self._best(rivals, sample, UNOBSERVED)
 
     def _best(self, rivals: list[Fits], sample: Sample, observer: Observer) -> Fits:
         scores = np.full((len(sample), len(rivals)), -np.inf)

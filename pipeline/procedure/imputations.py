@@ -63,8 +63,15 @@ class ImputedData:
         """All rows as `predict` would impute them."""
         return self.imputations.imputer.fill(self.scheme.predictor_table)
 
+    def against(self, outcome: Outcome, sample: Sample) -> "ImputedData":
+        """The whole table, imputed again with another response, and as many times."""
+        return self._again(self.scheme, sample, outcome, len(self.imputations.donors))
+
     def resampled(self, scheme: Scheme, sample: Sample, outcome: Outcome) -> "ImputedData":
         """Imputed again, from the rows of one resample or fold alone."""
+        return self._again(scheme, sample, outcome, self.per_resample)
+
+    def _again(self, scheme: Scheme, sample: Sample, outcome: Outcome, count: int) -> "ImputedData":
         chain, random = _chain(scheme, outcome, sample.counts[0]), sample.random("impute")
-        draws = [chain.draw(random) for _ in range(self.per_resample)]
+        draws = [chain.draw(random) for _ in range(count)]
         return replace(self, scheme=scheme, imputations=Imputations.of(scheme, chain, draws))

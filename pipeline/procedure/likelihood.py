@@ -3,11 +3,12 @@
 import numpy as np
 
 from pipeline.errors import listing
-from pipeline.models.arrays import Bools, Floats
+from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.basis import Basis
 from pipeline.models.columns import SharedColumns
 from pipeline.models.families import family_of
 from pipeline.models.family import Family
+from pipeline.models.shuffled_columns import ShuffledColumns
 from pipeline.models.solver import Solution, Start, Status, maximise
 from pipeline.procedure.fits import Estimates, Failure
 from pipeline.procedure.regression import Regression
@@ -52,7 +53,20 @@ def maximum_likelihood(
     """Fit all terms, or the (B, T) `kept` ones. Estimates are averaged over imputations."""
     design = regression.design
     kept = np.ones((len(counts), len(design.terms)), bool) if kept is None else kept
-    solved = solve(regression, counts, kept[:, design.column_terms], start)
+    return _averaged(regression, solve(regression, counts, kept[:, design.column_terms], start), kept)
+
+
+def shuffled_maximum_likelihood(regression: Regression, orders: Ints) -> tuple[Estimates, Floats]:
+    """Fit all terms to complete predictors in each of (B, n) orders. Also gives the successes' linear predictors."""
+    (basis,), family = regression.full_bases, regression.family
+    columns = ShuffledColumns(basis.columns, orders)
+    solution = maximise(family, columns, family.outcome.all_rows_once)
+    estimates = _averaged(regression, [(basis, solution)], np.ones((len(orders), len(regression.design.terms)), bool))
+    with np.errstate(all="ignore"):
+        return estimates, columns.times(solution.slopes)[solution.converged]
+
+
+def _averaged(regression: Regression, solved: list[tuple[Basis, Solution]], kept: Bools) -> Estimates:
     failures: list[Failure | None] = [None] * len(solved[0][1].status)
     for basis, solution in solved:
         for member in np.flatnonzero(~solution.converged):

@@ -1,6 +1,6 @@
 """From the analysed rows to a model's regression: imputation, reduction and knots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -87,6 +87,14 @@ class Preparation:
         if imputed and scheme:
             return self._prepared(reduction, design, imputed.resampled(scheme, sample, self.rows.outcome))
         return self._prepared(reduction, design, self.rows.imputed)
+
+    def against(self, family: Family, sample: Sample) -> Prepared:
+        """The table with another response. The reduction and the knots never saw the response, so they stay."""
+        prepared = self.table
+        if prepared.imputed:
+            outcome = replace(family.outcome, family=self.rows.outcome.family)
+            prepared = self._prepared(self.reduction, self.design, prepared.imputed.against(outcome, sample))
+        return replace(prepared, regression=prepared.regression.against(family))
 
     @cached_property
     def _uses_imputed(self) -> bool:

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.design.matrix import Design
-from pipeline.models.arrays import Floats
+from pipeline.models.arrays import Floats, Ints
 from pipeline.models.families import family_of
 from pipeline.models.family import Family
 from pipeline.models.sample import Sample
 from pipeline.procedure.estimator import estimate
-from pipeline.procedure.fits import Failure, Fit, Fits
+from pipeline.procedure.fits import Estimates, Failure, Fit, Fits
+from pipeline.procedure.likelihood import shuffled_maximum_likelihood
 from pipeline.procedure.observer import UNOBSERVED, Observer
 from pipeline.procedure.preparation import Preparation, Prepared, Rows
 from pipeline.procedure.regression import Regression
@@ -37,6 +38,13 @@ class Procedure(ABC):
     @abstractmethod
     def fit_table(self, table: Sample, observer: Observer = UNOBSERVED) -> Fits:
         """The same estimation on all rows, whose imputations, reduction and knots the study has already made."""
+
+    @abstractmethod
+    def fit_shuffled(self, sample: Sample, orders: Ints) -> Fits:
+        """As `fit_table`, where member b sets row `orders[b, i]` of the predictors against row i of the response.
+
+        The linear predictors are in the response's order, and are those of the rows as they were fitted.
+        """
 
     @property
     @abstractmethod
@@ -90,6 +98,19 @@ class ModelProcedure(Procedure):
     def fit_table(self, table: Sample, observer: Observer = UNOBSERVED) -> Fits:
         return self._fit(self._preparation.table, table, None, observer)
 
+    def fit_shuffled(self, sample: Sample, orders: Ints) -> Fits:
+        table, model = self._preparation.table, self.model
+        if table.imputed or model.select or model.has_lambda or model.shrink:
+            return Fits.joined([self._fit_shuffle(sample.member(index), order) for index, order in enumerate(orders)])
+        estimates, eta = shuffled_maximum_likelihood(table.regression, orders)
+        return Fits(self._members(table, estimates, [eta], sample), eta)
+
+    def _fit_shuffle(self, sample: Sample, order: Ints) -> Fits:
+        family = family_of(self.family.outcome.take(np.argsort(order)))
+        prepared = self._preparation.against(family, sample)
+        fits = self._fit(prepared, sample, None)
+        return Fits(fits.members, fits.fitted_eta[..., order])
+
     def _fit(
         self, prepared: Prepared | Failure, sample: Sample, near: Fit | None, observer: Observer = UNOBSERVED
     ) -> Fits:
@@ -98,13 +119,25 @@ class ModelProcedure(Procedure):
             return Fits.failed(prepared, self.family.equations, len(self.rows.outcome))
         regression, start = prepared.regression, (near.ancillary[None], near.slopes[None]) if near else None
         estimates = estimate(self.model, regression, sample, start, observer)
-        fitted = estimates.succeeded
+        etas = [columns.times(estimates.slopes[estimates.succeeded]) for columns in regression.columns]
+        members = self._members(prepared, estimates, etas, sample)
+        if isinstance(members[0], Failure) or (new_rows := prepared.as_new_rows()) is None:
+            return Fits(members, etas[0])
+        training_eta = _median_imputation(regression, estimates.ancillary, etas, sample.counts)
+        return Fits(members, members[0].eta(new_rows)[None], training_eta)
+
+    def _members(
+        self, prepared: Prepared, estimates: Estimates, etas: list[Floats], sample: Sample
+    ) -> tuple[Fit | Failure, ...]:
+        """`etas` has the successes' linear predictors in each imputation."""
+        regression, fitted = prepared.regression, estimates.succeeded
         ancillary, counts = estimates.ancillary[fitted], sample.counts[fitted]
-        etas = [columns.times(estimates.slopes[fitted]) for columns in regression.columns]
         baselines = iter(
-            np.mean([self.family.baseline(ancillary, eta, counts) for eta in etas], axis=0) if fitted.any() else ()
+            np.mean([regression.family.baseline(ancillary, eta, counts) for eta in etas], axis=0)
+            if fitted.any()
+            else ()
         )
-        members = tuple(
+        return tuple(
             failure
             or Fit(
                 model=self.name,
@@ -123,9 +156,6 @@ class ModelProcedure(Procedure):
             )
             for index, failure in enumerate(estimates.failures)
         )
-        if isinstance(members[0], Failure) or (new_rows := prepared.as_new_rows()) is None:
-            return Fits(members, etas[0])
-        return Fits(members, members[0].eta(new_rows)[None], _median_imputation(regression, ancillary, etas, counts))
 
 
 def _median_imputation(regression: Regression, ancillary: Floats, etas: list[Floats], counts: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """A design's matrix set against a response."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -72,6 +72,12 @@ class Regression:
             Basis(columns) if fine else orthonormal(columns.matrix, groups)
             for columns, fine in zip(self.columns, self._well_conditioned, strict=True)
         ]
+
+    def against(self, family: Family) -> "Regression":
+        """For another response. The design matrix is shared, and not built again."""
+        other = replace(self, family=family)
+        vars(other)["_centred"] = self._centred
+        return other
 
     def slope_mask(self, columns: Bools) -> Bools:
         """(…, p) columns to (…, P) slopes: a column has one slope in each equation."""

@@ -19,6 +19,7 @@ from pipeline.spec.models import ModelSpec
 
 RESAMPLES = 200
 MAX_FAILED = 0.1
+_NO_SIGNAL = "no signal to shrink"
 
 Estimator = Callable[[Sample, Start | None], Estimates]
 
@@ -45,6 +46,8 @@ def shrink(
             if model.shrink == "heuristic"
             else _bootstrapped(estimator, regression, sample.member(member), estimates, member)
         )
+        if sample.shuffled and isinstance(factor, Failure) and factor.reason == _NO_SIGNAL:
+            factor = 0.0
         if isinstance(factor, Failure):
             failures[member], fitted[member] = factor, False
         else:
@@ -74,7 +77,7 @@ def shrink(
 
 def _no_signal(evidence: str) -> Failure:
     cause = f"Its shrinkage factor is not above zero, since {evidence}: the slopes are no better than noise."
-    return Failure("no signal to shrink", cause, "Offer fewer terms, or use `penalty: {method: ridge}`.")
+    return Failure(_NO_SIGNAL, cause, "Offer fewer terms, or use `penalty: {method: ridge}`.")
 
 
 def _heuristic(

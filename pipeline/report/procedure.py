@@ -22,8 +22,9 @@ def reduction_methods(report: ReportContext[Results]) -> list[str]:
     )
 
 
-def repeated_steps(report: ReportContext[Results]) -> list[str]:
-    """What validation does again in each resample."""
+def repeated_steps(report: ReportContext[Results], *, outcome_blind: bool = True) -> list[str]:
+    """What validation does again in each resample; without `outcome_blind`, only the steps that see the response."""
+    relearns = outcome_blind and report.spec.validation.relearn_design
     spec, forms = report.spec, report.value(report.steps.plan.reduction.reduced).forms
     places_knots = any(
         isinstance(model_forms(name, model, forms)[predictor].knots, int)
@@ -34,7 +35,7 @@ def repeated_steps(report: ReportContext[Results]) -> list[str]:
     )
     before = {
         "imputation": report.primary in imputed_models(report),
-        "reduction": spec.validation.relearn_design and reduction_methods(report),
-        "knot placement": spec.validation.relearn_design and places_knots,
+        "reduction": relearns and reduction_methods(report),
+        "knot placement": relearns and places_knots,
     }
     return [*(step for step, ran in before.items() if ran), *model_kind(spec.models, report.primary).repeated]

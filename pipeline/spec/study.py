@@ -83,6 +83,14 @@ class StudySpec(Part):
         if self.validation.thresholds and not self.response.rules.predicts_risk:
             cause = f"Decision curves need a {types_where(lambda rules: rules.predicts_risk)} response."
             refuse(cause, "Remove it.", "validation", "thresholds")
+        if self.validation.permutations and self.data.cluster:
+            refuse(
+                "Clustered rows cannot be shuffled: that would break the likeness within each cluster, and give too "
+                "small a p-value.",
+                "Remove it. The bootstrap and cross-validation keep clusters whole.",
+                "validation",
+                "permutations",
+            )
         self._check_levels()
         spellings: dict[str, str] = {}
         for name, model in self.models.items():

@@ -14,6 +14,9 @@ class ValidationSpec(Part):
     bootstrap: CountOrText = Field(500, description="A count of resamples, or a file with one a line. 0 is off.")
     folds: CountOrText = Field(10, description="A count of folds, or a column that gives them. 0 is off.")
     repeats: int = Field(10, ge=1, description="How many times random folds are drawn.")
+    permutations: int = Field(
+        0, ge=0, le=MAX_RESAMPLES, description="How many shuffles of the response the procedure is run on. 0 is off."
+    )
     relearn_design: bool = Field(False, description="Learn knots and reduction again in each resample and fold.")
     thresholds: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], BeforeValidator(one_or_many)] = Field(
         (), max_length=200, description="The risks at which the decision curve gives net benefit."

@@ -142,7 +142,7 @@ class Penalty:
     columns: int
     """Those that are penalised."""
     nonzero: int
-    refit: bool
+    refit: Literal[True] | None
     steps: tuple[PathStep, ...] | None
     """None where the penalty drops nothing, as under ridge."""
     tuning: Tuning | None = field(metadata=INLINE)

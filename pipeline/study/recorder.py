@@ -148,7 +148,7 @@ def _penalty(spec: PenaltySpec, trace: PenaltyTrace, fit: Fit) -> Penalty | None
         unpenalised=tuple(fit.design.term_names[term] for term in np.flatnonzero(fit.design.protected_terms)),
         columns=int((~scheme.exempt).sum()),
         nonzero=int((trace.slopes[0].any(axis=0) & ~scheme.exempt).sum()),
-        refit=spec.refit,
+        refit=spec.refit or None,
         steps=_path_steps(trace.grid[0], trace.path, fit.design) if spec.lasso_share else None,
         tuning=_tuning(spec, trace.grid[0], curve, len(np.unique(trace.folds[0]))) if curve else None,
         path=_penalty_path(trace, trace.path, fit),

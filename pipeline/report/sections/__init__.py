@@ -20,6 +20,7 @@ REPORT = (
     "penalty",
     "comparison",
     "validation",
+    "permutation",
     "stability",
     "external",
     "sensitivity",

@@ -7,11 +7,13 @@ from pipeline.provenance.lock import Standing
 from pipeline.report.context import ReportContext
 from pipeline.report.contrasts import chi2_shares, main_scale
 from pipeline.report.procedure import candidate_designs, repeated_steps
+from pipeline.report.sections.permutation import permutation_tests
 from pipeline.spec.model_kinds import model_kind
 from pipeline.study.budget import Budget
 from pipeline.study.nodes.data import RowFlow
 from pipeline.study.nodes.model import ModelResult
 from pipeline.study.results import Results
+from pipeline.validation.permutation import PermutationTest
 from pipeline.validation.results import MetricEstimate, Performance
 
 _MAX_EFFECTS = 6
@@ -59,6 +61,7 @@ class OverviewSection:
     """Whether `associated` is in order of strength."""
     repeated: list[str]
     performance: Performance
+    permutation: PermutationTest | None
     command: str
     spec_hash: str
     data_hash: str
@@ -83,6 +86,7 @@ def build(report: ReportContext[Results]) -> OverviewSection:
         ranked=not kind.selects_terms,
         repeated=repeated_steps(report),
         performance=model.performance,
+        permutation=permutation_tests(report).get(report.primary),
         command=f"prespec verify {provenance.spec.file}",
         spec_hash=provenance.spec.sha256[:12],
         data_hash=str(provenance.data["sha256"])[:12],

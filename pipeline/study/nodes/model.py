@@ -16,8 +16,10 @@ from pipeline.study.nodes.external import ExternalSteps, ExternalValidation
 from pipeline.study.nodes.fitting import FitSteps
 from pipeline.study.nodes.inference import InferenceSteps, ModelSummary
 from pipeline.study.nodes.model_files import ModelFileSteps
+from pipeline.study.nodes.permutation import PermutationSteps
 from pipeline.study.nodes.stability import Stability, StabilitySteps
 from pipeline.study.nodes.validation import DrawSteps, ValidationSteps
+from pipeline.validation.permutation import PermutationTest
 from pipeline.validation.results import Performance
 
 
@@ -30,6 +32,8 @@ class ModelResult:
     effects: ModelEffects = field(metadata=INLINE)
     diagnostics: Diagnostics = field(metadata=INLINE)
     performance: Performance = field(metadata=INLINE)
+    permutation: dict[str, PermutationTest] | None
+    """By metric."""
     stability: Stability | None
     external: dict[str, ExternalValidation] | None
     """By external table."""
@@ -42,6 +46,7 @@ class ModelSteps:
         self.effects = EffectSteps(self.inference, main_predictors)
         self.diagnostics = DiagnosticSteps(fit)
         self.validation = ValidationSteps(fit, draws)
+        self.permutation = PermutationSteps(fit)
         self.stability = StabilitySteps(self.validation, self.effects)
         self.file = ModelFileSteps(self.inference)
         self.cautions: list[Node[Sequence[Caution]]] = [
@@ -49,6 +54,7 @@ class ModelSteps:
             *self.inference.cautions,
             *self.diagnostics.cautions,
             *self.validation.cautions,
+            *self.permutation.cautions,
             *self.stability.cautions,
         ]
 
@@ -63,6 +69,7 @@ class ModelSteps:
             effects=self.stability.effects.output,
             diagnostics=self.diagnostics.result.output,
             performance=self.stability.performance.output,
+            permutation=optional(self.permutation.tests),
             stability=optional(self.stability.stability),
             external=successes(by_table) if by_table else None,
         )
