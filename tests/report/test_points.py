@@ -10,6 +10,8 @@ import statsmodels.formula.api as smf
 import pipeline
 from pipeline.diagnostics.panels import SCATTERS, averaged_bars
 from pipeline.records import MIN_ROWS
+from pipeline.report.figures.curves import curves_plot
+from pipeline.report.labels import Labels
 from tests.report.pages import leaked_values, pages, reported
 from tests.report.sections import MARKDOWN, section_text
 from tests.support import RESPONSES, run, simulate, write_study
@@ -96,3 +98,13 @@ def test_without_points_rare_patterns_of_missing_values_are_not_drawn():
     frame.loc[:9, "b"] = frame.loc[9:20, "c"] = np.nan
     text = section_text(run(frame, missing="complete_case", **LINEAR, **HIDDEN), "missing")
     assert re.search(r"commonest (2 of 3|3 of 4) patterns", text)
+
+
+def test_without_points_no_bar_under_a_curve_is_one_rows():
+    study = run(with_outlier(), "continuous", predictors={"b": "linear"})
+    curves, frame = study.value(study.steps.primary.effects.curves), with_outlier()
+    for points, is_hidden in (True, False), (False, True):
+        bars = curves_plot(curves, frame, Labels(study), points=points).axes[0].collections[-1]
+        heights = np.array([segment[1, 1] for segment in bars.get_segments()])
+        # Averaging fills the gaps that set a lone row apart.
+        assert heights.all() == is_hidden

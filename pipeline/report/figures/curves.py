@@ -7,7 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pipeline.diagnostics.panels import averaged_bars
 from pipeline.effects.curves import Curve
+from pipeline.records import MIN_ROWS
 from pipeline.report.figures.style import GREY, WIDTH, line_style, panels, text_width, wrap
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import value
@@ -16,7 +18,7 @@ MAX_LEVEL_NAMES = 15
 _COLUMNS = 3
 
 
-def curves_plot(curves: Sequence[Curve], frame: pd.DataFrame, labels: Labels) -> Figure | None:
+def curves_plot(curves: Sequence[Curve], frame: pd.DataFrame, labels: Labels, *, points: bool) -> Figure | None:
     if not curves or not curves[0].lines:
         return None
     columns = 2 if len(curves) == 4 else _COLUMNS
@@ -25,7 +27,7 @@ def curves_plot(curves: Sequence[Curve], frame: pd.DataFrame, labels: Labels) ->
     figure, axes = panels(len(curves), columns, height, WIDTH if curves[1:] else 4, sharey=True)
     for index, (panel, curve) in enumerate(zip(axes, curves, strict=True)):
         _draw(panel, curve, labels, 27 if len(curves) > 2 and columns == _COLUMNS else 44)
-        _distribution(panel, curve, _observed(curve, frame))
+        _distribution(panel, curve, _observed(curve, frame), points=points)
         panel.tick_params(labelleft=index % columns == 0)
     low, high = axes[0].get_ylim()
     axes[0].set_ylim(low - 0.12 * (high - low), high)
@@ -76,13 +78,15 @@ def _draw(axes: Axes, curve: Curve, labels: Labels, characters: int) -> None:
     axes.set_title("\n".join(wrap(line, 28, 3) for line in held))
 
 
-def _distribution(axes: Axes, curve: Curve, values: pd.Series) -> None:
+def _distribution(axes: Axes, curve: Curve, values: pd.Series, *, points: bool) -> None:
     """Grey bars along the foot of the panel."""
     if _discrete(curve):
         places, counts = np.arange(len(curve.grid)), values.value_counts().reindex(curve.grid).fillna(0).to_numpy()
+        counts = counts if points else np.where(counts >= MIN_ROWS, counts, 0)
     else:
         counts, edges = np.histogram(values.dropna(), 36, (float(curve.grid[0]), float(curve.grid[-1])))
         places = (edges[1:] + edges[:-1]) / 2
+        counts = counts if points else averaged_bars(counts)
     heights, width = 0.1 * counts / max(counts.max(), 1), 6 if _discrete(curve) else 2
     # The bars' heights are fractions of the panel's, and must not stretch its axis.
     limits = axes.dataLim.frozen()

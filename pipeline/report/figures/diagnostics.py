@@ -99,6 +99,7 @@ def _number_rows(axes: Axes, panel: Panel, places: RowPlaces) -> None:
     if not panel.marked:
         return
     low, spans = panel.points.min(axis=1), np.ptp(panel.points, axis=1)
+    axes.plot(*zip(*((point.x, point.y) for point in panel.marked), strict=True), "o", color=BLUE, markersize=3.5)
     taken: list[tuple[float, float]] = []
     for point in panel.marked:
         x, y = (np.array([point.x, point.y]) - low) / np.where(spans > 0, spans, 1)

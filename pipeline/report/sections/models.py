@@ -7,6 +7,7 @@ from functools import partial
 from pipeline.data.transforms import TRANSFORMS
 from pipeline.design.terms import term_name
 from pipeline.effects.contrasts import Effect
+from pipeline.records import MIN_ROWS
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
 from pipeline.report.contrasts import Excerpt, Scale, chi2_shares, findings, is_finding, main_scale
 from pipeline.report.document import Table
@@ -83,6 +84,7 @@ class ModelsSection:
     transform: str | None
     reference_level: str | None
     models: list[ModelPart]
+    min_rows: int = MIN_ROWS
 
 
 def build(report: ReportContext[Results]) -> ModelsSection:
@@ -161,12 +163,12 @@ def _curve_figures(report: ReportContext[Results], name: str, model: ModelResult
         curves=Plot(
             f"curves-in-{name}",
             f"Fitted curve of each predictor in the model {name}",
-            partial(curves_plot, main, frame, labels),
+            partial(curves_plot, main, frame, labels, points=report.spec.report.points),
         ),
         interactions=Plot(
             f"interactions-in-{name}",
             f"Interactions in the model {name}, as conditioned panels",
-            partial(curves_plot, conditioned, frame, labels),
+            partial(curves_plot, conditioned, frame, labels, points=report.spec.report.points),
         ),
         stratum=model.effects.held_in_stratum,
         thinned=any(isinstance(curve.grid[0], str) and len(curve.grid) > MAX_LEVEL_NAMES for curve in curves),
