@@ -108,3 +108,19 @@ def test_without_points_no_bar_under_a_curve_is_one_rows():
         heights = np.array([segment[1, 1] for segment in bars.get_segments()])
         # Averaging fills the gaps that set a lone row apart.
         assert heights.all() == is_hidden
+
+
+def test_cached_results_that_name_a_row_are_not_reused_without_points(tmp_path):
+    frame = simulate(100).assign(other=with_outlier()["y"], b=with_outlier()["b"])
+    frame.loc[40, "y"] = 6
+    variants = {"other": {"response": {"column": "other"}}}
+    for points in True, False:
+        keys = {"sensitivity": variants, "report": {"formats": [], "points": points}}
+        results = pipeline.run(write_study(tmp_path, frame, "continuous", **LINEAR, **keys), jobs=1, cache=True).results
+        (caution,) = (caution["text"] for caution in results["cautions"] if "Cook's distance" in caution["text"])
+        assert caution.startswith("In the variant other")
+        assert (
+            ("in line 42" in caution)
+            == ("row" in results["models"]["full"]["diagnostics"]["checks"]["influence"])
+            == points
+        )

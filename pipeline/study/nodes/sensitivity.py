@@ -18,6 +18,7 @@ from pipeline.inference.goodness import GoodnessOfFit
 from pipeline.records import INLINE, UNPUBLISHED, published_as
 from pipeline.responses import kind_for
 from pipeline.spec.sensitivity import SensitivitySpec
+from pipeline.spec.study import ReportSpec
 from pipeline.study.budget import Budget
 from pipeline.study.nodes.analysis import AnalysisSteps
 from pipeline.study.nodes.data import RowFlow
@@ -66,7 +67,12 @@ class VariantSteps:
             table, plan.data.predictors.output, reduced, spec=plan.spec, name=name
         )
         self.result = graph.add(f"sensitivity:{name}", run_variant, loads=_slow_import(analysis, name), store=True)(
-            table, checked.output, reduced, variant=plan.spec.sensitivity[name], name=name
+            table,
+            checked.output,
+            reduced,
+            variant=plan.spec.sensitivity[name],
+            name=name,
+            points=plan.spec.report.points,
         )
         self.checked_cautions = graph.add(f"cautions:check:sensitivity:{name}", obstacle_cautions)(
             checked.output, name=name
@@ -139,12 +145,14 @@ def variant_cautions(
 
 
 def run_variant(
-    table: Table, checked: CheckedVariant, main: Predictors, *, variant: SensitivitySpec, name: str
+    table: Table, checked: CheckedVariant, main: Predictors, *, variant: SensitivitySpec, name: str, points: bool
 ) -> VariantResult:
+    # A spec's `report` is left out of cache keys, so `points` comes separately.
+    spec = checked.spec.model_copy(update={"report": ReportSpec(formats=(), points=points)})
     with placed_in(name):
         if checked.obstacles:
             raise EstimationError(*checked.obstacles)
-        steps, values = variant_study(checked.spec, table, main)
+        steps, values = variant_study(spec, table, main)
         model, budget = steps.primary.stability, values.of(steps.plan.budget.budget)
         summary, effects, performance = values.of(model.summary), values.of(model.effects), values.of(model.performance)
         # Diagnostics are slow, and the main analysis's stand for a variant that models the same response.
