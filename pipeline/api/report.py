@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline.api.characteristics import characteristics_frame
 from pipeline.api.predict import Model
 from pipeline.api.study import check_study, output_files, write_report
 from pipeline.data.read import frame_table
@@ -45,6 +46,10 @@ class Report:
 
     def _part(self, model: str | None, key: str) -> dict[str, Any]:
         return self.results["models"][self._name(model)].get(key, {})
+
+    def characteristics(self) -> pd.DataFrame:
+        """Table 1's numbers: a row for each characteristic, group and level."""
+        return characteristics_frame(self._run.record.characteristics)
 
     def models(self) -> pd.DataFrame:
         """Each candidate's apparent fit and overall test. One that cannot be estimated has only its reason."""

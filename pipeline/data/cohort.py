@@ -108,11 +108,8 @@ def _admitted(
     table: Table, spec: StudySpec, kind: ResponseReader, lineage: Lineage
 ) -> tuple[EligibleRows, dict[str, Form]]:
     """Mistakes in the table's cells and in the spec's names are raised together."""
-    header = table.take(np.arange(0))
-    for name in spec.data.derive:
-        header = header if header.has(name) else header.with_column(name, np.empty(0))
     in_cells, in_names = Mistakes(), Mistakes()
-    forms = _forms(header, spec, lineage, in_names)
+    forms = _forms(derived_header(table, spec), spec, lineage, in_names)
     requirements = Requirements(
         block=spec.data,
         forms=forms,
@@ -129,11 +126,20 @@ def _admitted(
     return eligible, forms
 
 
+def derived_header(table: Table, spec: StudySpec) -> Table:
+    """No rows, and the derived columns too."""
+    header = table.take(np.arange(0))
+    for name in spec.data.derive:
+        header = header if header.has(name) else header.with_column(name, np.empty(0))
+    return header
+
+
+def ignored_columns(table: Table, spec: StudySpec) -> list[str]:
+    return [name for key in spec.data.ignore for name in (is_glob(key, table) and matching(key, table.names)) or [key]]
+
+
 def _other_uses(table: Table, spec: StudySpec) -> dict[str, SpecPath]:
-    ignored = [
-        name for key in spec.data.ignore for name in (is_glob(key, table) and matching(key, table.names)) or [key]
-    ]
-    uses: dict[str, SpecPath] = dict.fromkeys(ignored, ("data", "ignore"))
+    uses: dict[str, SpecPath] = dict.fromkeys(ignored_columns(table, spec), ("data", "ignore"))
     uses |= dict.fromkeys(spec.missing.auxiliary if spec.missing else (), ("missing", "auxiliary"))
     uses |= {
         name: ("validation", "folds") if name == spec.validation.folds else ("models",) for name in spec.fold_columns
@@ -167,29 +173,26 @@ def _forms(table: Table, spec: StudySpec, lineage: Lineage, mistakes: Mistakes) 
     return forms
 
 
+def identifier_sign(whole: Table, name: str, column: Any, *, by_glob: bool = False) -> str | None:
+    """What shows a column to be an identifier, in words. A row number passes only if the spec names it."""
+    if not isinstance(column, pd.Categorical):
+        if numbers_identify(name, np.asarray(column)):
+            return "has an identifier's name and many whole values"
+        return "numbers the rows" if by_glob and numbers_the_rows(np.asarray(column)) else None
+    sizes = factor_sizes(column)
+    # A real factor's levels can be left with few rows each by the conditions.
+    if levels_identify(name, sizes) and levels_identify(name, level_sizes(whole, name)):
+        return f"has {len(sizes):,} levels in {sum(sizes.values()):,} rows"
+    return None
+
+
 def _refuse_identifiers(eligible: EligibleRows, spec: StudySpec, forms: dict[str, Form]) -> None:
-    mistakes = Mistakes()
-
-    def identifying(name: str, column: Any) -> str | None:
-        """What shows it, in words."""
-        if not isinstance(column, pd.Categorical):
-            return (
-                "has an identifier's name and many whole values" if numbers_identify(name, np.asarray(column)) else None
-            )
-        sizes = factor_sizes(column)
-        # A real factor's levels can be left with few rows each by the conditions.
-        if levels_identify(name, sizes) and levels_identify(name, level_sizes(eligible.whole, name)):
-            return f"has {len(sizes):,} levels in {sum(sizes.values()):,} rows"
-        return None
-
+    mistakes, whole = Mistakes(), eligible.whole
     for name, cells in eligible.predictors.items():
         form, column = forms[name], cells.values
         if form.levels or form.range:
             continue
-        sign = identifying(name, column)
-        if not (sign or form.categorical or name in spec.predictors) and numbers_the_rows(np.asarray(column)):
-            sign = "numbers the rows"
-        if sign:
+        if sign := identifier_sign(whole, name, column, by_glob=name not in spec.predictors):
             fix = "Remove it, or list it under `data.ignore` if a glob took it. For repeated rows, use `data.cluster`. "
             if form.categorical:
                 fix += "If it is a measurement, make it `linear`. If it is a real factor, list its `levels`."
@@ -198,12 +201,12 @@ def _refuse_identifiers(eligible: EligibleRows, spec: StudySpec, forms: dict[str
             cause = f"{name!r} {sign}, so it is taken for an identifier or free text."
             mistakes.add(("predictors", name), cause, fix)
     for name, cells in eligible.auxiliary.items():
-        if sign := identifying(name, cells.array):
+        if sign := identifier_sign(whole, name, cells.array):
             cause = f"{name!r} {sign}, so it is an identifier or free text, and cannot help to impute."
             mistakes.add(("missing", "auxiliary"), cause, "Remove it, or derive a coarser column from it.")
     for name in spec.response.strata:
         strata = factor(eligible.table, name)
-        if not are_serial_numbers(strata.categories.tolist()) and (sign := identifying(name, strata)):
+        if not are_serial_numbers(strata.categories.tolist()) and (sign := identifier_sign(whole, name, strata)):
             cause = f"{name!r} {sign}, so it may identify people, and the model file lists every stratum."
             fix = "Merge strata. If they are matched sets, number them 1, 2, 3 and so on."
             mistakes.add(("response", "strata"), cause, fix)

@@ -12,7 +12,7 @@ from pipeline.data.notation import number_text
 from pipeline.data.rounding import outside
 from pipeline.data.table import Table
 from pipeline.data.transforms import TRANSFORMS
-from pipeline.errors import Mistakes
+from pipeline.errors import Mistakes, SpecPath
 from pipeline.spec.base import name_key
 from pipeline.spec.globs import has_wildcard, matching
 from pipeline.spec.predictors import Form
@@ -36,7 +36,11 @@ def is_glob(key: str, table: Table) -> bool:
 
 
 def expand_globs(
-    entries: Mapping[str, Form], table: Table, skipped: Collection[str], mistakes: Mistakes
+    entries: Mapping[str, Form],
+    table: Table,
+    skipped: Collection[str],
+    mistakes: Mistakes,
+    block: SpecPath = ("predictors",),
 ) -> dict[str, Form]:
     """Each predictor's form, in the spec's order. Globs pass over the `skipped` name keys."""
     globs = {key for key in entries if is_glob(key, table)}
@@ -44,7 +48,7 @@ def expand_globs(
     forms: dict[str, Form] = {}
     named: set[str] = set()
     for key, form in entries.items():
-        place = ("predictors", key)
+        place = (*block, key)
         if key in globs:
             if not (matches := matching(key, table.names)):
                 mistakes.add(place, f"No column matches {key!r}.", "Correct the pattern, or remove it.")

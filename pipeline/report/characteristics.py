@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from pipeline.data.described import Variable
 from pipeline.records import MIN_ROWS
 from pipeline.report.document import Table
 from pipeline.report.labels import Labels
-from pipeline.report.numbers import MISSING, brief, count, num, percent
-from pipeline.study.describe import GroupSummary
+from pipeline.report.numbers import MISSING, brief, count, fixed, num, percent
+from pipeline.study.describe import Differences, GroupSummary
 from pipeline.study.summaries import ColumnSummary, FactorSummary, NumberSummary, WithheldSummary
 
 MAX_LEVELS = 20
@@ -25,35 +26,55 @@ class CharacteristicsTable:
     """Whether a cell is blank because it would describe under `min_rows` values."""
     has_pooled: bool
     """Whether a cell also counts the few rows that no other group's cell does."""
+    has_means: bool
+    has_medians: bool
+    lacks_difference: bool
     min_rows: int = MIN_ROWS
 
 
 def characteristics_table(
-    groups: Sequence[tuple[str, GroupSummary]], labels: Labels, skip: Collection[str | None] = ()
+    groups: Sequence[tuple[str, GroupSummary]],
+    labels: Labels,
+    variables: Sequence[Variable] | None = None,
+    means: Collection[str] = (),
+    differences: Differences | None = None,
 ) -> CharacteristicsTable:
-    """`groups` are the headed columns. The rows are what the last describes, less `skip` (None is the response)."""
+    """`groups` are the headed columns. The rows are the `variables`, or else all that the last group describes."""
     summaries = [summary for _, summary in groups]
     last = summaries[-1]
-    variables = [
-        (labels.response_part(part), [group.response.get(part) for group in summaries])
-        for part in last.response
-        if part != "y" or None not in skip
-    ] + [
-        (labels.with_unit(name), [group.predictors.get(name) for group in summaries])
-        for name in last.predictors
-        if name not in skip
-    ]
+    if variables is None:
+        variables = [*(Variable(part, part) for part in last.response), *map(Variable, last.predictors)]
+    cells = {variable: [group.of(variable) for group in summaries] for variable in variables}
+    numbers = [variable for variable in variables if any(isinstance(cell, NumberSummary) for cell in cells[variable])]
+    by_mean = {variable for variable in numbers if variable.name in means}
+    mixed = set(numbers) if 0 < len(by_mean) < len(numbers) else set()
+    rows = []
+    for variable in variables:
+        label = variable_label(variable, labels)
+        note = (", mean (SD)" if variable in by_mean else ", median (quartiles)") if variable in mixed else ""
+        for index, row in enumerate(_rows(label, note, cells[variable], by_mean=variable in by_mean)):
+            rows.append([*row, "" if index else fixed(differences.of(variable), 2)] if differences else row)
     header = ["Characteristic", *(f"{heading} (n = {num(summary.n)})" for heading, summary in groups)]
-    withheld = [cell for _, cells in variables for cell in cells if isinstance(cell, WithheldSummary) and cell.n]
+    withheld = [cell for row in cells.values() for cell in row if isinstance(cell, WithheldSummary) and cell.n]
     return CharacteristicsTable(
-        Table.of(header, (row for label, cells in variables for row in _rows(label, cells))),
+        Table.of([*header, "Standardised difference"] if differences else header, rows),
         last.undescribed or 0,
         has_withheld=any(cell.withheld == "too_few_rows" for cell in withheld),
-        has_pooled=any(cell.withheld == "reveals_small_group" for cell in withheld),
+        has_pooled=any(cell.endswith(_POOLED) for row in rows for cell in row[1:]),
+        has_means=bool(by_mean),
+        has_medians=len(by_mean) < len(numbers),
+        lacks_difference=bool(differences and any(differences.of(variable) is None for variable in variables)),
     )
 
 
-def _rows(label: str, cells: Sequence[ColumnSummary | None]) -> Iterator[list[str]]:
+def variable_label(variable: Variable, labels: Labels) -> str:
+    if not (variable.label or variable.unit):
+        return labels.response_part(variable.part) if variable.part else labels.with_unit(variable.name)
+    label = variable.label or labels.name(variable.name)
+    return f"{label} ({variable.unit})" if variable.unit else label
+
+
+def _rows(label: str, note: str, cells: Sequence[ColumnSummary | None], *, by_mean: bool) -> Iterator[list[str]]:
     factors = [cell for cell in cells if isinstance(cell, FactorSummary)]
     levels = list(dict.fromkeys(level for factor in factors for level in factor.levels))
     for level in levels[:MAX_LEVELS]:
@@ -61,7 +82,7 @@ def _rows(label: str, cells: Sequence[ColumnSummary | None]) -> Iterator[list[st
     if others := levels[MAX_LEVELS:]:
         yield [f"{label}: {count(len(others), 'other level')}", *_counts(cells, others)]
     if not levels or any(isinstance(cell, NumberSummary) for cell in cells):
-        yield [label, *map(_quartiles, cells)]
+        yield [label + note, *map(_mean if by_mean else _quartiles, cells)]
     if any(cell and cell.missing for cell in cells):
         yield [f"{label}, missing", *(num(cell.missing) if cell else MISSING for cell in cells)]
 
@@ -70,6 +91,26 @@ def _quartiles(cell: ColumnSummary | None) -> str:
     if not isinstance(cell, NumberSummary):
         return MISSING
     return f"{brief(cell.median)} ({brief(cell.q1)} to {brief(cell.q3)})"
+
+
+def _mean(cell: ColumnSummary | None) -> str:
+    if not isinstance(cell, NumberSummary):
+        return MISSING
+    if cell.mean is None:
+        return mean_and_sd(cell.pooled_mean, cell.pooled_sd) + _POOLED
+    return mean_and_sd(cell.mean, cell.sd)
+
+
+def mean_and_sd(mean: float | None, sd: float | None) -> str:
+    """To one decimal place: that of the mean's third figure or of the SD's second, whichever is finer.
+
+    >>> mean_and_sd(50.26, 9.871), mean_and_sd(7.4021, 0.052), mean_and_sd(0.003, 1.04), mean_and_sd(3.0, 0.0)
+    ('50.3 (9.9)', '7.402 (0.052)', '0.00 (1.04)', '3 (0)')
+    """
+    if mean is None or not sd or not 1e-4 < sd < 1e11:
+        return f"{brief(mean)} ({brief(sd)})"
+    decimals = max(len(text.partition(".")[2]) for text in (num(max(abs(mean), sd)), num(sd, 2)))
+    return f"{fixed(mean, decimals)} ({fixed(sd, decimals)})"
 
 
 def _counts(cells: Sequence[ColumnSummary | None], levels: Sequence[str]) -> Iterator[str]:

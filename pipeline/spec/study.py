@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from pipeline.errors import did_you_mean
 from pipeline.spec.base import Name, Part, Text, Texts, name_key, one_or_many, refuse
+from pipeline.spec.characteristics import CharacteristicsSpec
 from pipeline.spec.data import DataOrPath
 from pipeline.spec.missing import MissingOrMethod
 from pipeline.spec.models import ModelOrEmpty, ModelSpec
@@ -40,6 +41,7 @@ class ReportSpec(Part):
         True, description="With `false`, figures show bins of at least 5 rows, and no output names a row."
     )
     diagnostics: Texts = Field((), description="The models whose diagnostics are shown; the primary by default.")
+    characteristics: CharacteristicsSpec = Field(default_factory=CharacteristicsSpec, description="Shapes Table 1.")
 
 
 class StudySpec(Part):

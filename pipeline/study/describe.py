@@ -1,19 +1,48 @@
 """The characteristics of a table's rows, overall and by group: Table 1, and an external table's case mix."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pipeline.data.column import as_text
-from pipeline.data.rounding import tidied
-from pipeline.records import MIN_ROWS
+from pipeline.data.described import Variable
+from pipeline.records import MIN_ROWS, UNPUBLISHED
+from pipeline.study.differences import standardised_difference
 from pipeline.study.summaries import ColumnSummary, NumberSummary, WithheldSummary, is_factor, summarise
 
 MAX_DESCRIBED = 60
 MAX_GROUPS = 5
-_HALF_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Grouping:
+    by: str | None
+    """None for the response."""
+    labels: pd.Series
+    """Each row's group, as a factor."""
+    ranges: dict[str, str] | None = None
+    cuts: list[float] | None = None
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {str(level): int(rows) for level, rows in self.labels.value_counts(sort=False).items()}
+
+    @property
+    def large(self) -> list[str]:
+        """The groups that may be described."""
+        return [level for level, rows in self.sizes.items() if rows >= MIN_ROWS]
+
+
+@dataclass(frozen=True)
+class Layout:
+    variables: tuple[Variable, ...]
+    """The table's rows, in order."""
+    means: Sequence[str]
+    """The names of those that get a mean (SD) if they are numbers."""
+    by: Variable
 
 
 @dataclass(frozen=True)
@@ -22,64 +51,101 @@ class GroupSummary:
     response: dict[str, ColumnSummary]
     """By part of the response: `y`, and any `time` or `person_time`."""
     predictors: dict[str, ColumnSummary]
+    """Or the other columns that `report.characteristics` lists."""
     undescribed: int | None = None
     """How many predictors come after the first `MAX_DESCRIBED`, and have no summary."""
+
+    def of(self, variable: Variable) -> ColumnSummary | None:
+        return self.response.get(variable.part) if variable.part else self.predictors.get(variable.name)
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Absolute standardised differences: the largest between any two described groups."""
+
+    response: dict[str, float]
+    predictors: dict[str, float]
+
+    def of(self, variable: Variable) -> float | None:
+        return self.response.get(variable.part) if variable.part else self.predictors.get(variable.name)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Characteristics:
     by: str | None
-    """The exposure that defines the groups. If None, the response does."""
+    """The column that defines the groups. If None, the response does, or there are none."""
     ranges: dict[str, str] | None
-    """Where a number is split at its median, each group's values, as in "At most 19.2"."""
+    """Where a number is split, each group's values, as in "At most 19.2"."""
+    cuts: list[float] | None
+    """Those that the spec states."""
     overall: GroupSummary
     groups: dict[str, GroupSummary] | None
-    """Those of `MIN_ROWS` rows or more, if there are from 2 to `MAX_GROUPS` of them."""
+    """Those of `MIN_ROWS` rows or more, if there are two or more and they fit."""
     group_sizes: dict[str, int]
     """The rows in every group, described or not."""
+    standardised_differences: Differences | None
+    layout: Layout = field(metadata=UNPUBLISHED)
+    case_mix: GroupSummary = field(metadata=UNPUBLISHED)
+    """Of the response and the predictors, whichever columns the table has."""
 
 
-def describe_rows(predictors: pd.DataFrame, response: Mapping[str, pd.Series]) -> GroupSummary:
+def describe_rows(
+    predictors: pd.DataFrame, response: Mapping[str, pd.Series], max_columns: int | None = MAX_DESCRIBED
+) -> GroupSummary:
     """`response` is as `ResponseKind.described` gives it."""
+    columns = _described_columns(predictors, max_columns)
     return GroupSummary(
         len(response["y"]),
         {part: summarise(values) for part, values in response.items()},
-        {name: summarise(values) for name, values in _described_columns(predictors).items()},
-        max(predictors.shape[1] - MAX_DESCRIBED, 0) or None,
+        {name: summarise(values) for name, values in columns.items()},
+        predictors.shape[1] - len(columns) or None,
     )
 
 
-def describe_groups(predictors: pd.DataFrame, response: Mapping[str, pd.Series], by: str | None) -> Characteristics:
-    """Overall, and in each group of the predictor `by` or else of the response."""
-    overall = describe_rows(predictors, response)
-    grouping, ranges = _grouping(response["y"] if by is None else predictors[by])
-    sizes = {str(level): int(rows) for level, rows in grouping.value_counts(sort=False).items()}
-    large = [level for level, rows in sizes.items() if rows >= MIN_ROWS]
-    groups = None
-    if 2 <= len(large) <= MAX_GROUPS:
-        members = {level: (grouping == level).to_numpy() for level in large}
-
-        def by_group(columns: Mapping[str, pd.Series]) -> dict[str, dict[str, ColumnSummary]]:
-            return {
-                name: _guarded({level: summarise(values[rows]) for level, rows in members.items()}, values.count())
-                for name, values in columns.items()
-            }
-
-        parts, columns = by_group(response), by_group(_described_columns(predictors))
+def describe_groups(
+    columns: pd.DataFrame,
+    response: Mapping[str, pd.Series],
+    grouping: Grouping,
+    layout: Layout,
+    *,
+    max_columns: int | None = MAX_DESCRIBED,
+    max_groups: int = MAX_GROUPS,
+    differences: bool = False,
+) -> Characteristics:
+    overall, sizes, large = describe_rows(columns, response, max_columns), grouping.sizes, grouping.large
+    groups = standardised = None
+    if 2 <= len(large) <= max_groups:
+        members = {level: (grouping.labels == level).to_numpy() for level in large}
+        parts, others = (
+            {name: _by_group(values, members) for name, values in some.items()}
+            for some in (response, _described_columns(columns, max_columns))
+        )
         groups = {
             level: GroupSummary(
                 sizes[level],
-                {part: summaries[level] for part, summaries in parts.items()},
-                {name: summaries[level] for name, summaries in columns.items()},
+                {part: summaries.published[level] for part, summaries in parts.items()},
+                {name: summaries.published[level] for name, summaries in others.items()},
                 overall.undescribed,
             )
             for level in large
         }
-    return Characteristics(by=by, ranges=ranges, overall=overall, groups=groups, group_sizes=sizes)
+        if differences:
+            standardised = Differences(_differences(parts), _differences(others))
+    return Characteristics(
+        by=grouping.by,
+        ranges=grouping.ranges,
+        cuts=grouping.cuts,
+        overall=overall,
+        groups=groups,
+        group_sizes=sizes,
+        standardised_differences=standardised,
+        layout=layout,
+        case_mix=overall,
+    )
 
 
-def _described_columns(predictors: pd.DataFrame) -> dict[str, pd.Series]:
-    return {name: factor_if_binary(predictors[name]) for name in predictors.columns[:MAX_DESCRIBED]}
+def _described_columns(predictors: pd.DataFrame, most: int | None) -> dict[str, pd.Series]:
+    return {name: factor_if_binary(predictors[name]) for name in predictors.columns[:most]}
 
 
 def factor_if_binary(values: pd.Series) -> pd.Series:
@@ -89,40 +155,35 @@ def factor_if_binary(values: pd.Series) -> pd.Series:
     return pd.Series(as_text(values.to_numpy(float)), values.index)
 
 
-def _grouping(values: pd.Series) -> tuple[pd.Series, dict[str, str] | None]:
-    """A factor as it is; or a number split at its median, with the range of each group."""
-    values = factor_if_binary(values)
-    if is_factor(values):
-        return values, None
-    if (n := values.count()) < 2 * MIN_ROWS:
-        return pd.Series(pd.Categorical([None] * len(values))), None
-    # A response that was transformed and back has rounding error.
-    values = pd.Series(tidied(values.to_numpy(float)))
-    median = values.median()
-    ties_go_up = (values > median).sum() < MIN_ROWS
-    is_upper, words = (values.ge, ("Below", "At least")) if ties_go_up else (values.gt, ("At most", "Above"))
-    upper = is_upper(median)
-    # The shortest spelling that splits the rows as the median does.
-    spellings = (np.format_float_positional(median, digits, fractional=False, trim="-") for digits in range(4, 18))
-    cut = next(text for text in spellings if is_upper(float(text)).equals(upper))
-    ranges = [f"{word} {cut}" for word in words]
-    # Ties at the median all fall on one side, which may then be far from half of the rows.
-    names = ["Lower half", "Upper half"] if abs(upper.sum() - n / 2) <= max(0.5, _HALF_TOLERANCE * n) else ranges
-    groups = pd.Categorical.from_codes(upper.astype(int).mask(values.isna(), -1), names)
-    return pd.Series(groups), dict(zip(names, ranges, strict=True))
+@dataclass(frozen=True)
+class _ByGroup:
+    published: dict[str, ColumnSummary]
+    compared: dict[str, ColumnSummary]
+    """With sums and counts only as a reader could work them out, so that a difference reveals nothing more."""
 
 
-def _guarded(summaries: dict[str, ColumnSummary], observed: int) -> dict[str, ColumnSummary]:
+def _by_group(values: pd.Series, members: Mapping[str, NDArray[np.bool_]]) -> _ByGroup:
     """One column's summaries by group, such that no small group's follows from subtracting them from the total.
 
-    Sums and counts subtract, and quartiles do not. If under `MIN_ROWS` of the `observed` values are in no summary,
+    Sums and counts subtract, and quartiles do not. If under `MIN_ROWS` of the observed values are in no summary,
     the smallest group loses its sums and counts too, so that subtraction only gives those of both together.
     """
+    summaries = {level: summarise(values[rows]) for level, rows in members.items()}
     sizes = {level: summary.n for level, summary in summaries.items() if not isinstance(summary, WithheldSummary)}
-    if not sizes or not 0 < observed - sum(sizes.values()) < MIN_ROWS:
-        return summaries
+    if not sizes or not 0 < values.count() - sum(sizes.values()) < MIN_ROWS:
+        return _ByGroup(summaries, summaries)
     smallest = min(sizes, key=sizes.__getitem__)
-    summary = summaries[smallest]
-    if isinstance(summary, NumberSummary):
-        return summaries | {smallest: replace(summary, mean=None, sd=None)}
-    return summaries | {smallest: WithheldSummary(n=summary.n, missing=summary.missing, withheld="reveals_small_group")}
+    remaining = np.ones(len(values), bool)
+    for level in sizes.keys() - {smallest}:
+        remaining &= ~members[level]
+    summary, pooled = summaries[smallest], summarise(values[remaining])
+    if isinstance(summary, NumberSummary) and isinstance(pooled, NumberSummary):
+        summary = replace(summary, mean=None, sd=None, pooled_mean=pooled.mean, pooled_sd=pooled.sd)
+    else:
+        summary = WithheldSummary(n=summary.n, missing=summary.missing, withheld="reveals_small_group")
+    return _ByGroup(summaries | {smallest: summary}, summaries | {smallest: pooled})
+
+
+def _differences(columns: Mapping[str, _ByGroup]) -> dict[str, float]:
+    differences = {name: standardised_difference([*column.compared.values()]) for name, column in columns.items()}
+    return {name: difference for name, difference in differences.items() if difference is not None}

@@ -5,7 +5,7 @@ from functools import cached_property
 from pipeline.engine.dag import Node, concatenated, failures, optional, successes
 from pipeline.spec.load import Source
 from pipeline.study.nodes.analysis import AnalysisSteps
-from pipeline.study.nodes.characteristics import characteristics_step
+from pipeline.study.nodes.characteristics import CharacteristicsSteps
 from pipeline.study.nodes.comparison import comparison_steps
 from pipeline.study.nodes.external import ExternalSteps
 from pipeline.study.nodes.missing_data import missing_data_steps
@@ -26,12 +26,14 @@ class StudySteps(AnalysisSteps):
         self.cautions = [*plan.lock.cautions, *self.cautions]
         self.cautions += [step for steps in self.external.values() for step in steps.cautions]
         self.cautions += [step for steps in self.variants.values() for step in steps.cautions]
+        self.characteristics = CharacteristicsSteps(plan)
+        self.cautions.append(self.characteristics.cautions)
         self.results = self._results()
 
     @cached_property
     def checked(self) -> Node[CheckResults]:
         plan = self.plan
-        cautions = [*plan.lock.cautions, *plan.cautions]
+        cautions = [*plan.lock.cautions, *plan.cautions, self.characteristics.cautions]
         cautions += [step for steps in self.external.values() for step in steps.checked_cautions]
         cautions += [steps.checked_cautions for steps in self.variants.values()]
         return self.graph.add("checked", CheckResults)(
@@ -82,7 +84,7 @@ class StudySteps(AnalysisSteps):
             budget=plan.budget.budget.output,
             plan=plan.lock.standing.output,
             missing=optional(missing_data_steps(plan, self.imputing, inference)),
-            characteristics=characteristics_step(plan).output,
+            characteristics=self.characteristics.result.output,
             models=successes(models),
             exposure=self.exposure.result.output if self.exposure else None,
             comparison=optional(comparison_steps(plan, self.models)),

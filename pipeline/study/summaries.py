@@ -20,6 +20,9 @@ class NumberSummary:
     mean: float | None
     """None, as is `sd`, where subtracting it from a total would reveal a small group's."""
     sd: float | None
+    pooled_mean: float | None = None
+    """In place of a withheld mean, that of this group together with the few rows that no other group describes."""
+    pooled_sd: float | None = None
     p05: float | None = None
     p95: float | None = None
 

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.data.described import Variable
 from pipeline.engine.serialise import plain
-from pipeline.study.describe import describe_groups
+from pipeline.study.describe import Layout, describe_groups
+from pipeline.study.grouping import default_grouping
 from tests.report.sections import MARKDOWN, section_text
 from tests.support import run, simulate
 
@@ -49,7 +51,8 @@ def test_subtracting_the_groups_from_the_total_isolates_no_small_group(seed):
     group = pd.Categorical.from_codes(np.repeat([-1, 0, 1, 2, 3], sizes), list("pqrs"))
     columns = {"x": random.normal(size=len(group)), "f": pd.Categorical(random.choice(list("uvw"), len(group)))}
     frame = pd.DataFrame(columns).mask(random.random((len(group), 2)) < 0.2).assign(by=group)
-    described = plain(describe_groups(frame, {"y": pd.Series(random.normal(size=len(group)))}, "by"))
+    response, layout = {"y": pd.Series(random.normal(size=len(group)))}, Layout((), (), Variable("by"))
+    described = plain(describe_groups(frame, response, default_grouping(frame.by, "by"), layout))
     for part, name in ("predictors", "x"), ("predictors", "f"), ("response", "y"):
         total, *cells = (rows[part][name] for rows in [described["overall"], *described.get("groups", {}).values()])
         assert all(cell["n"] >= 5 for cell in (total, *cells) if "withheld" not in cell)
@@ -109,9 +112,7 @@ def test_the_plan_describes_no_predictor_or_level_of_a_few_rows():
     ],
 )
 def test_only_true_halves_are_called_halves(values, sizes):
-    y = pd.Series(values, dtype=float)
-    described = describe_groups(pd.DataFrame(index=y.index), {"y": y}, None)
-    assert {name: group.n for name, group in described.groups.items()} == sizes
+    assert default_grouping(pd.Series(values, dtype=float), None).sizes == sizes
 
 
 def test_table_1_heads_each_side_of_a_median_with_its_range():

@@ -17,6 +17,8 @@ class CharacteristicsSection:
     """What defines the groups."""
     is_grouped: bool
     is_median_split: bool
+    compared: int
+    """How many groups the standardised differences are between; 0 if there are none."""
     too_many_groups: int | None
     """How many groups there are, if that is why the table has none."""
     small_groups: list[str]
@@ -31,15 +33,18 @@ def build(report: ReportContext[Results]) -> CharacteristicsSection:
     small = [
         f"{ranges.get(level, level)} ({count(rows, 'row')})" for level, rows in sizes.items() if 0 < rows < MIN_ROWS
     ]
-    too_many = sum(rows >= MIN_ROWS for rows in sizes.values()) > MAX_GROUPS
+    too_many = not groups and sum(rows >= MIN_ROWS for rows in sizes.values()) > MAX_GROUPS
     # The columns' headings already give the counts of the factor that defines them.
-    skip = [described.by] if groups and not ranges else []
+    layout, by = described.layout, described.layout.by
+    variables = [variable for variable in layout.variables if variable != by or ranges or not groups]
+    differences = described.standardised_differences
     headed = [(ranges.get(level, level), group) for level, group in groups.items()]
     return CharacteristicsSection(
-        characteristics_table([("All", described.overall), *headed], labels, skip),
-        by=labels.response if described.by is None else labels.name(described.by),
+        characteristics_table([("All", described.overall), *headed], labels, variables, set(layout.means), differences),
+        by=by.label or (labels.response if described.by is None else labels.name(described.by)),
         is_grouped=bool(groups),
-        is_median_split=bool(ranges),
+        is_median_split=bool(ranges) and not described.cuts,
+        compared=len(groups) if differences else 0,
         too_many_groups=len(sizes) if too_many else None,
         small_groups=[] if too_many else small,
         ungrouped=described.overall.n - sum(sizes.values()),

@@ -83,5 +83,5 @@ def _validation(report: ReportContext[Results], name: str, rows: ExternalTable) 
         undrawn_targets(performance.calibration, labels),
         decision if performance.decision else None,
         undrawn_targets(performance.decision, labels),
-        characteristics_table([("Study", report.results.characteristics.overall), (name, rows.case_mix)], labels),
+        characteristics_table([("Study", report.results.characteristics.case_mix), (name, rows.case_mix)], labels),
     )
