@@ -17,6 +17,7 @@ from pipeline.data.table import Table
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
+from pipeline.responses.axes import Observed, ResponseAxis, of_target
 from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
 from pipeline.responses.parts import class_sizes, event_codes, named_events, no_setting
 from pipeline.responses.riley import Riley, likelihood_criteria, minimum_size, rows_for_overall_risk
@@ -100,6 +101,12 @@ class Binary(ResponseKind):
 
     def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
         return [outcome.y]
+
+    def axes(self, outcome: Outcome, spec: ResponseSpec) -> list[ResponseAxis]:
+        return [ResponseAxis(outcome.y, note="A row counts as 1 if it had the event, and otherwise as 0.")]
+
+    def observed(self, family: Family, spec: ResponseSpec, key: str) -> Observed:
+        return of_target(family, self.axes(family.outcome, spec)[0])
 
     def event_definition(self, spec: ResponseSpec) -> str | None:
         return event_codes(spec)

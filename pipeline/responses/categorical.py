@@ -12,6 +12,7 @@ from pipeline.errors import InputError
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
+from pipeline.responses.axes import Observed, ResponseAxis, level_indicator, of_target, target_index
 from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
 from pipeline.responses.parts import class_sizes, factor_levels, factor_outcome, indicators, no_setting
 from pipeline.responses.riley import Riley, without_criteria
@@ -90,6 +91,12 @@ class Categorical(ResponseKind):
 
     def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
         return indicators(outcome.y) or [outcome.y]
+
+    def axes(self, outcome: Outcome, spec: ResponseSpec) -> list[ResponseAxis]:
+        return [level_indicator(outcome, level) for level in outcome.levels]
+
+    def observed(self, family: Family, spec: ResponseSpec, key: str) -> Observed:
+        return of_target(family, level_indicator(family.outcome, key.removeprefix("p_")), target_index(family, key))
 
     def event_definition(self, spec: ResponseSpec) -> str | None:
         return None

@@ -1,6 +1,7 @@
 """A measurement, modelled by least squares."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from pipeline.data.transforms import TRANSFORMS, back_transformed, transformed
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
+from pipeline.responses.axes import RESPONSE, Observed, ResponseAxis, of_target
 from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
 from pipeline.responses.parts import no_setting, with_unit
 from pipeline.responses.riley import Riley, least_squares_criteria, minimum_size
@@ -89,6 +91,19 @@ class Continuous(ResponseKind):
 
     def imputation_covariates(self, outcome: Outcome, counts: Floats) -> list[Floats]:
         return [outcome.y]
+
+    def axes(self, outcome: Outcome, spec: ResponseSpec) -> list[ResponseAxis]:
+        if not spec.transform:
+            return [ResponseAxis(outcome.y, with_unit(RESPONSE, spec), discrete=False)]
+        note = f"The response is on the {TRANSFORMS[spec.transform].scale} scale, as it is in the models."
+        return [ResponseAxis(outcome.y, f"{spec.transform}({RESPONSE})", note, discrete=False)]
+
+    def observed(self, family: Family, spec: ResponseSpec, key: str) -> Observed:
+        axis = ResponseAxis(family.outcome.y, with_unit(RESPONSE, spec), discrete=False)
+        if spec.transform:
+            note = f"All is computed on the {TRANSFORMS[spec.transform].scale} scale, and back-transformed."
+            axis = replace(axis, note=note, transform=spec.transform)
+        return of_target(family, axis)
 
     def event_definition(self, spec: ResponseSpec) -> str | None:
         return None

@@ -16,6 +16,7 @@ from pipeline.data.table import Table
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
+from pipeline.responses.axes import RESPONSE, Observed, ResponseAxis
 from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
 from pipeline.responses.parts import no_setting, with_unit
 from pipeline.responses.riley import Riley, without_criteria
@@ -103,6 +104,18 @@ class Count(ResponseKind):
         # The Poisson likelihood is linear in the count and the time at risk; the logarithms serve overdispersion.
         at_risk = [] if outcome.offset is None else [outcome.offset, np.exp(outcome.offset)]
         return [outcome.y, np.log1p(outcome.y), *at_risk]
+
+    def axes(self, outcome: Outcome, spec: ResponseSpec) -> list[ResponseAxis]:
+        if outcome.offset is None:
+            return [ResponseAxis(outcome.y, with_unit(RESPONSE, spec))]
+        at_risk, label = np.exp(outcome.offset), f"{RESPONSE} per unit of {spec.person_time}"
+        note = "Each count is divided by its time at risk, by which lines, smooths and means weight the rows."
+        return [ResponseAxis(outcome.y / at_risk, label, note, weights=at_risk)]
+
+    def observed(self, family: Family, spec: ResponseSpec, key: str) -> Observed:
+        (axis,) = self.axes(family.outcome, spec)
+        at_risk = 1 if axis.weights is None else axis.weights
+        return Observed(axis, lambda baseline, eta: family.expected(baseline, eta)[0, 0] / at_risk)
 
     def event_definition(self, spec: ResponseSpec) -> str | None:
         return None

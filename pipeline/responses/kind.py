@@ -15,6 +15,7 @@ from pipeline.data.table import Table
 from pipeline.models.arrays import Bools, Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
+from pipeline.responses.axes import Observed, ResponseAxis
 from pipeline.responses.riley import Riley
 from pipeline.responses.sums import Tallies
 from pipeline.spec.response import ResponseSpec
@@ -130,6 +131,16 @@ class ResponseKind(ABC):
     @abstractmethod
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         """The checks of its models' assumptions, in the report's order."""
+
+    # Plots of the response.
+
+    @abstractmethod
+    def axes(self, outcome: Outcome, spec: ResponseSpec) -> list[ResponseAxis]:
+        """What stands for the response in correlations and scatter plots: one thing, or an indicator of each level."""
+
+    @abstractmethod
+    def observed(self, family: Family, spec: ResponseSpec, key: str) -> Observed:
+        """What is drawn beside the model's curve of this name. See `Family.curve_gradients`."""
 
     # Wording.
 

@@ -16,6 +16,7 @@ from pipeline.errors import InputError, listing
 from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
+from pipeline.responses.axes import RESPONSE, Observed, ResponseAxis, level_indicator, of_target, target_index
 from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
 from pipeline.responses.parts import class_sizes, factor_levels, factor_outcome, indicators, no_setting, with_unit
 from pipeline.responses.riley import Riley, without_criteria
@@ -118,6 +119,26 @@ class Ordinal(ResponseKind):
         shares = np.bincount(level, counts) / counts.sum()
         rank = (np.cumsum(shares) - shares / 2)[level]
         return [rank, np.log(rank), np.log1p(-rank)]
+
+    def axes(self, outcome: Outcome, spec: ResponseSpec) -> list[ResponseAxis]:
+        values, level = np.array([*map(PLAIN.number, outcome.levels)]), outcome.y.astype(np.intp)
+        note = "Only the order of the response's levels counts, so there is no Pearson's correlation or straight line."
+        if (np.diff(values) > 0).all():
+            return [ResponseAxis(values[level], with_unit(RESPONSE, spec), note, interval=False)]
+        note += f" They are numbered from 1 for {outcome.levels[0]} to {len(values)} for {outcome.levels[-1]}."
+        return [ResponseAxis(level + 1.0, f"{RESPONSE} (level)", note, interval=False)]
+
+    def observed(self, family: Family, spec: ResponseSpec, key: str) -> Observed:
+        outcome = family.outcome
+        if key.startswith(">="):
+            target, note = target_index(family, key), "A row counts as 1 if it reaches the level, and otherwise as 0."
+            axis = ResponseAxis(family.targets[target].observed, f"{RESPONSE} is {key[2:]} or above", note)
+            return of_target(family, axis, target)
+        if key.startswith("p_"):
+            axis = level_indicator(outcome, key[2:])
+        else:
+            axis = ResponseAxis(np.array(outcome.levels, float)[outcome.y.astype(np.intp)], with_unit(RESPONSE, spec))
+        return Observed(axis, lambda baseline, eta: family.predict(baseline, eta)[key][0])
 
     def event_definition(self, spec: ResponseSpec) -> str | None:
         return None

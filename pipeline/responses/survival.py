@@ -23,6 +23,7 @@ from pipeline.models.arrays import Floats, row_dot
 from pipeline.models.concordance import Ranking
 from pipeline.models.family import Family
 from pipeline.models.outcome import Outcome
+from pipeline.responses.axes import Observed, ResponseAxis, of_target, target_index
 from pipeline.responses.kind import LimitingSize, ResponseKind, Setting
 from pipeline.responses.parts import event_codes, indicators, named_events, no_setting, time_label
 from pipeline.responses.riley import Riley, likelihood_criteria, minimum_size
@@ -128,6 +129,26 @@ class Survival(ResponseKind):
         status, hazard = outcome.y, outcome.risk_sets.nelson_aalen(outcome.weighted(counts))
         strata = np.zeros(len(outcome), np.intp) if outcome.strata is None else outcome.strata
         return [status, hazard, *(indicators(strata) if len(np.unique(strata)) <= _MAX_STRATUM_INDICATORS else [])]
+
+    def axes(self, outcome: Outcome, spec: ResponseSpec) -> list[ResponseAxis]:
+        hazard = outcome.risk_sets.nelson_aalen(outcome.weighted(np.ones(len(outcome))))
+        note = (
+            "A censored time is not a measurement, so each row has its martingale residual from a model without "
+            f"predictors: its events less those expected{' in its stratum' if spec.strata else ''} over its follow-up. "
+            "A higher value means a higher hazard."
+        )
+        return [ResponseAxis(outcome.y - hazard, "Martingale residual", note)]
+
+    def observed(self, family: Family, spec: ResponseSpec, key: str) -> Observed:
+        index, horizon = target_index(family, key), time_label(key.removeprefix("risk_"), spec)
+        note = (
+            f"A row counts as 1 if it had the event by {horizon}, and otherwise as 0. Rows censored earlier are left "
+            "out, and the others are weighted by the inverse of the overall probability of remaining uncensored."
+        )
+        target = family.targets[index]
+        return of_target(
+            family, ResponseAxis(target.observed, f"Event by {horizon}", note, weights=target.weights), index
+        )
 
     def event_definition(self, spec: ResponseSpec) -> str | None:
         return event_codes(spec)

@@ -1,6 +1,7 @@
 """Fitted curves, over the distribution of the data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,17 +9,27 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pipeline.diagnostics.panels import averaged_bars
+from pipeline.diagnostics.scatter import Scatter
 from pipeline.effects.curves import Curve
+from pipeline.models.arrays import Floats
 from pipeline.records import MIN_ROWS
-from pipeline.report.figures.style import GREY, WIDTH, line_style, panels, text_width, wrap
+from pipeline.report.figures.scatter import DARK, draw_scatter
+from pipeline.report.figures.style import GREY, WIDTH, level_ticks, line_style, panels, wrap
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import value
 
-MAX_LEVEL_NAMES = 15
 _COLUMNS = 3
 
 
-def curves_plot(curves: Sequence[Curve], frame: pd.DataFrame, labels: Labels, *, points: bool) -> Figure | None:
+def curves_plot(
+    curves: Sequence[Curve],
+    frame: pd.DataFrame,
+    labels: Labels,
+    residuals: Sequence[Mapping[str, Scatter]] = (),
+    *,
+    points: bool,
+) -> Figure | None:
+    """`residuals` has each curve's partial residuals, if they are shown."""
     if not curves or not curves[0].lines:
         return None
     columns = 2 if len(curves) == 4 else _COLUMNS
@@ -27,6 +38,8 @@ def curves_plot(curves: Sequence[Curve], frame: pd.DataFrame, labels: Labels, *,
     figure, axes = panels(len(curves), columns, height, WIDTH if curves[1:] else 4, sharey=True)
     for index, (panel, curve) in enumerate(zip(axes, curves, strict=True)):
         _draw(panel, curve, labels, 27 if len(curves) > 2 and columns == _COLUMNS else 44)
+        if residuals:
+            _draw_residuals(panel, curve, residuals[index])
         _distribution(panel, curve, _observed(curve, frame), points=points)
         panel.tick_params(labelleft=index % columns == 0)
     low, high = axes[0].get_ylim()
@@ -57,7 +70,7 @@ def _draw(axes: Axes, curve: Curve, labels: Labels, characters: int) -> None:
     """`characters` is about how many fit across the panel."""
     discrete = _discrete(curve)
     for index, line in enumerate(curve.lines.values()):
-        style, nudge = line_style(index), 0.1 * (index - (len(curve.lines) - 1) / 2)
+        style, nudge = line_style(index), _nudge(curve, index)
         x = np.arange(len(curve.grid)) + nudge if discrete else np.array(curve.grid)
         axes.plot(x, line.estimate, **(style | {"linestyle": "", "marker": "o"} if discrete else style))
         if line.low is not None and line.high is not None:
@@ -66,16 +79,29 @@ def _draw(axes: Axes, curve: Curve, labels: Labels, characters: int) -> None:
             else:
                 axes.fill_between(x, line.low, line.high, color=style["color"], alpha=0.18, linewidth=0)
     if discrete:
-        ticks = range(0, len(curve.grid), -(-len(curve.grid) // MAX_LEVEL_NAMES))
-        names, room = [value(curve.grid[tick]) for tick in ticks], characters // len(ticks)
-        if max(text_width(word) for name in names for word in name.split()) <= room:
-            axes.set_xticks(ticks, [wrap(name, room, 3) for name in names])
-        else:
-            axes.set_xticks(ticks, [wrap(name, 18, 1) for name in names], rotation=35, ha="right")
-        axes.set_xlim(-0.6, len(curve.grid) - 0.4)
+        level_ticks(axes, list(map(value, curve.grid)), characters)
     axes.set_xlabel(wrap(labels.with_unit(curve.panel.predictor), 28))
     held = (f"{labels.name(name)}: {labels.quantity(name, at)}" for name, at in curve.panel.given.items())
     axes.set_title("\n".join(wrap(line, 28, 3) for line in held))
+
+
+def _nudge(curve: Curve, index: int) -> float:
+    """Sets the lines side by side at each level."""
+    return 0.1 * (index - (len(curve.lines) - 1) / 2)
+
+
+def _draw_residuals(axes: Axes, curve: Curve, residuals: Mapping[str, Scatter]) -> None:
+    def placed(part: Floats | None, index: int) -> Floats | None:
+        if part is None or not _discrete(curve):
+            return part
+        # A number with two values is drawn as a factor is.
+        x = part[0] if isinstance(curve.grid[0], str) else np.interp(part[0], np.array(curve.grid), [0, 1])
+        return np.array([x + _nudge(curve, index), part[1]])
+
+    for index, scatter in enumerate(residuals.values()):
+        scatter = replace(scatter, points=placed(scatter.points, index), means=placed(scatter.means, index))
+        colour = line_style(index)["color"] if len(residuals) > 1 else DARK
+        draw_scatter(axes, scatter, jitter=_discrete(curve), colour=colour, size=3.5)
 
 
 def _distribution(axes: Axes, curve: Curve, values: pd.Series, *, points: bool) -> None:

@@ -2,6 +2,7 @@
 
 import textwrap
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -18,6 +19,7 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 BLUE, ORANGE, GREEN = PALETTE[:3]
 GREY = "#8a8f98"
 DASHES = ("-", "--", "-.", ":")
+MAX_LEVEL_NAMES = 15
 _PAD = "\0"
 
 STYLE: dict[Any, Any] = {
@@ -85,6 +87,17 @@ def text_width(text: str) -> int:
 def _padded(text: str) -> str:
     """With a filler after each East Asian character, which is as wide as two Latin ones."""
     return "".join(char + _PAD if unicodedata.east_asian_width(char) in "WF" else char for char in text)
+
+
+def level_ticks(axes: Axes, levels: Sequence[str], characters: int) -> None:
+    """For levels drawn at 0, 1, 2 and so on. `characters` is about how many fit across the panel."""
+    ticks = range(0, len(levels), -(-len(levels) // MAX_LEVEL_NAMES))
+    names, room = [levels[tick] for tick in ticks], characters // len(ticks)
+    if max(text_width(word) for name in names for word in name.split()) <= room:
+        axes.set_xticks(ticks, [wrap(name, room, 3) for name in names])
+    else:
+        axes.set_xticks(ticks, [wrap(name, 18, 1) for name in names], rotation=35, ha="right")
+    axes.set_xlim(-0.6, len(levels) - 0.4)
 
 
 def plain_log_ticks(axis: Axis, low: float, high: float) -> None:

@@ -11,9 +11,10 @@ from pipeline.records import MIN_ROWS
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
 from pipeline.report.contrasts import Excerpt, Scale, chi2_shares, findings, is_finding, main_scale
 from pipeline.report.document import Table
-from pipeline.report.figures.curves import MAX_LEVEL_NAMES, curves_plot
+from pipeline.report.figures.curves import curves_plot
 from pipeline.report.figures.effects import MAX_ROWS, ForestRow, forest_plot, importance_plot
 from pipeline.report.figures.nomogram import nomogram_plot
+from pipeline.report.figures.style import MAX_LEVEL_NAMES
 from pipeline.report.fit_tables import CoefficientTable, TestTable, coefficient_table, tests_table
 from pipeline.report.gallery import Plot
 from pipeline.report.numbers import effect, fixed, num, p_value, series, value

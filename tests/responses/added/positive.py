@@ -5,6 +5,7 @@ import numpy as np
 from pipeline.data.predictors import frame_of
 from pipeline.data.response import require_variation
 from pipeline.models.outcome import Outcome
+from pipeline.responses.axes import RESPONSE, ResponseAxis, of_target
 from pipeline.responses.kind import LimitingSize, ResponseKind
 from pipeline.responses.parts import no_setting, with_unit
 from pipeline.responses.riley import without_criteria
@@ -71,6 +72,12 @@ class Positive(ResponseKind):
 
     def imputation_covariates(self, outcome, counts):
         return [np.log(outcome.y)]
+
+    def axes(self, outcome, spec):
+        return [ResponseAxis(outcome.y, with_unit(RESPONSE, spec))]
+
+    def observed(self, family, spec, key):
+        return of_target(family, self.axes(family.outcome, spec)[0])
 
     def event_definition(self, spec):
         return None
