@@ -43,7 +43,7 @@ TRANSFORMS = {
         invert=np.errstate(over="ignore")(np.expm1),
         inverse_slope=lambda x: 1 + x,
         undefined=lambda x: x <= -1,
-        noun="log(1 + x)",
+        noun="shifted logarithm, log(1 + x)",
         scale="log(1 + x)",
         inverse_formula="exp(lp) - 1",
         ratio="ratio of (1 + median)",

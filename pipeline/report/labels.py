@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from pipeline.data.transforms import TRANSFORMS
 from pipeline.design.terms import Term, term_name
 from pipeline.effects.contrasts import Effect
 from pipeline.effects.exposure import ExposureEffect
@@ -84,7 +85,27 @@ class Labels:
 
     def contrast(self, effect: Effect | Contrast) -> str:
         """As in "Age: 62 vs 41 years, where Sex is male"."""
-        return self._change(effect) + (f", where {self.held(effect.given)}" if effect.given else "")
+        return self._change(effect) + self._where(effect)
+
+    def slope(self, effect: Effect, transform: str | None) -> str:
+        """Of an effect that `per_unit` gave, as in "Dose: per 1 on the log scale"."""
+        if not effect.per:
+            return self.contrast(effect)
+        step = (
+            f"per 1 on the {TRANSFORMS[transform].scale} scale"
+            if transform
+            else self._per(effect.predictor, effect.per)
+        )
+        return self._change(effect, step) + self._where(effect)
+
+    def _where(self, effect: Effect | Contrast) -> str:
+        return f", where {self.held(effect.given)}" if effect.given else ""
+
+    def _per(self, predictor: str, step: float) -> str:
+        unit = self._units.get(predictor)
+        if step == 1:
+            return f"per unit ({unit})" if unit else "per unit"
+        return f"per {exact(step)} {unit or 'units'}"
 
     def exposure_contrast(self, row: ExposureEffect) -> str:
         """As in "Dose: 20 vs 10 mg, where Sex is male, with Age held at 50 years"."""
@@ -125,7 +146,7 @@ class Labels:
         if isinstance(start, str) or isinstance(end, str):
             return f"{end} vs {start}"
         if effect.per:
-            step = f"per {exact(effect.per)} {self._units.get(predictor) or ('unit' if effect.per == 1 else 'units')}"
+            step = self._per(predictor, effect.per)
             # One label may stand for several models and variants, so a curve in any of them counts.
             key = name_key(predictor)
             curved = any(name_key(name) == key or matches(name, predictor) for name in self._curves)
@@ -136,8 +157,8 @@ class Labels:
             first, second = contrast_ends(start, end, self._decimals_of(predictor))
         return f"{second} vs {self._in_units(predictor, first)}"
 
-    def _change(self, effect: Effect | Contrast) -> str:
-        text = f"{self.name(effect.predictor)}: {self._step(effect)}"
+    def _change(self, effect: Effect | Contrast, step: str | None = None) -> str:
+        text = f"{self.name(effect.predictor)}: {step or self._step(effect)}"
         return f"{text} [{effect.equation}]" if isinstance(effect, Effect) and effect.equation else text
 
     def metric(self, key: str) -> str:

@@ -93,7 +93,19 @@ def _visibly(number: Any, decimals: int) -> str:
 
 
 def effect(estimate: Any) -> str:
-    """On the scale that readers use, with any interval."""
+    """On the scale that readers use, with any interval.
+
+    >>> effect({"per": 1, "ratio": {"estimate": 1.00042, "low": 0.99931, "high": 1.00153}})
+    '1.0004 (0.9993 to 1.0015)'
+    """
+    if _member(estimate, "per") and (ratio := _member(estimate, "ratio")):
+        # A ratio for a small step lies so near 1 that three figures would hide it.
+        distance = max(abs(end - 1) for key in ("estimate", "low", "high") if (end := _member(ratio, key)) is not None)
+        if 1e-11 < distance < 0.1:
+            decimals = 1 - math.floor(math.log10(distance))
+            estimate, *ends = (_member(ratio, key) for key in ("estimate", "low", "high"))
+            limits = "" if None in ends else f" ({' to '.join(fixed(end, decimals) for end in ends)})"
+            return fixed(estimate, decimals) + limits
     return interval(_member(estimate, "ratio") or estimate)
 
 

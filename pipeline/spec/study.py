@@ -37,6 +37,7 @@ class ReportSpec(Part):
         ("html", "markdown"), description="The reports to write; with `[]`, only the JSON files."
     )
     templates: Text | None = Field(None, description="A folder of templates that replace single sections.")
+    coefficient_plot: bool = Field(False, description="Whether to draw each model's coefficients per unit.")
     points: bool = Field(
         True, description="With `false`, figures show bins of at least 5 rows, and no output names a row."
     )

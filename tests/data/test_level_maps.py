@@ -73,6 +73,7 @@ def test_the_report_states_the_merging_and_its_equation_reads_codes():
         reported(coded(), predictors={"stage": {"levels": {1: "early", 2: "mid", 3: "late", 4: "late"}}}).files
     )
     assert page.table("Column", "Coefficient")[-1][::2] == ["stage=late", '(stage == "3" or stage == "4")']
+    assert "We merged the codes 3 and 4 of stage as late." in page.text
 
 
 @pytest.mark.parametrize("levels", [{1: "early", 2: "middle", 3: "late", 4: "late"}, STAGES | {2: "early"}])
@@ -112,3 +113,12 @@ def test_an_override_may_change_the_reference_but_not_the_merging():
 def test_a_faulty_map_is_refused(levels, message):
     with pytest.raises(InputError, match=message):
         run(coded(), predictors={"stage": {"levels": levels}})
+
+
+def test_a_scores_equation_gives_the_score_from_the_codes():
+    step = {"method": "pca", "name": "p", "columns": ["b", "stage"], "components": 1}
+    results = run(coded(), predictors=MAPPED, reduction=[step]).results
+    ((name, equation),) = results["reduction"]["p"]["equations"].items()
+    derived = model(coded(), data={"path": "t", "derive": {"score": equation}}, predictors={"score": "linear"})
+    expected = results["models"]["full"]["coefficients"][name]["estimate"]
+    assert derived["coefficients"]["score"]["estimate"] == pytest.approx(expected, rel=1e-5)

@@ -5,6 +5,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from pipeline import InputError
+from pipeline.report.numbers import interval
 from tests.report.pages import pages, reported
 from tests.support import model, run, simulate
 
@@ -25,7 +26,7 @@ def test_on_a_curve_the_step_starts_at_the_median_and_the_label_says_so():
     start, end = fit.predict(FRAME[:2].assign(a=[median, median + 10], b=0))
     assert report.results["models"]["full"]["effects"]["a"]["estimate"] == pytest.approx(end - start)
     labels = [row[0] for row in pages(report.files)[0].table("Contrast")]
-    assert labels == [f"a: per 10 years, from {median:.4g}", "b: per 1 unit"]
+    assert labels == [f"a: per 10 years, from {median:.4g}", "b: per unit"]
 
 
 @pytest.mark.parametrize("method", [{}, {"select": {"method": "backward"}}])
@@ -52,6 +53,17 @@ def test_each_of_several_contrasts_is_what_it_would_be_alone(method):
         for row, expected in zip(rows, alone["exposure"]["effects"], strict=True):
             assert row["adjusted"]["low"] == pytest.approx(expected["adjusted"]["low"])
             assert row["crude"]["estimate"] == pytest.approx(expected["crude"]["estimate"])
+
+
+def test_the_coefficient_plot_has_each_lines_slope_and_names_the_curves():
+    forms = {"a": {"transform": "log"}, "b": {"contrast": [[1, -1], [0, 3]]}, "c": {"degree": 2}, "s": "categorical"}
+    page, _ = pages(reported(FRAME, predictors=forms, report={"coefficient_plot": True}).files)
+    fit = smf.logit("yb ~ np.log(a) + b + c + I(c**2) + s", FRAME).fit(disp=0)
+    ratios = np.exp(fit.conf_int().set_axis(["low", "high"], axis=1).assign(estimate=fit.params))
+    names = {"a: per 1 on the log scale": "np.log(a)", "b: per unit": "b", "s: m vs f": "s[T.m]"}
+    expected = [[label, interval(ratios.loc[name].to_dict())] for label, name in names.items()]
+    assert page.table("Coefficient", "Odds ratio") == expected
+    assert "this leaves out c." in page.text
 
 
 def test_a_variants_contrast_replaces_the_studys_step():

@@ -16,6 +16,7 @@ REPORT = (
     "budget",
     "reduction",
     "models",
+    "coefficient_plot",
     "selection",
     "penalty",
     "comparison",

@@ -86,6 +86,7 @@ def fit(
     step, columns, findings, cautions = fit_step(name, spec, ("reduction", index), preceding, predictors)
     before = main_effect_parameters(preceding, predictors)
     after = main_effect_parameters(Reduction(steps=(*preceding.steps, step)), predictors)
+    codings = {predictor: form.levels for predictor, form in predictors.forms.items()}
     result = StepResult(
         method=spec.method,
         order=index + 1,
@@ -94,7 +95,7 @@ def fit(
         parameters_after=after if spec.applies else before,
         parameters_if_applied=None if spec.applies else after,
         removed=list(step.removed),
-        equations={score.name: score.equation() for score in step.scores},
+        equations={score.name: score.equation(codings=codings) for score in step.scores},
         columns=columns,
         findings=findings,
     )
