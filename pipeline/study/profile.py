@@ -58,11 +58,14 @@ class CorrelatedPair:
     a: str
     b: str
     spearman: float
+    pearson: float | None
 
 
 @dataclass(frozen=True)
 class Correlations:
     spearman: dict[str, dict[str, float]]
+    pearson: dict[str, dict[str, float]]
+    """Without the predictors that set under `MIN_ROWS` rows apart, since it would give those rows' means."""
     order: list[str]
     """Puts similar predictors together."""
     strongest: list[CorrelatedPair]
@@ -125,7 +128,7 @@ def _binned(values: pd.Series, most: int = _BINS) -> tuple[Ints, Floats]:
     return np.minimum((x - low) // width, count - 1).astype(np.intp), low + width * np.arange(count + 1)
 
 
-def rank_correlations(completed: Predictors) -> Correlations | None:
+def correlations_of(predictors: Predictors, completed: Predictors) -> Correlations | None:
     names = [
         name
         for name, values in completed.frame.items()
@@ -133,17 +136,29 @@ def rank_correlations(completed: Predictors) -> Correlations | None:
     ][:MAX_CORRELATED]
     if len(names) < 2:
         return None
-    matrix = correlations(Blocks([standardised(name, completed.frame[name]) for name in names]), ranks=True)
+    blocks = {name: standardised(name, completed.frame[name]) for name in names}
+    matrix = correlations(Blocks([*blocks.values()]), ranks=True)
+    safe = {name: block for name, block in blocks.items() if not _sets_few_rows_apart(predictors.frame[name])}
+    pearson = by_pair([*safe], correlations(Blocks([*safe.values()]), ranks=False)) if safe else {}
     first, second = np.triu_indices(len(names), 1)
     strongest = np.argsort(-np.abs(matrix[first, second]).round(12), kind="stable")[:_STRONGEST]
     return Correlations(
         by_pair(names, matrix),
+        pearson,
         [names[leaf] for leaf in leaf_order(tree(matrix**2, "average")[:, :2].astype(int).tolist())],
         [
-            CorrelatedPair(names[a], names[b], matrix[a, b])
+            CorrelatedPair(names[a], names[b], matrix[a, b], pearson.get(names[a], {}).get(names[b]))
             for a, b in zip(first[strongest], second[strongest], strict=True)
         ],
     )
+
+
+def _sets_few_rows_apart(values: pd.Series) -> bool:
+    """A factor with a rare level, or a number that has one value in all but a few rows."""
+    sizes = values.value_counts(sort=False).to_numpy()
+    if is_factor(values):
+        return bool((sizes[sizes > 0] < MIN_ROWS).any())
+    return bool(sizes.sum() - sizes.max(initial=0) < MIN_ROWS)
 
 
 def joint_counts(predictors: Predictors, correlated: Correlations | None, *, points: bool) -> JointCounts | None:

@@ -71,6 +71,8 @@ def test_the_plan_describes_the_predictors(tmp_path):
     assert sum(planned["predictors"]["b"]["histogram"]["counts"]) == 180
     assert planned["predictors"]["b"]["q3"] == pytest.approx(used.b.quantile(0.75))
     assert planned["correlations"]["spearman"]["b"] == pytest.approx(used.corr("spearman").b.to_dict())
+    assert planned["correlations"]["pearson"]["b"] == pytest.approx(used.corr().b.to_dict())
+    assert [planned["predictors"]["b"][key] for key in ("mean", "sd")] == pytest.approx([used.b.mean(), used.b.std()])
     for column, name in enumerate(names, 1):
         vif = variance_inflation_factor(sm.add_constant(used).to_numpy(), column)
         assert planned["collinearity"]["candidates"]["terms"][name]["vif"] == pytest.approx(vif)

@@ -101,6 +101,10 @@ def test_the_plan_describes_no_predictor_or_level_of_a_few_rows():
     text = section_text(done, "plan_predictors", "plan_correlations", plan=True)
     assert "not described: b (4 values)" in text
     assert "is left blank" in text
+    # With the overall mean and SD, Pearson's correlation with a rare level gives that level's mean.
+    assert list(done.value(done.steps.previewed).correlations.pearson) == ["a", "c"]
+    assert "sets under 5 rows apart" in text
+    assert f"{frame.a.mean():.1f} ({frame.a.std():.1f})" in text
 
 
 @pytest.mark.parametrize(

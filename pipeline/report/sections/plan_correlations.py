@@ -34,6 +34,7 @@ class CorrelationsSection:
     heat_map: Plot
     names_fit: bool
     strongest: Table
+    without_pearson: list[str]
     pairs: Plot
     paired: int
     pairs_withhold: bool
@@ -49,7 +50,10 @@ def build(report: ReportContext[PreviewResults]) -> CorrelationsSection | None:
     correlated, joint = results.correlations, report.value(report.steps.preview.joint_counts)
     if correlated is None or joint is None:
         return None
-    strongest = ([labels.name(pair.a), labels.name(pair.b), fixed(pair.spearman)] for pair in correlated.strongest)
+    strongest = (
+        [labels.name(pair.a), labels.name(pair.b), fixed(pair.spearman), fixed(pair.pearson)]
+        for pair in correlated.strongest
+    )
     inflation = [_inflation(results.collinearity.candidates, labels, is_reduced=False)]
     if any(step.applied for step in (results.reduction or {}).values()):
         inflation.append(_inflation(results.collinearity.reduced, labels, is_reduced=True))
@@ -61,7 +65,8 @@ def build(report: ReportContext[PreviewResults]) -> CorrelationsSection | None:
         total=len(results.predictors),
         heat_map=Plot("plan-correlations", "The correlation of each pair of predictors", draw_heat_map),
         names_fit=len(correlated.order) <= figures.MAX_NAMED,
-        strongest=Table.of(["Predictor", "With", "Correlation"], strongest),
+        strongest=Table.of(["Predictor", "With", "Spearman", "Pearson"], strongest),
+        without_pearson=[labels.name(name) for name in correlated.order if name not in correlated.pearson],
         pairs=Plot("plan-pairs", "Pairs of predictors plotted against each other", draw_pairs),
         paired=len(joint.names),
         pairs_withhold=joint.has_withheld,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pipeline.records import MIN_ROWS
+from pipeline.report.characteristics import mean_and_sd
 from pipeline.report.context import ReportContext
 from pipeline.report.document import Table
 from pipeline.report.figures import plan as figures
@@ -38,7 +39,8 @@ def build(report: ReportContext[PreviewResults]) -> PredictorsSection:
         match summary := distribution.summary:
             case NumberSummary():
                 quantiles = map(value, [distribution.min, summary.q1, summary.median, summary.q3, distribution.max])
-                numbers.append([labels.with_unit(name), num(summary.missing), num(distribution.distinct), *quantiles])
+                counts = num(summary.missing), num(distribution.distinct)
+                numbers.append([labels.with_unit(name), *counts, mean_and_sd(summary.mean, summary.sd), *quantiles])
             case FactorSummary():
                 factors.append([labels.name(name), num(summary.missing), _level_counts(summary)])
             case _:
@@ -55,7 +57,7 @@ def build(report: ReportContext[PreviewResults]) -> PredictorsSection:
     return PredictorsSection(
         len(shown),
         len(predictors),
-        Table.of(["Predictor", "Missing", "Distinct", "Min", "Q1", "Median", "Q3", "Max"], numbers),
+        Table.of(["Predictor", "Missing", "Distinct", "Mean (SD)", "Min", "Q1", "Median", "Q3", "Max"], numbers),
         Table.of(["Predictor", "Missing", "Rows at each level"], factors),
         withheld,
         plots,

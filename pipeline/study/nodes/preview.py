@@ -41,8 +41,8 @@ class PreviewSteps:
             predictors, missing.output, points=spec.report.points
         )
         self.correlations = graph.add(
-            "preview:correlations", profile.rank_correlations, side="plan", loads="scipy.cluster.hierarchy"
-        )(completed)
+            "preview:correlations", profile.correlations_of, side="plan", loads="scipy.cluster.hierarchy"
+        )(predictors, completed)
         self.joint_counts = graph.add("preview:pairs", profile.joint_counts, side="plan")(
             predictors, self.correlations.output, points=spec.report.points
         )
