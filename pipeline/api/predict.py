@@ -112,6 +112,7 @@ def _write(stream: TextIO, block: DataSpec, model: SavedModel) -> tuple[int, str
     """The rows written, and what else there is to say of them."""
     rows = flagged = blank = 0
     gate, wanted = gate_for(model, block), Wanted.of([*Model(model).inputs, *model.response.columns], model.derive)
+    wanted = wanted.typed({name: bool(entry.levels) for name, entry in model.inputs.items()})
     with advising_read_option(block.path, can_confirm=True):
         for table, piece in read_chunks(block, Path(), (), wanted):
             predicted = predict(table, model, gate)

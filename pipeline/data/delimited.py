@@ -42,7 +42,7 @@ def pieces(request: Request) -> Iterator[Piece]:
     starts_quoted = bool(texts) and _QUOTED_THEN_NUMBER.match(texts[0]) is not None
     # An unquoted header that is short of a name between commas was more likely typed so than written by R.
     may_be_from_r = starts_quoted or heading.text.startswith('"') or dialect.delimiter.isspace()
-    if may_be_from_r and has_row_names(header, below, starts_quoted=starts_quoted):
+    if may_be_from_r and has_row_names(header, below, request, header_line, starts_quoted=starts_quoted):
         header = ["", *header]
     # Some programs end each row of data with a delimiter, though not the header.
     trailing = len(below) > 1 and all(row[len(header) :] == [""] for row in below)

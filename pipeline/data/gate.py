@@ -241,7 +241,7 @@ class _Columns:
         if entry.levels:
             fix = "The study had no such level, so the model cannot predict for it. Correct or remove the row, "
             return factor(table, name, entry.coding, fix + "or list the value under `data.na` if it means missing.")
-        values = typed_predictor(table, name, Form(range=entry.range) if entry.range else _LINEAR)
+        values = typed_predictor(table, name, Form(range=entry.range) if entry.range else _LINEAR, may_be_factor=False)
         if self._is_typed_in(name) or (
             entry.indicator and name_key(name) in map(name_key, self._required.block.derive)
         ):

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from pipeline.data.dates import is_date
-from pipeline.data.identifying import is_named_as_identifier
+from pipeline.data.identifying import is_named_as_identifier, levels_identify
 from pipeline.data.layout import MAX_TITLE_ROWS, Request
 from pipeline.data.notation import ALWAYS_MISSING, Notation
 from pipeline.data.table import Table
@@ -23,6 +23,8 @@ _IDENTIFIER_NAME = re.compile(
     r".*(id|name|number|num|[\W_]no|code|key)|no|nr|#|obs|row|index|case|record|serial|seq|unit|sample|gene|run"
     r"|animal|country|state|city|day|week|month|year|date"
 )
+_ROW_NUMBER = re.compile(r"(0|[1-9]\d*)(\.\d+)?")
+"""R numbers a repeated row 7.1, and never pads with zeros as a code may."""
 _QUALTRICS_METADATA = re.compile(r"""\{["']ImportId["']""")
 _MAX_NOTE_ROWS = 4
 _COMPARED_ROWS = 200
@@ -97,21 +99,51 @@ def _is_number(cell: str) -> bool:
     return any(notation.plain(cell) for notation in _EITHER_MARK)
 
 
-def has_row_names(header: Sequence[str], rows: Rows, *, starts_quoted: bool) -> bool:
+def has_row_names(header: Sequence[str], rows: Rows, request: Request, line: int, *, starts_quoted: bool) -> bool:
     """Whether each row starts with a name that the header has no cell for, as R's write.table saves it.
 
     Rows are also a cell too long if they end in a delimiter, if the header lacks its last name, or if a decimal comma
     is not quoted. To take those for row names would shift every column. `starts_quoted` says that the first cell is in
-    quotes while some number is not, which is how R writes its row numbers.
+    quotes while some number is not, which is how R writes its row numbers. Without that sign, only the wanted columns
+    can tell row names from a first column; if they do not, the header on this `line` is an error.
     """
     if not rows or not header[0].strip() or any(len(row) != len(header) + 1 for row in rows):
         return False
     first, second = ([row[column].strip() for row in rows] for column in (0, 1))
-    numbered_by_r = starts_quoted and all(map(_is_number, first)) and len(set(first)) == len(first)
+    numbered_by_r = starts_quoted and all(map(_ROW_NUMBER.fullmatch, first)) and len(set(first)) == len(first)
     may_name_first = _IDENTIFIER_NAME.fullmatch(name_key(header[0])) or is_named_as_identifier(header[0])
     if not any(row[-1] for row in rows):
         return numbered_by_r and not may_name_first
-    return numbered_by_r or (_identifies_rows(first) and (not may_name_first or _identifies_rows(second)))
+    if not (numbered_by_r or _identifies_rows(first)):
+        return False
+    as_written, shifted = (_misfits(header, [row[start:] for row in rows], request.wanted) for start in (0, 1))
+    if as_written < shifted:
+        return False
+    if shifted < as_written or (numbered_by_r and (not may_name_first or _identifies_rows(second))):
+        return True
+    cause = (
+        f"The header has {len(header):,} names and each row {len(header) + 1:,} cells, which is ambiguous: "
+        f"{header[0]!r:.80} may name the first column or, if that holds R's row names, the second."
+    )
+    fix = "If the rows start with row names, start the header with a name for them. If not, name the last column."
+    raise request.error(cause, fix, line)
+
+
+def _misfits(header: Sequence[str], rows: Rows, wanted: Wanted) -> set[str]:
+    """The wanted columns that cannot be what they are wanted as, if the header names these cells."""
+    misfits = set()
+    for name, column in zip(map(name_key, header), zip(*rows, strict=False), strict=False):
+        cells = [cell.strip() for cell in column if cell.strip() not in ALWAYS_MISSING]
+        is_text = 2 * sum(not (_is_number(cell) or cell.lower() in ("true", "false")) for cell in cells) > len(cells)
+        identifies = bool(cells) and levels_identify("", Counter(cells))
+        counts_rows = any(cells == [str(start + row) for row in range(len(rows))] for start in (0, 1))
+        if (
+            (name in wanted.numbers and is_text)
+            or (name in wanted.factors and identifies)
+            or (name in wanted.outcomes and (counts_rows or (is_text and identifies)))
+        ):
+            misfits.add(name)
+    return misfits
 
 
 def _identifies_rows(cells: Sequence[str]) -> bool:

@@ -64,11 +64,11 @@ def expand_globs(
     return forms
 
 
-def typed_predictor(table: Table, name: str, form: Form) -> Any:
+def typed_predictor(table: Table, name: str, form: Form, *, may_be_factor: bool = True) -> Any:
     """Floats or a factor, checked against the form's levels, range and transform."""
     if form.categorical:
         return factor(table, name, form.levels)
-    values = table.numbers(name)
+    values = table.numbers(name, may_be_factor=may_be_factor)
     if form.range:
         low, high = form.range
         fault = f"is outside its range, {number_text(low)} to {number_text(high)}"

@@ -97,11 +97,14 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         return self.cells(name).numeric
 
-    def numbers(self, name: str, *, finite: bool = True) -> NDArray[np.float64]:
-        """The column as floats. Text is an error, and so is infinity unless `finite` is false."""
+    def numbers(self, name: str, *, finite: bool = True, may_be_factor: bool = False) -> NDArray[np.float64]:
+        """The column as floats. Text is an error, and so is infinity unless `finite` is false.
+
+        `may_be_factor` says that the spec could declare the column `categorical` instead.
+        """
         cells = self.cells(name)
         if not cells.numeric:
-            return self._refuse_text(name) if cells.truths is None else cells.truths
+            return self._refuse_text(name, may_be_factor) if cells.truths is None else cells.truths
         if finite:
             fix = "Correct the cell, or the expression that derives it (a division by 0, or a log of 0 or less)."
             self.refuse_where(np.isinf(cells.numbers), name, "is not a finite number", fix)
@@ -109,7 +112,7 @@ class Table:
             self.refuse_where(abs(cells.numbers) > MAX_MAGNITUDE, name, f"is past the limit of {MAX_MAGNITUDE:g}", fix)
         return cells.numbers
 
-    def _refuse_text(self, name: str) -> NoReturn:
+    def _refuse_text(self, name: str, may_be_factor: bool) -> NoReturn:
         self.refuse_error_cells(name)
         cells = self.cells(name)
         rows = np.flatnonzero(np.isnan(cells.numbers) & ~cells.missing)
@@ -120,7 +123,10 @@ class Table:
             fix = f"It is a duration, so derive a number of days from it with days({name})."
         elif np.isnan(cells.numbers).all():
             fix = f"The column holds only text ({listing(cells.typed.categories, 5):.200}). "
-            fix += "Declare it `categorical`, or derive a number from it."
+            if may_be_factor:
+                fix += "Declare it `categorical`, or derive a number from it."
+            else:
+                fix += "Check that it is the right column, and give its values as numbers."
         elif rows.tolist() == [0]:
             fix += " If this row holds units or notes, remove it, or skip it with `data.first_row`."
         if name in self.provenance.get("labelled", ()):

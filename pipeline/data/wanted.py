@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from pipeline.data.expressions import columns_of, parse
@@ -19,6 +19,10 @@ class Wanted:
     """Columns and globs, by `name_key`."""
     sources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each column that can be derived, the columns that its expression reads."""
+    numbers: tuple[str, ...] = ()
+    """Columns that must hold numbers, by `name_key`, as `factors` must hold levels and `outcomes` a response."""
+    factors: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -27,6 +31,16 @@ class Wanted:
         """A table may hold a column of `derive` itself, or the columns that it is derived from."""
         names = {name_key(name) for name in columns if name}.union(*map(_columns_read, where))
         return cls(tuple(sorted(names)), {name_key(name): _columns_read(text) for name, text in (derive or {}).items()})
+
+    def typed(self, is_factor: Mapping[str, bool], outcomes: Iterable[str] = ()) -> Self:
+        """With what each predictor's column must hold. A table's own column may differ from one that is derived."""
+        kinds = {name_key(name): kind for name, kind in is_factor.items() if name_key(name) not in self.sources}
+        return replace(
+            self,
+            numbers=tuple(name for name, kind in kinds.items() if not kind),
+            factors=tuple(name for name, kind in kinds.items() if kind),
+            outcomes=tuple(name for name in map(name_key, outcomes) if name not in self.sources),
+        )
 
     def count_in(self, header: Iterable[str]) -> int:
         """How many of the wanted columns a table with this header has, or can derive."""
@@ -53,7 +67,10 @@ ANY_COLUMNS = Wanted()
 def wanted_by(spec: StudySpec, block: DataSpec) -> Wanted:
     """The columns that a study needs of its table, or of the other table that `block` describes."""
     columns = [*spec.response.columns, *spec.predictors, block.cluster]
-    return Wanted.of(columns, spec.data.derive | block.derive, block.where)
+    is_factor = {name: form.categorical for name, form in spec.predictors.items()}
+    return Wanted.of(columns, spec.data.derive | block.derive, block.where).typed(
+        is_factor, spec.response.outcome_columns
+    )
 
 
 def _columns_read(expression: str) -> tuple[str, ...]:

@@ -24,6 +24,13 @@ def saved(tmp_path):
     return save
 
 
+def test_text_in_a_numeric_column_draws_advice_that_needs_no_spec(saved):
+    model = pipeline.load_model(saved(simulate(), predictors=FORMS))
+    with pytest.raises(InputError, match="give its values as numbers") as raised:
+        model.predict(simulate(20).assign(a="high"))
+    assert "categorical" not in str(raised.value)
+
+
 def test_predictions_and_intervals_agree_with_statsmodels(saved):
     study, new = simulate(), simulate(20, seed=1)
     for response, fit in [

@@ -19,9 +19,10 @@ QUALTRICS = '"Sleep well?","Your age,\nin years",Where?\n' + ",".join(['"{""Impo
 
 @pytest.fixture
 def read(tmp_path):
-    def read(*lines, wanted=("y", "x"), **keys):
+    def read(*lines, wanted=("y", "x"), is_factor=(), outcomes=(), **keys):
         (tmp_path / "t.csv").write_text("\n".join(lines) + "\n")
-        return read_table(DataSpec(path="t.csv", **keys), tmp_path, wanted=Wanted.of(wanted))
+        wanted = Wanted.of(wanted).typed(dict(is_factor), outcomes)
+        return read_table(DataSpec(path="t.csv", **keys), tmp_path, wanted=wanted)
 
     return read
 
@@ -108,13 +109,38 @@ def test_an_unusual_first_row_of_data_is_kept(read, row, keys):
 def test_row_names_have_no_cell_in_the_header(read, name):
     for header, mark in ('"y","x","site"', ","), (HEADER, "\t"), ('"y","x","site"', " "):
         rows = (f"{name.format(2 * number + 1)},{row}" for number, row in enumerate(ROWS))
-        table = read(*(line.replace(",", mark) for line in (header, *rows)))
+        table = read(*(line.replace(",", mark) for line in (header, *rows)), is_factor={"x": False})
         assert table.names == ["y", "x", "site"]
         assert table.numbers("x").tolist() == X
 
 
+@pytest.mark.parametrize("header", ["visit\ty\tx", '"visit","y","x"', '"id","y","x"'])
+@pytest.mark.parametrize("first", ["{}", "p{}", '"p{}"', '"00{}"'])
+def test_a_header_that_may_lack_its_last_name_is_ambiguous(read, header, first):
+    mark = "," if "," in header else "\t"
+    rows = [mark.join([first.format(number + 1), str(x), str(2 * x), str(3 * x)]) for number, x in enumerate(X)]
+    with pytest.raises(InputError, match="ambiguous"):
+        read(header, *rows, is_factor={"x": False}, outcomes=["y"])
+
+
+@pytest.mark.parametrize(
+    ("first", "keys"),
+    [("car {}", {"is_factor": {"y": False}}), ("{}", {"is_factor": {"site": True}}), ("{}", {"outcomes": ["y"]})],
+)
+def test_the_wanted_columns_tell_row_names_from_a_first_column(read, first, keys):
+    rows = [f"{first.format(number)}\t{x}\t{number / 7}\t{number % 3}" for number, x in enumerate(X)]
+    assert read("y\tx\tsite", *rows, **keys).numbers("y").tolist() == X
+
+
+def test_quoted_numbers_are_not_row_names_if_the_wanted_columns_would_not_fit(read):
+    rows = [f'"{number + 1}",{x},"left"' for number, x in enumerate(X)]
+    with pytest.raises(InputError, match="too long"):
+        read('"visit","x"', *rows, wanted=["x"], is_factor={"x": False})
+
+
 def test_spaces_delimit_unquoted_cells_only_on_request(read):
-    assert read("time status", "1 9 1", "2 13 0", wanted=(), delimiter="space").numbers("time").tolist() == [9, 13]
+    table = read("time status", "1 9 1", "2 13 0", wanted=(), outcomes=["time"], delimiter="space")
+    assert table.numbers("time").tolist() == [9, 13]
     assert read("body mass", "9", "13", wanted=()).names == ["body mass"]
 
 
