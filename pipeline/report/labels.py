@@ -12,6 +12,7 @@ from pipeline.models.families import FAMILIES
 from pipeline.report.numbers import capitalize_first, series
 from pipeline.report.precision import contrast_ends, data_decimals, exact, measured
 from pipeline.responses import kind_for
+from pipeline.responses.axes import RESPONSE
 from pipeline.responses.parts import time_label
 from pipeline.spec.base import name_key
 from pipeline.spec.globs import matches
@@ -167,6 +168,10 @@ class Labels:
 
     def time(self, horizon: str) -> str:
         return time_label(horizon, self._response)
+
+    def axis(self, label: str) -> str:
+        """Of a `ResponseAxis`."""
+        return label.replace(RESPONSE, self.response)
 
     def prediction(self, key: str) -> str:
         """Of one of a family's predictions or targets, for an axis."""

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from pipeline.errors import did_you_mean
 from pipeline.spec.base import Name, Part, Text, Texts, name_key, one_or_many, refuse
 from pipeline.spec.characteristics import CharacteristicsSpec
+from pipeline.spec.conditioning import ConditioningSpec
 from pipeline.spec.data import DataOrPath
 from pipeline.spec.missing import MissingOrMethod
 from pipeline.spec.models import ModelOrEmpty, ModelSpec
@@ -38,6 +39,13 @@ class ReportSpec(Part):
     )
     templates: Text | None = Field(None, description="A folder of templates that replace single sections.")
     coefficient_plot: bool = Field(False, description="Whether to draw each model's coefficients per unit.")
+    associations: bool | None = Field(
+        None, description="Correlate and plot the response with each predictor. On for `purpose: exploration`."
+    )
+    conditioning: Annotated[tuple[ConditioningSpec, ...], BeforeValidator(one_or_many)] = Field(
+        (), max_length=20, description="Plots of the response and the primary model against a predictor, in panels."
+    )
+    partial_residuals: bool = Field(False, description="Draw partial residuals around the fitted curves.")
     points: bool = Field(
         True, description="With `false`, figures show bins of at least 5 rows, and no output names a row."
     )
@@ -138,6 +146,10 @@ class StudySpec(Part):
         """The models whose terms this one may end with: those that it chooses among, or itself."""
         choose = self.models[name].choose
         return {candidate: self.models[candidate] for candidate in (choose.among if choose else [name])}
+
+    @property
+    def shows_associations(self) -> bool:
+        return self.purpose == "exploration" if self.report.associations is None else self.report.associations
 
     @property
     def imputes(self) -> bool:

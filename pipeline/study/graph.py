@@ -7,6 +7,7 @@ from pipeline.spec.load import Source
 from pipeline.study.nodes.analysis import AnalysisSteps
 from pipeline.study.nodes.characteristics import CharacteristicsSteps
 from pipeline.study.nodes.comparison import comparison_steps
+from pipeline.study.nodes.exploration import ExplorationSteps
 from pipeline.study.nodes.external import ExternalSteps
 from pipeline.study.nodes.missing_data import missing_data_steps
 from pipeline.study.nodes.preview import PreviewSteps
@@ -22,6 +23,7 @@ class StudySteps(AnalysisSteps):
         fits = {name: model.fit for name, model in self.models.items()}
         files = {name: model.file for name, model in self.models.items()}
         self.external = {name: ExternalSteps(plan, name, fits, files) for name in spec.validation.external}
+        self.exploration = ExplorationSteps(plan, self.models)
         self.variants = {name: VariantSteps(self, name) for name in spec.sensitivity}
         self.cautions = [*plan.lock.cautions, *self.cautions]
         self.cautions += [step for steps in self.external.values() for step in steps.cautions]
@@ -85,6 +87,7 @@ class StudySteps(AnalysisSteps):
             plan=plan.lock.standing.output,
             missing=optional(missing_data_steps(plan, self.imputing, inference)),
             characteristics=self.characteristics.result.output,
+            associations=optional(self.exploration.associations),
             models=successes(models),
             exposure=self.exposure.result.output if self.exposure else None,
             comparison=optional(comparison_steps(plan, self.models)),

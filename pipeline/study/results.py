@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pipeline.diagnostics.associations import Associations
 from pipeline.engine.formats import RESULTS_VERSION
 from pipeline.engine.schema import json_schema
 from pipeline.errors import Caution, Problem
@@ -72,6 +73,7 @@ class Results(CheckResults):
 
     missing: MissingData | None
     characteristics: Characteristics
+    associations: Associations | None
     models: dict[str, ModelResult]
     exposure: ExposureResult | None
     comparison: Comparison | None

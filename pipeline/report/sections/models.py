@@ -6,6 +6,7 @@ from functools import partial
 
 from pipeline.data.transforms import TRANSFORMS
 from pipeline.design.terms import term_name
+from pipeline.diagnostics.panels import MAX_POINTS
 from pipeline.effects.contrasts import Effect
 from pipeline.records import MIN_ROWS
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
@@ -47,6 +48,11 @@ class CurveFigures:
     undrawn_predictors: list[str]
     undrawn_interactions: list[str]
     undrawn_levels: list[str]
+    residual_points: bool
+    residual_means: bool
+    residuals_thinned: bool
+    max_points: int = MAX_POINTS
+    min_rows: int = MIN_ROWS
 
 
 @dataclass(frozen=True)
@@ -158,20 +164,26 @@ def _curve_figures(report: ReportContext[Results], name: str, model: ModelResult
     labels, steps = report.labels, report.steps.models[name].effects
     plan, curves = report.value(steps.curve_plan), report.value(steps.curves)
     frame = report.value(report.steps.plan.reduction.reduced).frame
-    main = [curve for curve in curves if not curve.panel.conditioned_on]
-    conditioned = [curve for curve in curves if curve.panel.conditioned_on]
+    step = report.steps.exploration.partial_residuals.get(name)
+    residuals = report.value(step) if step else []
+    scatters = [scatter for by_line in residuals for scatter in by_line.values()]
+    # The conditioned panels come last.
+    main = sum(not curve.panel.conditioned_on for curve in curves)
     return CurveFigures(
         curves=Plot(
             f"curves-in-{name}",
             f"Fitted curve of each predictor in the model {name}",
-            partial(curves_plot, main, frame, labels, points=report.spec.report.points),
+            partial(curves_plot, curves[:main], frame, labels, residuals[:main], points=report.spec.report.points),
         ),
         interactions=Plot(
             f"interactions-in-{name}",
             f"Interactions in the model {name}, as conditioned panels",
-            partial(curves_plot, conditioned, frame, labels, points=report.spec.report.points),
+            partial(curves_plot, curves[main:], frame, labels, residuals[main:], points=report.spec.report.points),
         ),
         stratum=model.effects.held_in_stratum,
+        residual_points=any(scatter.points is not None for scatter in scatters),
+        residual_means=any(scatter.means is not None for scatter in scatters),
+        residuals_thinned=any(scatter.is_thinned for scatter in scatters),
         thinned=any(isinstance(curve.grid[0], str) and len(curve.grid) > MAX_LEVEL_NAMES for curve in curves),
         undrawn_predictors=list(map(labels.name, plan.undrawn_predictors)),
         undrawn_interactions=[labels.name(term_name(term)) for term in plan.undrawn_interactions],
