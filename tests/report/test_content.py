@@ -58,9 +58,10 @@ def test_both_reports_print_the_numbers_of_results_json(study):
     for row, (name, metric) in zip(html.table("Metric"), model["bootstrap"]["metrics"].items(), strict=True):
         assert numbers(row[1] + " " + row[3]) == [metric[key] for key in ("apparent", "corrected", "low", "high")]
         assert numbers(row[4])[:1] == [model["cross_validation"]["metrics"][name]["estimate"]]
-    for name, estimate, se, _ in html.table("Column", "Estimate"):
+    for name, estimate, se, statistic, _ in html.table("Column", "Estimate"):
         wanted = model["coefficients"][name]
         assert numbers(f"{estimate} {se}") == [wanted[key] for key in ("estimate", "low", "high", "se")]
+        assert numbers(statistic) == [wanted["statistic"]]
     assert float(dict(html.table("Model", "full"))["AIC"].replace(",", "")) == round(model["fit"]["aic"], 1)
     lead = "r2" if "r2" in model["bootstrap"]["metrics"] else "c"
     first_screen = html.text.partition("Contents")[0]
@@ -137,7 +138,7 @@ def test_a_study_of_an_effect_shows_no_confounders_effect():
     assert "Adjusted odds ratio for yb. Dose:" in page.text.partition("Contents")[0]
     findings = [rows for rows in page.tables if rows[0][0] == "Contrast" or rows[0][-1] == "p"]
     assert findings
-    assert {row[0].partition(":")[0] for rows in findings for row in rows[1:]} == {"Dose"}
+    assert {row[0].partition(":")[0] for rows in findings for row in rows[1:]} == {"Dose", "b"}
     assert "STROBE" in page.text
 
 
