@@ -12,7 +12,8 @@ from pipeline.procedure.uncertainty import refitted_covariances
 def covariances_of(regression: Regression, fit: Fit) -> list[Covariance]:
     """For each imputation."""
     if len(regression.frames) > 1 or not fit.kept.all():
-        return refitted_covariances(regression, fit.kept_columns, (fit.ancillary[None], fit.slopes[None]))
+        start = fit.ancillary[None], fit.slopes[None]
+        return refitted_covariances(regression, fit.kept_columns, start, own_penalty=True)
     basis, free = regression.full_bases[0], fit.estimated[None]
     solution = Solution(
         ancillary=fit.ancillary[None],

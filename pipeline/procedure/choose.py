@@ -4,15 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.models.arrays import Ints
+from pipeline.models.arrays import Floats, Ints
+from pipeline.models.family import Family
 from pipeline.models.sample import Sample
-from pipeline.procedure.fits import Fit, Fits
+from pipeline.procedure.fits import Failure, Fit, Fits
 from pipeline.procedure.observer import UNOBSERVED, Observer
 from pipeline.procedure.preparation import Rows
 from pipeline.procedure.procedure import Procedure
 from pipeline.procedure.regression import Regression
+from pipeline.procedure.shared_penalty import shared_deviances
 
 _TIE = 1e-7
+_NOT_COMPARED = Failure(
+    "non-convergence",
+    "A candidate did not converge under the penalty that the candidates share.",
+    "Merge sparse levels, or use fewer parameters.",
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,11 @@ class ChoiceProcedure(Procedure):
     by: str
 
     @property
+    def family(self) -> Family:
+        """The candidates have Firth's penalty all or none."""
+        return next(iter(self.candidates.values())).family
+
+    @property
     def block_limit(self) -> int:
         return min(candidate.block_limit for candidate in self.candidates.values())
 
@@ -29,24 +41,46 @@ class ChoiceProcedure(Procedure):
         return self.candidates[fit.model].regression_of(fit)
 
     def fit(self, sample: Sample, near: Fit | None = None) -> Fits:
-        return self._best([candidate.fit(sample, near) for candidate in self.candidates.values()], sample, UNOBSERVED)
+        rivals = [candidate.fit(sample, near) for candidate in self.candidates.values()]
+        return self._best(rivals, self._deviances(rivals, sample, resampled=True), sample, UNOBSERVED)
 
     def fit_table(self, table: Sample, observer: Observer = UNOBSERVED) -> Fits:
-        return self._best([candidate.fit_table(table) for candidate in self.candidates.values()], table, observer)
+        rivals = [candidate.fit_table(table) for candidate in self.candidates.values()]
+        return self._best(rivals, self._deviances(rivals, table, resampled=False), table, observer)
 
     def fit_shuffled(self, sample: Sample, orders: Ints) -> Fits:
         rivals = [candidate.fit_shuffled(sample, orders) for candidate in self.candidates.values()]
-        return self._best(rivals, sample, UNOBSERVED)
+        return self._best(rivals, self._deviances(rivals, sample, resampled=True, orders=orders), sample, UNOBSERVED)
 
-    def _best(self, rivals: list[Fits], sample: Sample, observer: Observer) -> Fits:
-        scores = np.full((len(sample), len(rivals)), -np.inf)
-        for column, rival in zip(scores.T, rivals, strict=True):
+    def _deviances(self, rivals: list[Fits], sample: Sample, *, resampled: bool, orders: Ints | None = None) -> Floats:
+        """(B, candidates), on one scale. They mean nothing for a member in which some candidate failed."""
+        own = np.array([[fit.deviance if isinstance(fit, Fit) else np.nan for fit in r.members] for r in rivals]).T
+        if self.family.unpenalised is self.family:
+            return own
+        shared = (each.shared_regression(sample if resampled else None, orders) for each in self.candidates.values())
+        if len(regressions := [regression for regression in shared if regression]) == len(rivals):
+            kept = [np.zeros((len(sample), len(regression.design.columns)), bool) for regression in regressions]
+            for columns, rival in zip(kept, rivals, strict=True):
+                if rival.fits:
+                    columns[rival.succeeded] = [fit.kept_columns for fit in rival.fits]
+            return shared_deviances(regressions, kept, sample.counts)
+        if len(sample) > 1:
+            for index in range(len(sample)):
+                fits, order = [rival.member(index) for rival in rivals], None if orders is None else orders[[index]]
+                (own[index],) = self._deviances(fits, sample.member(index), resampled=True, orders=order)
+        return own
+
+    def _best(self, rivals: list[Fits], deviances: Floats, sample: Sample, observer: Observer) -> Fits:
+        scores = np.full(deviances.shape, -np.inf)
+        for column, deviance, rival in zip(scores.T, deviances.T, rivals, strict=True):
             if rival.fits:
-                deviance, slopes = np.array([(fit.deviance, fit.estimated.sum()) for fit in rival.fits]).T
-                column[rival.succeeded] = self.family.criterion(
-                    self.by, deviance, slopes, sample.counts[rival.succeeded]
-                )
+                slopes, fitted = np.array([fit.estimated.sum() for fit in rival.fits], float), rival.succeeded
+                column[fitted] = self.family.criterion(self.by, deviance[fitted], slopes, sample.counts[fitted])
         observer.chose(scores)
         # A candidate that failed "wins", since without it the choice is unknown. Ties go to the first listed.
-        winners = (scores <= scores.min(axis=1, keepdims=True) + _TIE).argmax(axis=1)
-        return Fits.joined([rivals[winner].member(index) for index, winner in enumerate(winners)])
+        winners = (scores <= np.fmin.reduce(scores, axis=1, keepdims=True) + _TIE).argmax(axis=1)
+        compared = ~np.isnan(scores).any(axis=1) | np.isneginf(scores).any(axis=1)
+        failed = Fits.failed(_NOT_COMPARED, self.family.equations, len(self.rows.outcome))
+        return Fits.joined(
+            [rivals[best].member(index) if compared[index] else failed for index, best in enumerate(winners)]
+        )

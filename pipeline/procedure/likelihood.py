@@ -1,5 +1,7 @@
 """Maximum likelihood on a regression, and the error to give when it has no finite maximum."""
 
+from dataclasses import fields
+
 import numpy as np
 
 from pipeline.errors import listing
@@ -37,6 +39,34 @@ def solve(
     return solved
 
 
+def solve_submodels(
+    regression: Regression, counts: Floats, columns: Bools, start: Start | None = None
+) -> list[tuple[Basis, Solution]]:
+    """As `solve`, but a penalty that is built into the likelihood is that of each submodel's columns alone."""
+    family = regression.family
+    if family.unpenalised is family or columns.all():
+        return solve(regression, counts, columns, start)
+    size = max(len(counts), len(columns))
+    counts, columns = (np.broadcast_to(part, (size, part.shape[1])) for part in (counts, columns))
+    solved = []
+    for basis in regression.submodel_bases:
+        slopes = np.zeros((1, family.equations, columns.shape[1]))
+        solution = Solution.starting(
+            size, np.zeros((1, len(family.ancillary_names))), slopes, slopes.reshape(1, -1) != 0
+        )
+        for used in np.unique(columns, axis=0):
+            which = np.flatnonzero((columns == used).all(axis=1))
+            fit = maximise(family, SharedColumns(basis.columns.matrix[:, used]), counts[which])
+            for field in fields(Solution):
+                whole, part = getattr(solution, field.name), getattr(fit, field.name)
+                if field.name in ("slopes", "free", "drift"):
+                    whole.reshape(size, -1)[np.ix_(which, regression.slope_mask(used))] = part.reshape(len(which), -1)
+                else:
+                    whole[which] = part
+        solved.append((basis, solution))
+    return solved
+
+
 def _pilot(family: Family, columns: SharedColumns, counts: Floats) -> Start | None:
     """For a very long table, a start from a fit to a systematic sample of its rows. It changes only the time taken."""
     step = counts.shape[1] // _PILOT_ROWS
@@ -53,7 +83,7 @@ def maximum_likelihood(
     """Fit all terms, or the (B, T) `kept` ones. Estimates are averaged over imputations."""
     design = regression.design
     kept = np.ones((len(counts), len(design.terms)), bool) if kept is None else kept
-    return _averaged(regression, solve(regression, counts, kept[:, design.column_terms], start), kept)
+    return _averaged(regression, solve_submodels(regression, counts, kept[:, design.column_terms], start), kept)
 
 
 def shuffled_maximum_likelihood(regression: Regression, orders: Ints) -> tuple[Estimates, Floats]:

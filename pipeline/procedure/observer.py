@@ -3,20 +3,19 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.arrays import Floats, Ints
 from pipeline.models.penalised.path import Problem
 from pipeline.models.penalised.tuning import Curve
-from pipeline.selection.criteria import Criterion
+from pipeline.selection.criteria import Criterion, Score
 from pipeline.selection.goals import Goal
 from pipeline.selection.stepwise import Tester
-from pipeline.selection.submodels import Visit
+from pipeline.selection.submodels import Submodels, Visit
 
 
 @dataclass(frozen=True)
 class SearchTrace:
     criterion: Criterion | Tester
-    forced: Bools
-    """(T,)"""
+    submodels: Submodels
     paths: list[list[Visit]]
     """For each member, the models that led to the selected one, which is last. A subset search has only that."""
 
@@ -44,7 +43,7 @@ class Observer:
     wants_path: ClassVar[bool] = False
     """Whether to trace a penalty's coefficient path. It is cheapest beside the tuning folds' paths."""
 
-    def subset_goals(self, terms: int) -> list[Goal]:
+    def subset_goals(self, score: Score, terms: int) -> list[Goal]:
         """What a subset search should find besides the best model. One pass through the tree serves all goals."""
         return []
 

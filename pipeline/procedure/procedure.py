@@ -27,9 +27,9 @@ _MAX_INFORMATION_CELLS = 2_000_000
 class Procedure(ABC):
     rows: Rows
 
-    @cached_property
-    def family(self) -> Family:
-        return family_of(self.rows.outcome)
+    @property
+    @abstractmethod
+    def family(self) -> Family: ...
 
     @abstractmethod
     def fit(self, sample: Sample, near: Fit | None = None) -> Fits:
@@ -54,6 +54,13 @@ class Procedure(ABC):
     @abstractmethod
     def regression_of(self, fit: Fit) -> Regression:
         """The regression behind the fit to the whole table."""
+
+    def shared_regression(self, sample: Sample | None, orders: Ints | None) -> Regression | None:
+        """Behind a block of resamples, or of shuffles in these `orders`, or with no sample the table.
+
+        None unless all members have the same one.
+        """
+        return None
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,14 @@ class ModelProcedure(Procedure):
     def regression_of(self, fit: Fit) -> Regression:
         return self._preparation.table.regression
 
+    def shared_regression(self, sample: Sample | None, orders: Ints | None) -> Regression | None:
+        if sample is None or (orders is None and self._preparation.is_shared):
+            return self._preparation.table.regression
+        if len(sample) > 1:
+            return None
+        prepared = self._preparation.of_resample(sample) if orders is None else self._shuffled(sample, orders[0])
+        return prepared.regression if isinstance(prepared, Prepared) else None
+
     def fit(self, sample: Sample, near: Fit | None = None) -> Fits:
         # Coefficients of another design cannot serve as starting values.
         near = near if near and near.model == self.name and self.relearn is None else None
@@ -105,10 +120,11 @@ class ModelProcedure(Procedure):
         estimates, eta = shuffled_maximum_likelihood(table.regression, orders)
         return Fits(self._members(table, estimates, [eta], sample), eta)
 
+    def _shuffled(self, sample: Sample, order: Ints) -> Prepared | Failure:
+        return self._preparation.against(family_of(self.family.outcome.take(np.argsort(order))), sample)
+
     def _fit_shuffle(self, sample: Sample, order: Ints) -> Fits:
-        family = family_of(self.family.outcome.take(np.argsort(order)))
-        prepared = self._preparation.against(family, sample)
-        fits = self._fit(prepared, sample, None)
+        fits = self._fit(self._shuffled(sample, order), sample, None)
         return Fits(fits.members, fits.fitted_eta[..., order])
 
     def _fit(

@@ -11,6 +11,7 @@ from pipeline.procedure.fits import Estimates, Failure
 from pipeline.procedure.likelihood import maximum_likelihood
 from pipeline.procedure.observer import UNOBSERVED, Observer, SearchTrace
 from pipeline.procedure.regression import Regression
+from pipeline.procedure.shared_penalty import PenalisedRatioTests
 from pipeline.procedure.term_tests import WaldTests
 from pipeline.selection.criteria import AdjustedR2, Criterion, Information, Mallows, Score, Significance
 from pipeline.selection.fitters import fitter_for
@@ -76,7 +77,7 @@ class _Search:
                 slopes = last.slopes.reshape(len(paths), self.family.equations, -1)
                 start = last.ancillary, self.regression.submodel_bases[0].to_design(slopes)
             self._flag_saturated(np.array([max(visit.rank for visit in path) for path in paths]))
-        observer.searched(SearchTrace(criterion, self.terms.forced, paths))
+        observer.searched(SearchTrace(criterion, self.submodels, paths))
         untestable = criterion.failures if isinstance(criterion, WaldTests) else {}
         failures = [
             _SATURATED if saturated else _NOT_CONVERGED if failed else untestable.get(member)
@@ -89,15 +90,17 @@ class _Search:
         match spec.criterion:
             case "p" if self.regression.needs_wald_tests:
                 return WaldTests(self.regression, self.counts, spec.alpha)
+            case "p" if self.family.unpenalised is not self.family:
+                return PenalisedRatioTests(self.regression, self.counts, spec.alpha)
             case "p":
                 return Significance(spec.alpha, self._residual_df(rows))
             case "cp":
                 full = self.submodels.fit_all_members(np.ones(len(self.terms), bool))
                 self._flag_saturated(full.rank)
-                return Mallows(rows, spec.threshold, full.deviance / (rows - full.rank - 1))
+                return Mallows.of(rows, full.deviance, full.rank, spec.threshold)
             case "adj_r2":
                 empty = self.submodels.fit_all_members(np.zeros(len(self.terms), bool))
-                return AdjustedR2(rows, spec.threshold, empty.deviance / (rows - 1))
+                return AdjustedR2.of(rows, empty.deviance, spec.threshold)
         return Information.of(spec.criterion, self.family, self.counts, spec.threshold)
 
     def _flag_saturated(self, ranks: Floats) -> None:
@@ -112,5 +115,5 @@ class _Search:
         self._flag_saturated(full.rank)
         best = Best(score, len(full), len(self.terms))
         if len(usable := np.flatnonzero(~self.saturated & ~self.submodels.failed)):
-            search_subsets(self.submodels, full.take(usable), [best, *observer.subset_goals(len(self.terms))])
+            search_subsets(self.submodels, full.take(usable), [best, *observer.subset_goals(score, len(self.terms))])
         return [best.models.get(member, Visit(self.terms.forced, np.nan, 0)) for member in range(len(full))]

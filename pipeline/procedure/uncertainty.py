@@ -8,17 +8,21 @@ from pipeline.models.arrays import Bools
 from pipeline.models.covariance import Covariance
 from pipeline.models.sampling import Sampling
 from pipeline.models.solver import Start
-from pipeline.procedure.likelihood import solve
+from pipeline.procedure.likelihood import solve, solve_submodels
 from pipeline.procedure.regression import Regression
 
 
 def submodel_sampling(regression: Regression, columns: Bools, start: Start | None = None) -> Sampling:
     """Of the fit to all rows on the (p,) `columns`. The other slopes are zero, and have no variance."""
-    return pooled_sampling(refitted_covariances(regression, columns, start))
+    return pooled_sampling(refitted_covariances(regression, columns, start, own_penalty=True))
 
 
-def refitted_covariances(regression: Regression, columns: Bools, start: Start | None) -> list[Covariance]:
-    solved = solve(regression, regression.family.outcome.all_rows_once, columns[None], start)
+def refitted_covariances(
+    regression: Regression, columns: Bools, start: Start | None, *, own_penalty: bool = False
+) -> list[Covariance]:
+    """Firth's penalty is that of the whole design, as a test needs, or with `own_penalty` that of the `columns`."""
+    solver = solve_submodels if own_penalty else solve
+    solved = solver(regression, regression.family.outcome.all_rows_once, columns[None], start)
     return [Covariance(regression.family, basis, solution, regression.clusters) for basis, solution in solved]
 
 

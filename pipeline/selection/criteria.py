@@ -78,6 +78,10 @@ class Mallows(Score):
     variance: Floats
     """Of the residuals of the model with every term."""
 
+    @classmethod
+    def of(cls, rows: Floats, full_deviance: Floats, full_rank: Floats, threshold: float = 0) -> "Mallows":
+        return cls(rows, threshold, full_deviance / (rows - full_rank - 1))
+
     def value(self, members: Ints, deviance: Floats, rank: Floats) -> Floats:
         return deviance / self.variance[members] + 2 * (rank + 1) - self.rows[members]
 
@@ -91,6 +95,10 @@ class AdjustedR2(Score):
 
     variance: Floats
     """Of the response."""
+
+    @classmethod
+    def of(cls, rows: Floats, null_deviance: Floats, threshold: float = 0) -> "AdjustedR2":
+        return cls(rows, threshold, null_deviance / (rows - 1))
 
     @property
     def scale(self) -> float:

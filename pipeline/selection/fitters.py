@@ -111,7 +111,8 @@ class Iterated(Fitter):
 
     def solve(self, member: Ints, free: Bools, guess: Guess | None) -> Solved:
         used = self._by_equation(free).any(axis=(0, 1))
-        if 2 * used.sum() >= self.columns.width:
+        # Submodels are comparable under a penalty like Firth's only if it is that of the same columns.
+        if 2 * used.sum() >= self.columns.width or self.family.unpenalised is not self.family:
             return self._solve(self.columns, member, free, guess)
         # Early in a forward search, most columns are in no model.
         slopes, places = np.zeros(free.shape), np.tile(used, self.family.equations)

@@ -78,7 +78,8 @@ class BestBySize(Goal):
 
 
 class NearBest(Goal):
-    """For a block of one: the `most` best models, of those within `window` of the best."""
+    """For a block of one: the `most` best models, of those within `window` of the best, with the score's
+    threshold charged for each term."""
 
     def __init__(self, score: Score, window: float, most: int) -> None:
         self.score, self.window, self.most, self.cutoff = score, window, most, np.inf
@@ -86,6 +87,7 @@ class NearBest(Goal):
 
     def offer(self, tried: Tried) -> None:
         values = self.score.value(tried.member, tried.deviance, tried.rank)
+        values += self.score.threshold * tried.kept.sum(axis=1)
         if len(under := np.flatnonzero(values < self.cutoff)):
             offered = [
                 (float(values[index]), tried.visit(index))
@@ -97,7 +99,7 @@ class NearBest(Goal):
             self.cutoff = self.models[-1][0] if len(self.models) == self.most else ranked[0][0] + self.window
 
     def ceiling(self, member: Ints, size: Ints, rank: Floats) -> Floats:
-        return self.score.deviance_at(member, np.array(self.cutoff), rank)
+        return self.score.deviance_at(member, self.cutoff - self.score.threshold * size, rank)
 
     def promising_models(self) -> list[Bools]:
         return [visit.kept for _, visit in self.models]

@@ -8,13 +8,14 @@ from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.selection.bounds import Neighbourhood, least_rise
 from pipeline.selection.criteria import Criterion
 from pipeline.selection.fitters import Solved
-from pipeline.selection.submodels import Batch, Submodels, Visit
+from pipeline.selection.submodels import Batch, Submodels, Tried, Visit
+from pipeline.selection.terms import Terms
 
 # Gains this close are tied, as those of two copies of a column are.
 _TIE = 1e-9
 
 Tester = Callable[[int, Bools, Bools], Floats]
-"""From a member, its (T,) terms and those that may move, to each term's merit by a Wald test."""
+"""From a member, its (T,) terms and those that may move, to each term's merit by a test of its own."""
 
 
 def search_stepwise(
@@ -29,8 +30,7 @@ def search_stepwise(
     last = batch.solved[0].take(batch.member)
     while len(batch := _visit(batch, paths, submodels.failed)):
         last.ancillary[batch.member], last.slopes[batch.member] = batch.solved[0].ancillary, batch.solved[0].slopes
-        allowed = terms.droppable(batch.kept) & (method != "forward")
-        allowed |= terms.addable(batch.kept) & (method != "backward")
+        allowed = allowed_moves(terms, batch.kept, method)
         if method == "forward":
             # Separation stays in every larger model, so the search has already failed.
             allowed &= batch.solved[0].converged[:, None]
@@ -45,7 +45,7 @@ def search_stepwise(
         which = np.flatnonzero(gains.max(axis=1) > 0)
         if not len(which):
             break
-        term = _best(gains[which], batch.kept[which])
+        term = best_move(gains[which], batch.kept[which])
         floors[batch.member[which[~batch.kept[which, term]]]] = -np.inf
         batch = moves.fitted(which, term)
     return paths, last
@@ -62,11 +62,22 @@ def _visit(batch: Batch, paths: list[list[Visit]], failed: Bools) -> Batch:
     return batch.take(np.array(continuing, np.intp))
 
 
-def _best(gains: Floats, kept: Bools) -> Ints:
+def allowed_moves(terms: Terms, kept: Bools, method: str) -> Bools:
+    return (terms.droppable(kept) & (method != "forward")) | (terms.addable(kept) & (method != "backward"))
+
+
+def move_gains(criterion: Criterion, now: Tried, leaving: Bools, deviance: Floats, rank: Floats) -> Floats:
+    """Of moves to models with this deviance and rank. A gain is positive if the move is an improvement."""
+    without_term, with_term = np.where(leaving, deviance, now.deviance), np.where(leaving, now.deviance, deviance)
+    merit = criterion.merit(now.member, without_term, np.minimum(rank, now.rank), with_term, abs(rank - now.rank))
+    return np.where(leaving, -merit, merit)
+
+
+def best_move(gains: Floats, kept: Bools) -> Ints:
     """Of tied moves, the first drop, else the first addition. Of terms that add no column, the last leaves."""
     top, size = gains.max(axis=1, keepdims=True), gains.shape[1]
     order = np.where(np.isinf(top), -np.arange(size), np.arange(size)) + 2 * size * ~kept
-    return np.where(gains >= top * (1 - _TIE) - _TIE, order, 4 * size).argmin(axis=1)
+    return np.where(gains >= top * (1 - np.sign(top) * _TIE) - _TIE, order, 4 * size).argmin(axis=1)
 
 
 class _Moves:
@@ -100,18 +111,10 @@ class _Moves:
             which, term = np.nonzero(asked & possible & ~beaten & (self.places < 0))
             if len(which):
                 moved, leaving = self.fitted(which, term), batch.kept[which, term]
-                gain = self._gain(criterion, which, leaving, moved.deviance, moved.rank)
+                gain = move_gains(criterion, batch.tried.take(which), leaving, moved.deviance, moved.rank)
                 gains[which, term] = np.where(np.isnan(gain), -np.inf, gain)
                 self.floors[moved.member[leaving], term[leaving]] = moved.deviance[leaving]
         return gains
-
-    def _gain(self, criterion: Criterion, which: Ints, leaving: Bools, deviance: Floats, rank: Floats) -> Floats:
-        now, rank_now = self.batch.deviance[which], self.batch.rank[which]
-        without_term, with_term = np.where(leaving, deviance, now), np.where(leaving, now, deviance)
-        merit = criterion.merit(
-            self.batch.member[which], without_term, np.minimum(rank, rank_now), with_term, abs(rank - rank_now)
-        )
-        return np.where(leaving, -merit, merit)
 
     def _gain_bounds(self, criterion: Criterion, allowed: Bools) -> tuple[Floats, Floats]:
         """Each move's likely gain, and the most that it can be, which is NaN or ∞ where nothing is known."""
@@ -129,5 +132,5 @@ class _Moves:
         deviances = now + changes
         deviances[1] = np.where(kept, np.maximum(deviances[1], self.floors[batch.member]), deviances[1])
         rank = batch.rank[:, None] + np.where(kept, -terms.widths, terms.widths)
-        likely, most = self._gain(criterion, np.arange(len(batch))[:, None], kept, deviances, rank)
+        likely, most = move_gains(criterion, batch.tried.take(np.arange(len(batch))[:, None]), kept, deviances, rank)
         return likely, np.where(unknown | (deviances[1] <= 0), np.inf, most)

@@ -55,9 +55,12 @@ class ModelKind:
 def model_kind(models: Mapping[str, ModelSpec], name: str) -> ModelKind:
     model = models[name]
     if model.choose:
-        return _chosen(model.choose, [model_kind(models, candidate) for candidate in model.choose.among])
+        chosen = _chosen(model.choose, [model_kind(models, candidate) for candidate in model.choose.among])
+        return _with_firth(chosen) if models[model.choose.among[0]].firth else chosen
+    if model.firth:
+        return _with_firth(_searched(model.select)) if model.select else _FIRTH
     if model.penalty:
-        return _FIRTH if model.firth else _penalised(model.penalty)
+        return _penalised(model.penalty)
     unshrunk = _searched(model.select) if model.select else _PRESPECIFIED
     return _shrunk(unshrunk, model.shrink) if model.shrink else unshrunk
 
@@ -76,8 +79,13 @@ _PRESPECIFIED = ModelKind(
     chooses_among=(),
 )
 
-# Its family's title names Firth.
-_FIRTH = replace(_PRESPECIFIED, method="prespecified, with Firth's penalty", ranked_by_aic=False)
+
+def _with_firth(kind: ModelKind) -> ModelKind:
+    """The qualifier stays, since the family's title names Firth."""
+    return replace(kind, method=f"{kind.method}, with Firth's penalty", ranked_by_aic=False)
+
+
+_FIRTH = _with_firth(_PRESPECIFIED)
 
 
 def _searched(select: SelectSpec) -> ModelKind:

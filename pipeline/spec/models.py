@@ -24,8 +24,10 @@ class ModelSpec(Part):
     def _one_method(self) -> Self:
         if self.choose:
             self.refuse_keys_outside({"choose"}, "a model that chooses among others")
-        if self.penalty and (self.select or self.shrink):
+        if self.has_lambda and (self.select or self.shrink):
             refuse("A penalised model cannot also select or shrink.", "Make them separate models.", "penalty")
+        if self.firth and self.shrink:
+            refuse("Firth's penalty already shrinks the slopes.", "Remove `shrink`, or the penalty.", "penalty")
         return self
 
     @property

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pipeline.models.arrays import Floats, Ints
 from pipeline.records import INLINE, UNPUBLISHED, published_as
+from pipeline.selection.paths import PathEnd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,8 @@ class Criteria:
     bic: float
     cp: float | None = None
     adj_r2: float | None = None
+    separated: bool | None = None
+    """True of a candidate move, or a model on a path through all sizes, that has no finite estimates."""
 
     def value(self, criterion: str) -> float | None:
         return {"aic": self.aic, "bic": self.bic, "cp": self.cp, "adj_r2": self.adj_r2}[criterion]
@@ -32,6 +35,13 @@ class SearchStep:
 
 
 @dataclass(frozen=True)
+class CandidateMove(SearchStep):
+    margin: float
+    """The search takes the move with the largest, if that is positive. It is the criterion's improvement past any
+    threshold or, in a search by p, log(alpha / p) for an addition and log(p / alpha) for a removal."""
+
+
+@dataclass(frozen=True)
 class Subset:
     terms: tuple[str, ...]
     criteria: Criteria = field(metadata=INLINE)
@@ -42,6 +52,25 @@ class Subset:
 class StepwisePath:
     start: Criteria
     steps: tuple[SearchStep, ...]
+    candidates: tuple[tuple[CandidateMove, ...], ...]
+    """The moves open at the start and after each step, best first. A very large search lacks the later ones."""
+
+    @property
+    def models(self) -> list[Criteria]:
+        return [self.start, *(step.criteria for step in self.steps)]
+
+
+@dataclass(frozen=True)
+class SizePath:
+    """The best addition, or the best removal, again and again."""
+
+    start: Criteria | None
+    steps: tuple[SearchStep, ...]
+    end: PathEnd
+
+    @property
+    def models(self) -> list[Criteria]:
+        return [self.start, *(step.criteria for step in self.steps)] if self.start else []
 
 
 @dataclass(frozen=True)
@@ -50,6 +79,8 @@ class BestSubsets:
     best_by_size: dict[str, Subset]
     near_best: tuple[Subset, ...]
     """Those with the least AIC, best first."""
+    ranked: tuple[Subset, ...]
+    """The best by the search's criterion, from the one chosen."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +91,16 @@ class Search:
     offered: tuple[str, ...]
     path: StepwisePath | None = field(metadata=INLINE)
     subsets: BestSubsets | None = field(metadata=INLINE)
+    paths: dict[str, SizePath]
+    """`forward` and `backward`."""
+
+    @property
+    def first(self) -> Criteria:
+        """Of the starting model, or of the best subset."""
+        if self.path:
+            return self.path.start
+        assert self.subsets
+        return self.subsets.best.criteria
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,41 +1,34 @@
 """Observe the fit to the whole table, and turn the estimators' intermediate results into its `Estimation`."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from pipeline.design.matrix import Design
-from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
 from pipeline.models.penalised.tuning import Curve
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.observer import Observer, PenaltyTrace, SearchTrace
-from pipeline.selection.criteria import AdjustedR2, Information, Mallows
+from pipeline.selection.criteria import Information, Score
 from pipeline.selection.goals import BestBySize, Goal, NearBest
-from pipeline.selection.submodels import Visit
 from pipeline.spec.models import ModelSpec
 from pipeline.spec.penalty import PenaltySpec
-from pipeline.spec.select import ChooseSpec, SelectSpec
+from pipeline.spec.select import ChooseSpec
 from pipeline.study.estimation import (
-    BestSubsets,
     Choice,
-    Criteria,
     Estimation,
     PathStep,
     Penalty,
     PenaltyPath,
-    Search,
-    SearchStep,
     Shrinkage,
     SlopePath,
-    StepwisePath,
-    Subset,
     Tuning,
     TuningPoint,
 )
+from pipeline.study.search_records import SearchRecords, SubsetGoals
 
 NEAR_AIC = 4
 MAX_NEAR_BEST = 15
+MAX_RANKED = 10
 MAX_SLOPE_PATHS = 40
 
 
@@ -46,15 +39,15 @@ class Recorder(Observer):
 
     def __init__(self, model: ModelSpec, family: Family, counts: Floats) -> None:
         self._model, self._family, self._counts = model, family, counts
-        self._goals: tuple[BestBySize, NearBest] | None = None
+        self._goals: SubsetGoals | None = None
         self._search: SearchTrace | None = None
         self._penalty: PenaltyTrace | None = None
         self._factor = 1.0
         self._scores: list[float] = []
 
-    def subset_goals(self, terms: int) -> list[Goal]:
+    def subset_goals(self, score: Score, terms: int) -> list[Goal]:
         aic = Information.of("aic", self._family, self._counts)
-        self._goals = BestBySize(terms), NearBest(aic, NEAR_AIC, MAX_NEAR_BEST)
+        self._goals = BestBySize(terms), NearBest(aic, NEAR_AIC, MAX_NEAR_BEST), NearBest(score, np.inf, MAX_RANKED)
         return list(self._goals)
 
     def searched(self, trace: SearchTrace) -> None:
@@ -77,7 +70,7 @@ class Recorder(Observer):
             return Estimation(penalty=_penalty(model.penalty, self._penalty, fit))
         if model.select and self._search:
             with np.errstate(all="ignore"):
-                search = _SearchRecords(self._search, fit, self._family, self._counts).search(model.select, self._goals)
+                search = SearchRecords(self._search, fit.design.term_names).search(model.select, self._goals)
         return Estimation(search, Shrinkage(model.shrink, self._factor) if model.shrink else None)
 
 
@@ -85,55 +78,6 @@ def _choice(spec: ChooseSpec, scores: list[float], fit: Fit) -> Choice:
     by_candidate = dict(zip(spec.among, scores, strict=True))
     aic, bic = (by_candidate, None) if spec.by == "aic" else (None, by_candidate)
     return Choice(criterion=spec.by, chosen=fit.model, aic=aic, bic=bic)
-
-
-class _SearchRecords:
-    def __init__(self, trace: SearchTrace, fit: Fit, family: Family, counts: Floats) -> None:
-        self.trace, self.names, self.family, self.counts = trace, fit.design.term_names, family, counts
-
-    def search(self, spec: SelectSpec, goals: tuple[BestBySize, NearBest] | None) -> Search:
-        (path,) = self.trace.paths
-        return Search(
-            method=spec.method,
-            criterion=spec.criterion,
-            forced=self._terms(self.trace.forced),
-            offered=self.names,
-            path=None if goals else StepwisePath(self._criteria(path[0]), tuple(map(self._step, pairwise(path)))),
-            subsets=self._subsets(path[-1], *goals) if goals else None,
-        )
-
-    def _step(self, move: tuple[Visit, Visit]) -> SearchStep:
-        before, after = move
-        (term,) = self._terms(before.kept ^ after.kept)
-        return SearchStep("add" if after.kept.sum() > before.kept.sum() else "drop", term, self._criteria(after))
-
-    def _subsets(self, best: Visit, by_size: BestBySize, near: NearBest) -> BestSubsets:
-        return BestSubsets(
-            self._subset(best),
-            {str(size): self._subset(by_size.models[size]) for size in sorted(by_size.models)},
-            tuple(self._subset(visit, aic - near.models[0][0]) for aic, visit in near.models),
-        )
-
-    def _subset(self, visit: Visit, delta_aic: float | None = None) -> Subset:
-        return Subset(self._terms(visit.kept), self._criteria(visit), delta_aic)
-
-    def _criteria(self, visit: Visit) -> Criteria:
-        criterion, member = self.trace.criterion, np.zeros(1, np.intp)
-        deviance, rank = np.array([visit.deviance]), np.array([float(visit.rank)])
-        aic, bic = (float(self.family.criterion(by, deviance, rank, self.counts)[0]) for by in ("aic", "bic"))
-        value = float(criterion.value(member, deviance, rank)[0]) if isinstance(criterion, Mallows | AdjustedR2) else 0
-        return Criteria(
-            deviance=visit.deviance,
-            size=int(visit.kept.sum()),
-            parameters=visit.rank,
-            aic=aic,
-            bic=bic,
-            cp=value if isinstance(criterion, Mallows) else None,
-            adj_r2=1 - value if isinstance(criterion, AdjustedR2) else None,
-        )
-
-    def _terms(self, kept: Bools) -> tuple[str, ...]:
-        return tuple(self.names[term] for term in np.flatnonzero(kept))
 
 
 def _penalty(spec: PenaltySpec, trace: PenaltyTrace, fit: Fit) -> Penalty | None:

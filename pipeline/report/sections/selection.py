@@ -4,20 +4,25 @@ from dataclasses import dataclass
 from functools import partial
 
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
-from pipeline.report.document import Cell, Table
-from pipeline.report.figures.selection import criterion_by_size, subset_grid
+from pipeline.report.document import Table
+from pipeline.report.figures.selection import criteria_by_size, ranked_grid, subset_grid
 from pipeline.report.gallery import Plot
-from pipeline.report.labels import Labels
-from pipeline.report.numbers import capitalize_first, fixed, num
-from pipeline.report.terms import term_changes, term_list
+from pipeline.report.numbers import fixed
+from pipeline.report.search_tables import SearchTables
+from pipeline.report.terms import term_list
 from pipeline.spec.model_kinds import CRITERION_NAMES, SEARCH_NAMES
 from pipeline.spec.select import SelectSpec
-from pipeline.study.estimation import BestSubsets, Choice, Criteria, Search, Shrinkage, StepwisePath
+from pipeline.study.estimation import Choice, Search, Shrinkage, SizePath
 from pipeline.study.nodes.model import ModelResult
-from pipeline.study.recorder import MAX_NEAR_BEST, NEAR_AIC
 from pipeline.study.results import Results
 
-_MAX_STEPS = 100
+
+@dataclass(frozen=True)
+class PathPart:
+    direction: str
+    path: SizePath
+    table: Table | None
+    separated: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +31,7 @@ class SearchPart:
     method: str
     criterion: str
     """The one that tables and figures show. After a search by p it is AIC."""
-    higher_is_better: bool
+    has_adj_r2: bool
     kept: int
     offered: int
     dropped_any: bool
@@ -34,10 +39,17 @@ class SearchPart:
     wald_tests: bool
     steps: Table | None
     moved: bool
-    near_best: Table | None
-    near_best_is_full: bool
+    candidates: Table | None
+    candidates_cut: bool
+    """Whether the moves of some steps were too much work to fit."""
+    candidates_separated: bool
+    paths: list[PathPart]
+    ranked: Table | None
+    best_by_size: Table | None
+    lacks_cp: bool
     by_size: Plot | None
     grid: Plot | None
+    ranked_grid: Plot | None
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,7 @@ class ModelPart:
     name: str
     heading: str | None
     imputed: bool
+    firth: bool
     search: SearchPart | None
     choice: ChoicePart | None
     shrink: ShrinkagePart | None
@@ -72,8 +85,6 @@ class SelectionSection:
     validated: bool
     undrawn: list[str]
     """The searches that have no figures."""
-    near_aic: int = NEAR_AIC
-    max_near_best: int = MAX_NEAR_BEST
 
 
 def build(report: ReportContext[Results]) -> SelectionSection | None:
@@ -100,23 +111,31 @@ def _model(report: ReportContext[Results], name: str, model: ModelResult, headed
     search, choice, shrink, labels = None, None, None, report.labels
     if (record := estimation.search) and (spec := steps.model.select):
         by = "aic" if record.criterion == "p" else record.criterion
-        title, subsets = capitalize_first(CRITERION_NAMES[by]), record.subsets
+        path, subsets, first = record.path, record.subsets, record.first
+        tables = SearchTables(labels, by, first, regression.family.deviance_name)
+        grid, ranked = _grids(tables, name, record) if drawn else (None, None)
         search = SearchPart(
             spec=spec,
             method=SEARCH_NAMES[record.method],
             criterion=CRITERION_NAMES[by],
-            higher_is_better=by == "adj_r2",
+            has_adj_r2=first.adj_r2 is not None,
             kept=len(fit.terms),
             offered=len(record.offered),
             dropped_any=len(fit.terms) < len(record.offered),
             forced=term_list(labels, record.forced),
             wald_tests=regression.needs_wald_tests,
-            steps=_steps(labels, record.path, by, regression.family.deviance_name) if record.path else None,
-            moved=bool(record.path and record.path.steps),
-            near_best=_near_best(labels, subsets) if subsets else None,
-            near_best_is_full=bool(subsets and len(subsets.near_best) == MAX_NEAR_BEST),
-            by_size=_by_size(name, record, by, title) if drawn else None,
-            grid=_grid(labels, name, record, subsets) if drawn and subsets else None,
+            steps=tables.steps(path) if path else None,
+            moved=bool(path and path.steps),
+            candidates=tables.candidates(path, margins=spec.criterion == "p") if path else None,
+            candidates_cut=bool(path and len(path.candidates) <= len(path.steps)),
+            candidates_separated=bool(path and any(m.criteria.separated for moves in path.candidates for m in moves)),
+            paths=[_path(tables, direction, whole) for direction, whole in record.paths.items()],
+            ranked=tables.ranked(subsets) if subsets else None,
+            best_by_size=tables.best_by_size(subsets) if subsets else None,
+            lacks_cp=first.adj_r2 is not None and first.cp is None,
+            by_size=_by_size(tables, name, record) if drawn else None,
+            grid=grid,
+            ranked_grid=ranked,
         )
     if estimation.choice:
         choice = _choice(estimation.choice)
@@ -124,7 +143,8 @@ def _model(report: ReportContext[Results], name: str, model: ModelResult, headed
         spared = fit.design.involves_protected[fit.kept]
         shrink = ShrinkagePart(estimation.shrink, not spared.all(), bool(spared.any()))
     heading = f"{'Search' if search else 'Choice' if choice else 'Shrinkage'}: {name}" if headed else None
-    return ModelPart(name, heading, len(regression.frames) > 1, search, choice, shrink)
+    firth = any(candidate.firth for candidate in report.spec.candidates(name).values())
+    return ModelPart(name, heading, len(regression.frames) > 1, firth, search, choice, shrink)
 
 
 def _choice(choice: Choice) -> ChoicePart:
@@ -136,38 +156,23 @@ def _choice(choice: Choice) -> ChoicePart:
     return ChoicePart(criterion, choice.chosen, Table.of(["Candidate", criterion, f"Δ{criterion}"], rows))
 
 
-def _steps(labels: Labels, path: StepwisePath, by: str, deviance_name: str) -> Table:
-    def cells(criteria: Criteria) -> list[Cell]:
-        return [criteria.size, num(criteria.deviance, 6), fixed(criteria.value(by), 4 if by == "adj_r2" else 1)]
-
-    rows = [
-        [f"{number}. {step.action.capitalize()}", labels.name(step.term), *cells(step.criteria)]
-        for number, step in enumerate(path.steps, 1)
-    ]
-    header = ["Step", "Term", "Terms", deviance_name, capitalize_first(CRITERION_NAMES[by])]
-    return Table.of(header, [["Start", "", *cells(path.start)], *rows], _MAX_STEPS + 1)
+def _path(tables: SearchTables, direction: str, path: SizePath) -> PathPart:
+    table = tables.path(path) if path.steps else None
+    return PathPart(direction, path, table, any(model.separated for model in path.models))
 
 
-def _near_best(labels: Labels, subsets: BestSubsets) -> Table:
-    rows: list[list[Cell]] = []
-    for rank, subset in enumerate(subsets.near_best, 1):
-        terms = (
-            term_list(labels, subset.terms) or "No term"
-            if rank == 1
-            else f"The first, {term_changes(labels, subset.terms, subsets.near_best[0].terms)}"
-        )
-        criteria, mark = subset.criteria, " (chosen)" if subset.terms == subsets.best.terms else ""
-        scores = fixed(criteria.aic, 1), fixed(subset.delta_aic, 2), fixed(criteria.bic, 1)
-        rows.append([rank, terms + mark, criteria.parameters, *scores])
-    return Table.of(["Rank", "Terms", "Slopes", "AIC", "ΔAIC", "BIC"], rows)
+def _by_size(tables: SearchTables, name: str, search: Search) -> Plot:
+    alt = f"{', '.join(tables.titles.values())} against the number of terms in {name}"
+    return Plot(f"selection-by-size-{name}", alt, partial(criteria_by_size, search, tables.titles))
 
 
-def _by_size(name: str, search: Search, by: str, title: str) -> Plot:
-    alt = f"{title} against the number of terms in {name}"
-    return Plot(f"selection-by-size-{name}", alt, partial(criterion_by_size, search, by, title))
-
-
-def _grid(labels: Labels, name: str, search: Search, subsets: BestSubsets) -> Plot:
-    free = {term: labels.name(term) for term in search.offered if term not in search.forced}
-    alt = f"The terms in the best subset of each size in {name}"
-    return Plot(f"selection-subsets-{name}", alt, partial(subset_grid, subsets, free))
+def _grids(tables: SearchTables, name: str, search: Search) -> tuple[Plot | None, Plot | None]:
+    if not (subsets := search.subsets):
+        return None, None
+    free = {term: tables.labels.name(term) for term in search.offered if term not in search.forced}
+    values, title = [tables.value(subset.criteria, tables.by) for subset in subsets.ranked], tables.titles[tables.by]
+    by_size, ranked = partial(subset_grid, subsets, free), partial(ranked_grid, subsets, free, values, title)
+    return (
+        Plot(f"selection-subsets-{name}", f"The terms in the best subset of each size in {name}", by_size),
+        Plot(f"selection-ranked-{name}", f"The terms in the best subsets by {title} in {name}", ranked),
+    )
