@@ -53,7 +53,7 @@ def starting_spec(data: Path, response: str, time: str | None, reading: Mapping[
 
 
 def _starting_spec(block: DataSpec, column: str, time: str | None) -> str:
-    wanted = Wanted.of([column, time])
+    wanted = Wanted.of([column, time]).typed({}, filter(None, [column, time]))
     table = read_table(block, Path(), wanted=wanted)
     if not len(table):
         raise InputError.at(table.source, "The table has no rows of data.", "Check that this is the right file.")

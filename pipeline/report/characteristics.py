@@ -82,7 +82,7 @@ def _rows(label: str, note: str, cells: Sequence[ColumnSummary | None], *, by_me
     if others := levels[MAX_LEVELS:]:
         yield [f"{label}: {count(len(others), 'other level')}", *_counts(cells, others)]
     if not levels or any(isinstance(cell, NumberSummary) for cell in cells):
-        yield [label + note, *map(_mean if by_mean else _quartiles, cells)]
+        yield [label + note, *(_means(cells) if by_mean else map(_quartiles, cells))]
     if any(cell and cell.missing for cell in cells):
         yield [f"{label}, missing", *(num(cell.missing) if cell else MISSING for cell in cells)]
 
@@ -93,24 +93,39 @@ def _quartiles(cell: ColumnSummary | None) -> str:
     return f"{brief(cell.median)} ({brief(cell.q1)} to {brief(cell.q3)})"
 
 
-def _mean(cell: ColumnSummary | None) -> str:
-    if not isinstance(cell, NumberSummary):
-        return MISSING
-    if cell.mean is None:
-        return mean_and_sd(cell.pooled_mean, cell.pooled_sd) + _POOLED
-    return mean_and_sd(cell.mean, cell.sd)
+def _means(cells: Sequence[ColumnSummary | None]) -> Iterator[str]:
+    """All to one decimal place."""
+    numbers = [cell for cell in cells if isinstance(cell, NumberSummary)]
+    decimals = max((_decimals(cell.mean, cell.sd) for cell in numbers), default=0)
+    for cell in cells:
+        if not isinstance(cell, NumberSummary):
+            yield MISSING
+        elif cell.mean is None:
+            yield mean_and_sd(cell.pooled_mean, cell.pooled_sd, decimals) + _POOLED
+        else:
+            yield mean_and_sd(cell.mean, cell.sd, decimals)
 
 
-def mean_and_sd(mean: float | None, sd: float | None) -> str:
-    """To one decimal place: that of the mean's third figure or of the SD's second, whichever is finer.
+def mean_and_sd(mean: float | None, sd: float | None, fewest_decimals: int = 0) -> str:
+    """To the place of the mean's third figure or of the SD's second, whichever is finer.
 
     >>> mean_and_sd(50.26, 9.871), mean_and_sd(7.4021, 0.052), mean_and_sd(0.003, 1.04), mean_and_sd(3.0, 0.0)
     ('50.3 (9.9)', '7.402 (0.052)', '0.00 (1.04)', '3 (0)')
     """
-    if mean is None or not sd or not 1e-4 < sd < 1e11:
+    if not _has_plain_digits(sd):
         return f"{brief(mean)} ({brief(sd)})"
-    decimals = max(len(text.partition(".")[2]) for text in (num(max(abs(mean), sd)), num(sd, 2)))
+    decimals = max(_decimals(mean, sd), fewest_decimals)
     return f"{fixed(mean, decimals)} ({fixed(sd, decimals)})"
+
+
+def _has_plain_digits(sd: float | None) -> bool:
+    return sd is not None and 1e-4 < sd < 1e11
+
+
+def _decimals(mean: float | None, sd: float | None) -> int:
+    if mean is None or sd is None or not _has_plain_digits(sd):
+        return 0
+    return max(len(text.partition(".")[2]) for text in (num(min(max(abs(mean), sd), 100.0)), num(sd, 2)))
 
 
 def _counts(cells: Sequence[ColumnSummary | None], levels: Sequence[str]) -> Iterator[str]:

@@ -152,7 +152,13 @@ def factor_if_binary(values: pd.Series) -> pd.Series:
     """A number with only two values is described as a factor."""
     if is_factor(values) or values.between(values.min(), values.max(), "neither").any():
         return values
-    return pd.Series(as_text(values.to_numpy(float)), values.index)
+    return as_factor(values)
+
+
+def as_factor(numbers: pd.Series) -> pd.Series:
+    """With a level for each value, from low to high."""
+    codes = as_text(numbers.to_numpy(float))
+    return pd.Series(codes.reorder_categories(sorted(codes.categories, key=float)), numbers.index)
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from pipeline.data.column import as_text
 from pipeline.data.notation import PLAIN, number_text
 from pipeline.data.rounding import tidied
 from pipeline.errors import InputError, listing
 from pipeline.records import MIN_ROWS
 from pipeline.spec.characteristics import MAX_STATED_GROUPS, PLACE, CharacteristicsSpec
-from pipeline.study.describe import MAX_GROUPS, Grouping, factor_if_binary
+from pipeline.study.describe import MAX_GROUPS, Grouping, as_factor, factor_if_binary
 from pipeline.study.summaries import is_factor
 
 _HALF_TOLERANCE = 0.05
@@ -54,8 +53,7 @@ def stated_grouping(values: pd.Series, by: str | None, shape: CharacteristicsSpe
             cause = f"{name} has no analysed row in the group {listing(map(repr, empty))}."
             raise InputError.at((*PLACE, "cuts"), cause, "Check the cuts against the column's values and unit.")
     elif shape.by and not is_factor(values) and values.nunique() <= MAX_GROUPS:
-        codes = as_text(values.to_numpy(float))
-        grouping = Grouping(by, pd.Series(codes.reorder_categories(sorted(codes.categories, key=float))))
+        grouping = Grouping(by, as_factor(values))
     else:
         grouping = default_grouping(values, by)
     place = (*PLACE, "cuts" if shape.cuts else "by" if shape.by else "standardised_differences")

@@ -96,6 +96,11 @@ def test_a_cut_opens_the_group_above_it():
     assert "its median" not in section_text(done, "characteristics")
 
 
+def test_two_values_are_listed_from_low_to_high_even_as_the_only_rows():
+    text = section_text(shaped(simulate().assign(flag=[1, 0] * 150), by="flag", columns="flag"), "characteristics")
+    assert text.index("flag: 0 | 150") < text.index("flag: 1 | 150")
+
+
 def test_a_few_codes_are_each_a_group():
     assert list(shaped(simulate(), by="yo").record.characteristics.groups) == ["0", "1", "2", "3"]
 

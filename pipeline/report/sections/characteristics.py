@@ -40,7 +40,9 @@ def build(report: ReportContext[Results]) -> CharacteristicsSection:
     differences = described.standardised_differences
     headed = [(ranges.get(level, level), group) for level, group in groups.items()]
     return CharacteristicsSection(
-        characteristics_table([("All", described.overall), *headed], labels, variables, set(layout.means), differences),
+        characteristics_table(
+            [("All", described.overall), *headed], labels, variables or [by], set(layout.means), differences
+        ),
         by=by.label or (labels.response if described.by is None else labels.name(described.by)),
         is_grouped=bool(groups),
         is_median_split=bool(ranges) and not described.cuts,
