@@ -131,12 +131,15 @@ class StudySpec(Part):
             if rival not in self.models:
                 refuse(f"No model is named {rival!r}.", did_you_mean(rival, self.models), *place)
             candidate = self.models[rival]
-            if candidate.choose or candidate.penalty or candidate.shrink:
+            if candidate.choose or candidate.has_lambda or candidate.shrink:
                 refuse(
                     f"{rival!r} is not a maximum-likelihood fit, so AIC and BIC do not rank it.",
-                    "Choose among models without `penalty`, `shrink` or `choose`.",
+                    "Choose among models without `shrink`, `choose` or any `penalty` but Firth's.",
                     *place,
                 )
+        if len({candidate.firth for candidate in self.candidates(name).values()}) > 1:
+            cause = "Some candidates have Firth's penalty and some do not, so their likelihoods cannot be compared."
+            refuse(cause, "Give it to all of them, or to none.", "models", name, "choose", "among")
 
     @property
     def primary_model(self) -> str:
