@@ -60,9 +60,9 @@ class Labels:
 
     @property
     def modelled(self) -> str:
-        """The response, with the codes that count as its event."""
-        event = self._kind.event_definition(self._response)
-        return f"{self.response} (event: {event})" if event else self.response
+        """The response, with the codes of its event or the order of its levels."""
+        coding = self._kind.coding(self._response)
+        return f"{self.response} ({coding})" if coding else self.response
 
     def predictors_in(self, term: str) -> Term:
         """Those that a term of one of the study's models multiplies."""

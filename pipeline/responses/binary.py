@@ -108,8 +108,8 @@ class Binary(ResponseKind):
     def observed(self, family: Family, spec: ResponseSpec, key: str) -> Observed:
         return of_target(family, self.axes(family.outcome, spec)[0])
 
-    def event_definition(self, spec: ResponseSpec) -> str | None:
-        return event_codes(spec)
+    def coding(self, spec: ResponseSpec) -> str | None:
+        return f"event: {event_codes(spec)}"
 
     def model_details(self, spec: ResponseSpec) -> str:
         return ""

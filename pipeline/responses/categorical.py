@@ -98,7 +98,7 @@ class Categorical(ResponseKind):
     def observed(self, family: Family, spec: ResponseSpec, key: str) -> Observed:
         return of_target(family, level_indicator(family.outcome, key.removeprefix("p_")), target_index(family, key))
 
-    def event_definition(self, spec: ResponseSpec) -> str | None:
+    def coding(self, spec: ResponseSpec) -> str | None:
         return None
 
     def model_details(self, spec: ResponseSpec) -> str:

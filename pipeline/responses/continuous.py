@@ -105,7 +105,7 @@ class Continuous(ResponseKind):
             axis = replace(axis, note=note, transform=spec.transform)
         return of_target(family, axis)
 
-    def event_definition(self, spec: ResponseSpec) -> str | None:
+    def coding(self, spec: ResponseSpec) -> str | None:
         return None
 
     def model_details(self, spec: ResponseSpec) -> str:

@@ -117,7 +117,7 @@ class Count(ResponseKind):
         at_risk = 1 if axis.weights is None else axis.weights
         return Observed(axis, lambda baseline, eta: family.expected(baseline, eta)[0, 0] / at_risk)
 
-    def event_definition(self, spec: ResponseSpec) -> str | None:
+    def coding(self, spec: ResponseSpec) -> str | None:
         return None
 
     def model_details(self, spec: ResponseSpec) -> str:

@@ -150,8 +150,8 @@ class ResponseKind(ABC):
         """The one, of those that `described` gives, that the spec's `unit` is the unit of."""
 
     @abstractmethod
-    def event_definition(self, spec: ResponseSpec) -> str | None:
-        """As in "status is 1 or 2"; None if there is no event."""
+    def coding(self, spec: ResponseSpec) -> str | None:
+        """What fixes the direction of an effect, as in "event: status is 1 or 2"; None if that goes without saying."""
 
     @abstractmethod
     def model_details(self, spec: ResponseSpec) -> str:

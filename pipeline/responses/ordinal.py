@@ -140,8 +140,10 @@ class Ordinal(ResponseKind):
             axis = ResponseAxis(np.array(outcome.levels, float)[outcome.y.astype(np.intp)], with_unit(RESPONSE, spec))
         return Observed(axis, lambda baseline, eta: family.predict(baseline, eta)[key][0])
 
-    def event_definition(self, spec: ResponseSpec) -> str | None:
-        return None
+    def coding(self, spec: ResponseSpec) -> str | None:
+        if not spec.levels:
+            return "odds of a higher level"
+        return f"odds of a higher level, from {spec.levels[0]} up to {spec.levels[-1]}"
 
     def model_details(self, spec: ResponseSpec) -> str:
         return ""

@@ -150,8 +150,8 @@ class Survival(ResponseKind):
             family, ResponseAxis(target.observed, f"Event by {horizon}", note, weights=target.weights), index
         )
 
-    def event_definition(self, spec: ResponseSpec) -> str | None:
-        return event_codes(spec)
+    def coding(self, spec: ResponseSpec) -> str | None:
+        return f"event: {event_codes(spec)}"
 
     def model_details(self, spec: ResponseSpec) -> str:
         stratified = f" and stratified by {' and '.join(spec.strata)}" if spec.strata else ""

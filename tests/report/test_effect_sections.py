@@ -199,3 +199,8 @@ def test_a_clear_but_slight_departure_is_not_called_chance():
     frame = simulate(8000).assign(y=lambda d: d.b + np.random.default_rng(1).gamma(30, size=len(d)))
     page, _ = section("diagnostics", frame, "continuous", predictors={"b": "linear"})
     assert re.search(r"depart from a normal distribution \([^)]*p < 0.001\), but only slightly\.", page.text)
+
+
+def test_an_ordinal_effect_says_which_way_it_points():
+    response = {"column": "yc", "type": "ordinal", "levels": ["walk", "bus", "car"]}
+    assert "yc (odds of a higher level, from walk up to car)" in section("overview", simulate(), response)[0].text

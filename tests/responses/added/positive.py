@@ -79,7 +79,7 @@ class Positive(ResponseKind):
     def observed(self, family, spec, key):
         return of_target(family, self.axes(family.outcome, spec)[0])
 
-    def event_definition(self, spec):
+    def coding(self, spec):
         return None
 
     def model_details(self, spec):
