@@ -99,7 +99,7 @@ def conditioning_plots(
         rows = np.logical_and.reduce(masks)
         scatters = {name: scatter(frame[predictor], axes[name], rows, points=points) for name in names}
         x = np.unique(np.concatenate([observed.positions for observed in scatters.values()]))
-        if len(x) > _FEW_VALUES and not levels_of(frame[predictor]):
+        if len(x) > 1 and not levels_of(frame[predictor]):
             x = np.linspace(x[0], x[-1], POINTS)
         curves = model.curves(rows, predictor, x) if model and len(x) else {}
         for name, observed in scatters.items():

@@ -106,7 +106,8 @@ def loess(x: Floats, y: Floats, weights: Floats, *, discrete: bool) -> Floats:
     # A window that held only one value of x would have no width.
     span = min(max(SPAN, _commonest_share(x) + 0.2), 1)
     is_weighted = bool(np.ptp(weights))
-    robust = not (discrete or is_weighted or len(x) > MAX_SMOOTHED or _commonest_share(y) >= 0.5)
+    discrete = discrete or len(np.unique(y)) < _MIN_DISTINCT or _commonest_share(y) >= 0.5
+    robust = not (discrete or is_weighted or len(x) > MAX_SMOOTHED)
     columns = np.array([x, weights * y, weights])[:, np.argsort(x, kind="stable")]
     if len(x) > MAX_SMOOTHED:
         columns = np.column_stack([group.mean(axis=1) for group in np.array_split(columns, _GROUPS, axis=1)])

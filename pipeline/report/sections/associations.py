@@ -10,6 +10,7 @@ from pipeline.records import MIN_ROWS
 from pipeline.report.context import ReportContext
 from pipeline.report.document import Table
 from pipeline.report.figures.associations import pairs_figure, scatters_figure
+from pipeline.report.figures.style import MAX_LEVEL_NAMES
 from pipeline.report.gallery import Plot
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import fixed, num
@@ -29,6 +30,7 @@ class ResponsePart:
     has_lines: bool
     has_means: bool
     is_thinned: bool
+    names_some_levels: bool
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class AssociationsSection:
     numbers: int
     pairs: Plot | None
     paired: int
+    pairs_have_means: bool
     smooths_groups: bool
     max_points: int = MAX_POINTS
     max_levels: int = MAX_LEVELS
@@ -67,6 +70,7 @@ def build(report: ReportContext[Results]) -> AssociationsSection | None:
             has_lines=any(scatter.line is not None for scatter in drawn),
             has_means=any(scatter.means is not None for scatter in drawn),
             is_thinned=any(scatter.is_thinned for scatter in drawn),
+            names_some_levels=any(len(levels[each]) > MAX_LEVEL_NAMES for each in scatters.by_predictor),
         )
         parts.append(part)
     pairs, alt = plots.pairs, "The response and the predictors, plotted against each other in pairs"
@@ -79,6 +83,7 @@ def build(report: ReportContext[Results]) -> AssociationsSection | None:
         numbers=sum(not each for each in levels.values()),
         pairs=Plot("pairs", alt, partial(pairs_figure, pairs, labels)) if pairs else None,
         paired=len(pairs.predictors) if pairs else 0,
+        pairs_have_means=any(cell.means is not None for cell in pairs.cells.values()) if pairs else False,
         smooths_groups=len(frame) > MAX_SMOOTHED,
     )
 

@@ -11,6 +11,7 @@ from pipeline.diagnostics.scatter import levels_of
 from pipeline.records import MIN_ROWS
 from pipeline.report.context import ReportContext
 from pipeline.report.figures.associations import conditioning_figure
+from pipeline.report.figures.style import MAX_LEVEL_NAMES
 from pipeline.report.gallery import Plot
 from pipeline.report.numbers import series
 from pipeline.study.results import Results
@@ -28,6 +29,9 @@ class ConditioningFigure:
     has_smooth: bool
     has_means: bool
     has_model: bool
+    has_gaps: bool
+    """Whether aliased columns leave some of the model's predictions without an estimate."""
+    names_some_levels: bool
     is_flat: bool
     """Whether the model's prediction is the same all along each panel."""
     is_thinned: bool
@@ -74,7 +78,9 @@ def _figure(report: ReportContext[Results], plot: ConditioningPlot, number: int)
         has_thirds=any(part.at is None for panel in plot.panels for part in panel.slices),
         has_smooth=any(scatter.smooth is not None for scatter in observed),
         has_means=any(scatter.means is not None for scatter in observed),
-        has_model=bool(curves),
+        has_model=any(np.isfinite(curve).any() for curve in curves),
+        has_gaps=any(np.isnan(curve).any() for curve in curves),
+        names_some_levels=len(levels) > MAX_LEVEL_NAMES,
         is_flat=bool(varying) and all(np.allclose(curve, curve[0], rtol=1e-12, atol=0) for curve in varying),
         is_thinned=any(scatter.is_thinned for scatter in observed),
         incomplete_rows=plot.incomplete_rows,
