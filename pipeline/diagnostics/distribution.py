@@ -28,7 +28,17 @@ def simulated_values(diagnosed: DiagnosedFit) -> Simulation:
     responses = _observed_and_simulated(diagnosed)
     low, high = np.quantile(responses[:2], [0.002, 0.998], method="nearest")
     width = (high - low) / _BARS
-    return _compare_histograms(responses, low, width, low + width * (np.arange(_BARS) + 0.5))
+    return _compare_histograms(_rounded_alike(responses, width), low, width, low + width * (np.arange(_BARS) + 0.5))
+
+
+def _rounded_alike(responses: Floats, width: float) -> Floats:
+    """Values recorded to about a bar's width fill the bars unevenly, so the simulated ones must be rounded too."""
+    distinct = np.unique(responses[0])
+    step = np.diff(distinct).min(initial=np.inf)
+    if not width / 4 < step < 2 * width:
+        return responses
+    steps = (responses - distinct[0]) / step
+    return distinct[0] + step * steps.round() if np.allclose(steps[0], steps[0].round(), atol=1e-6) else responses
 
 
 def simulated_counts(diagnosed: DiagnosedFit) -> Simulation:

@@ -28,7 +28,7 @@ from pipeline.responses.sums import (
     intercept_shift,
     mean_squares,
 )
-from pipeline.spec.levels import level_map
+from pipeline.spec.levels import level_labels, level_map
 from pipeline.spec.response import ResponseSpec
 
 _MAX_DESCRIBED_LEVELS = 20
@@ -143,7 +143,8 @@ class Ordinal(ResponseKind):
     def coding(self, spec: ResponseSpec) -> str | None:
         if not spec.levels:
             return "odds of a higher level"
-        return f"odds of a higher level, from {spec.levels[0]} up to {spec.levels[-1]}"
+        labels = level_labels(spec.levels)
+        return f"odds of a higher level, from {labels[0]} up to {labels[-1]}"
 
     def model_details(self, spec: ResponseSpec) -> str:
         return ""

@@ -110,3 +110,9 @@ def test_a_marginal_test_among_several_is_a_concern_and_no_caution():
     assert check.concern
     assert check.size > 0.1
     assert not any("curve" in text for text in cautions)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_response_recorded_to_few_digits_is_not_unlike_its_simulations(seed):
+    frame = simulate(600, seed).assign(y=lambda d: (d.y * 2).round() / 2)
+    assert run(frame, "continuous").results["models"]["full"]["diagnostics"]["checks"]["simulated"]["p"] > 0.01
