@@ -90,6 +90,11 @@ class SharedColumns(Columns):
         return self.matrix.T @ self.matrix
 
     @cached_property
+    def row_major(self) -> Floats:
+        """The matrix with each row contiguous, as a sparse product needs."""
+        return np.ascontiguousarray(self.matrix)
+
+    @cached_property
     def _pairs(self) -> tuple[Floats, Ints]:
         """The product of each pair of columns, and where each cell of a Gram matrix is among them."""
         by_column = np.ascontiguousarray(self.matrix.T)

@@ -47,7 +47,7 @@ class ShuffledColumns(Columns):
         groups = segments.labels + segments.count * np.arange(size)[:, None]
         by_row = self._inverse.T.ravel()
         cells = np.broadcast_to(weights, groups.shape).take(by_row), groups.take(by_row), np.arange(rows + 1) * size
-        sums = csc_array(cells, shape=(size * segments.count, rows)) @ self.columns.matrix
+        sums = csc_array(cells, shape=(size * segments.count, rows)) @ self.columns.row_major
         return sums.reshape(size, segments.count, self.width)
 
     def take(self, which: Ints) -> "ShuffledColumns":

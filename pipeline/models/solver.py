@@ -7,6 +7,7 @@ fit converges, but not where to.
 - Hessians are reused (the chord method). One costs about p/2 gradients, and it is recomputed only when the fit has
   moved `_REUSE_DISTANCE` from it, or when the observed linear rate would not converge within two or three more steps.
 - Resamples with many slopes first take steps on one shared Hessian, that of their mean counts at the common start.
+  Shuffles do so on that of the null fit.
 - Steps are capped in distance, as in a trust region, and then halved until the likelihood does not fall.
 - That check is skipped when it cannot fail. If |f‴| ≤ R·f″ per unit of distance (`Family.curvature_rate`), the
   curvature at most doubles within log(2)/R of where the Hessian was computed, and a Newton step there is an ascent.
@@ -83,11 +84,17 @@ Start = tuple[Floats | None, Floats]
 
 
 def maximise(
-    family: Family, columns: Columns, counts: Floats, start: Start | None = None, free: Bools | None = None
+    family: Family,
+    columns: Columns,
+    counts: Floats,
+    start: Start | None = None,
+    free: Bools | None = None,
+    typical: Curvature | None = None,
 ) -> Solution:
     """Fit each member of a block. Slopes that are not `free` stay at their start; aliased ones are zero.
 
     `counts` is (B, n) and `free` (B, P). These, and the start, may each have one row for all members.
+    `typical` is a Hessian near every member's at a common start, where the caller has one.
     """
     ancillary, slopes = start or (None, np.zeros((1, family.equations, columns.width)))
     free = np.ones((1, slopes.shape[1] * slopes.shape[2]), bool) if free is None else free
@@ -95,8 +102,13 @@ def maximise(
         newton = _Newton(family, columns, counts)
         ancillary = newton.likelihood.start() if ancillary is None else newton.likelihood.admit(ancillary)
         shared = start is not None and len(ancillary) == len(slopes) == len(free) == 1
-        if shared and len(counts) > 1 and free.sum() > max(_COSTLY_HESSIAN, ancillary.size) and not family.quadratic:
-            fit = newton.run(*newton.shared_hessian_steps(ancillary, slopes, free), free, None, MAX_ITERATIONS)
+        if (
+            shared
+            and (typical or len(counts) > 1)
+            and free.sum() > max(_COSTLY_HESSIAN, ancillary.size)
+            and not family.quadratic
+        ):
+            fit = newton.run(*newton.shared_hessian_steps(ancillary, slopes, free, typical), free, None, MAX_ITERATIONS)
         else:
             fit = newton.run(ancillary, slopes, None, free, None, MAX_ITERATIONS)
         if (stuck := fit.status == Status.STUCK).any():
@@ -135,14 +147,18 @@ class _Newton:
         fit.ancillary, fit.slopes = self.origin[0] + step.ancillary, self.origin[1] + step.slopes
         return step
 
-    def shared_hessian_steps(self, ancillary: Floats, slopes: Floats, free: Bools) -> tuple[Floats, Floats, Point]:
-        """A start for each member, from cheap steps on the Hessian of the block's average counts."""
-        average = _Newton(self.family, self.columns, self.counts.mean(axis=0, keepdims=True)).at(ancillary, slopes)
-        curvature, point = Curvature(average.information(self.columns), free, ALIASED), self.at(ancillary, slopes)
-        fit = Solution.starting(len(self.counts), ancillary, slopes, free)
+    def shared_hessian_steps(
+        self, ancillary: Floats, slopes: Floats, free: Bools, curvature: Curvature | None
+    ) -> tuple[Floats, Floats, Point]:
+        """A start for each member, from cheap steps on one Hessian: by default that of the block's average counts."""
+        if curvature is None:
+            average = _Newton(self.family, self.columns, self.counts.mean(axis=0, keepdims=True)).at(ancillary, slopes)
+            curvature = Curvature(average.information(self.columns), free, ALIASED)
+        point = self.at(ancillary, slopes)
+        fit = Solution.starting(len(point.residual), ancillary, slopes, free)
         # A resample's estimates lie about χ²(P) from the start. A member stops if its first step is ten times that,
         # or a later one is not a fifth of the one before.
-        limit = np.full(len(self.counts), 10.0 * free.sum())
+        limit = np.full(len(point.residual), 10.0 * free.sum())
         # These steps need no ascent check, unless the parameters are constrained, as ordered intercepts are.
         sure_ascent = np.inf if np.isfinite(self.family.curvature_rate) else 0
         while True:

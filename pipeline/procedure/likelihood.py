@@ -90,7 +90,8 @@ def shuffled_maximum_likelihood(regression: Regression, orders: Ints) -> tuple[E
     """Fit all terms to complete predictors in each of (B, n) orders. Also gives the successes' linear predictors."""
     (basis,), family = regression.full_bases, regression.family
     columns = ShuffledColumns(basis.columns, orders)
-    solution = maximise(family, columns, family.outcome.all_rows_once)
+    start, typical = regression.null_fit
+    solution = maximise(family, columns, family.outcome.all_rows_once, start, typical=typical)
     estimates = _averaged(regression, [(basis, solution)], np.ones((len(orders), len(regression.design.terms)), bool))
     with np.errstate(all="ignore"):
         return estimates, columns.times(solution.slopes)[solution.converged]

@@ -11,6 +11,10 @@ from pipeline.models.arrays import Bools, Floats, Ints
 from pipeline.models.basis import Basis, orthonormal, well_conditioned
 from pipeline.models.columns import SharedColumns
 from pipeline.models.family import Family
+from pipeline.models.information import Curvature
+from pipeline.models.sample import random_stream
+from pipeline.models.shuffled_columns import ShuffledColumns
+from pipeline.models.solver import Solution, Start, curvature_at, maximise
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,20 @@ class Regression:
             Basis(columns) if fine else orthonormal(columns.matrix, groups)
             for columns, fine in zip(self.columns, self._well_conditioned, strict=True)
         ]
+
+    @cached_property
+    def null_fit(self) -> tuple[Start, Curvature]:
+        """The fit with slopes of zero, which no shuffle changes, and a typical shuffle's Hessian there."""
+        family, counts = self.family, self.family.outcome.all_rows_once
+        # Any shuffle will do, since it changes only the time taken.
+        order = random_stream(0, "typical shuffle").permutation(counts.shape[1])
+        columns = ShuffledColumns(self.full_bases[0].columns, order[None])
+        ancillary = maximise(family, SharedColumns(np.empty((counts.shape[1], 0))), counts).ancillary
+        slopes, free = (
+            np.zeros((1, family.equations, columns.width)),
+            np.ones((1, family.equations * columns.width), bool),
+        )
+        return (ancillary, slopes), curvature_at(family, columns, counts, Solution.starting(1, ancillary, slopes, free))
 
     def against(self, family: Family) -> "Regression":
         """For another response. The design matrix is shared, and not built again."""

@@ -131,6 +131,9 @@ class StudySpec(Part):
             if rival not in self.models:
                 refuse(f"No model is named {rival!r}.", did_you_mean(rival, self.models), *place)
             candidate = self.models[rival]
+            if candidate.penalty and candidate.penalty.refit:
+                cause = f"{rival!r} selects its terms by a penalty, and a choice cannot include such a model."
+                refuse(cause, "Leave it out, and compare the models by their validation.", *place)
             if candidate.choose or candidate.has_lambda or candidate.shrink:
                 refuse(
                     f"{rival!r} is not a maximum-likelihood fit, so AIC and BIC do not rank it.",

@@ -79,6 +79,12 @@ def test_a_penalty_that_drops_nothing_cannot_refit(keys):
         load_mapping(spec_of(models=lasso(refit=True, **keys)), ROOT)
 
 
+def test_a_choice_cannot_include_a_refit():
+    models = lasso(refit=True) | {"full": {}, "best": {"choose": {"among": ["m", "full"]}}}
+    with pytest.raises(InputError, match="selects its terms by a penalty"):
+        load_mapping(spec_of(models=models), ROOT)
+
+
 def test_only_a_refit_is_written_into_the_plan():
     plans = [split(load_mapping(spec_of(models=lasso(refit=refit)), ROOT).spec)[0] for refit in (False, True)]
     assert ["refit" in plan["models"]["m"]["penalty"] for plan in plans] == [False, True]

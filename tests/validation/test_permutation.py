@@ -14,10 +14,11 @@ from pipeline.report.render import render
 from pipeline.spec.load import load_mapping
 from pipeline.validation.permutation import shuffles
 from tests.report.pages import pages
-from tests.support import RESPONSES, ROOT, model, prespec, run, simulate, spec_of, write_study
+from tests.support import PREDICTORS, RESPONSES, ROOT, model, prespec, run, simulate, spec_of, write_study
 
 LINEAR = {"a": "linear", "b": "linear", "c": "linear"}
 BACKWARD = {"select": {"method": "backward", "criterion": "aic"}}
+FIRTH = {"penalty": {"method": "firth"}}
 
 
 def permuted(count):
@@ -78,7 +79,9 @@ def test_it_agrees_with_a_loop_over_statsmodels(response, keys, metric):
     ("response", "models"),
     [
         *((response, {"m": keys}) for response in RESPONSES for keys in ({}, BACKWARD)),
-        ("binary", {"m": {"penalty": {"method": "firth"}}}),
+        ("binary", {"m": FIRTH}),
+        ("binary", {"m": {"choose": {"among": ["x", "z"]}}, "x": FIRTH | {"terms": "a"}, "z": FIRTH | {"terms": "g"}}),
+        ("binary", {"m": FIRTH | BACKWARD}),
         ("binary", {"m": {"penalty": {"method": "lasso", "lambda": 0.02, "refit": True}}}),
         ("survival", {"m": {"choose": {"among": ["small", "other"]}}, "small": {"terms": "a"}, "other": BACKWARD}),
     ],
@@ -91,6 +94,15 @@ def test_each_permutation_is_the_study_of_a_shuffled_table(response, models):
     metric = "r2" if response == "continuous" else "c"
     studies = [run(table, block, models=models).record.models["m"] for table in shuffled_tables(frame, 3, strata)]
     assert test.values == pytest.approx([study.performance.apparent[metric] for study in studies], abs=1e-7)
+
+
+@pytest.mark.parametrize("response", RESPONSES)
+def test_so_it_is_with_many_slopes_of_which_one_is_aliased(response):
+    frame = simulate(400).assign(c=lambda rows: 2 * rows.b)
+    keys = {"predictors": PREDICTORS | {"a": {"knots": 5}}, "models": {"m": {"terms": ["a*g", "b", "c"]}}}
+    studies = [run(table, response, **keys).record.models["m"].performance for table in shuffled_tables(frame, 3)]
+    expected = [study.apparent[study.leading_metric] for study in studies]
+    assert permutation_of(frame, response, 3, **keys).values == pytest.approx(expected, abs=1e-7)
 
 
 def test_shuffles_stay_within_strata_and_are_uniform_and_the_same_in_any_block():

@@ -15,8 +15,7 @@ def permutation_figure(tests: Mapping[str, PermutationTest], metric: str) -> Fig
     """A panel for each model, all on one scale."""
     figure, axes = panels(len(tests), 2, 2.4 if len(tests) > 1 else 2.9)
     values = np.concatenate([np.append(test.values, test.apparent) for test in tests.values()])
-    margin = max(float(np.ptp(values)), 0.01) / _BINS
-    edges = np.linspace(values.min() - margin, values.max() + margin, _BINS + 1)
+    edges = np.linspace(values.min(), max(values.max(), values.min() + 0.01), _BINS + 1)
     for panel, (name, test) in zip(axes, tests.items(), strict=True):
         marks = {
             "Shuffled responses": panel.stairs(np.histogram(test.values, edges)[0], edges, fill=True, color=BLUE),
