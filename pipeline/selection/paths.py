@@ -14,8 +14,8 @@ from pipeline.selection.criteria import Criterion
 from pipeline.selection.stepwise import Tester, allowed_moves, best_move, move_gains
 from pipeline.selection.submodels import Batch, Submodels, Visit
 
-# In multiplications, roughly, so that the same table always gets the same record. It takes a second or two.
-MAX_WORK = 3e9
+# In multiplications, roughly, so that the same table always gets the same record. It takes about a second.
+MAX_WORK = 1e10
 _WORK_PER_FIT = 1e6
 _WORK_PER_ROW = 500
 # A test that is computed one model at a time, or a penalty that needs the hat matrix, costs this many plain fits.
