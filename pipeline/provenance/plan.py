@@ -52,7 +52,9 @@ def split(spec: StudySpec) -> tuple[Plan, dict[str, Any]]:
         plan["validation"]["bootstrap"] = "from a file"
     if contested := _contested_globs(plan["predictors"]):
         plan["overlapping_globs"] = contested
-    wording |= {f"report.{key}": value for key, value in wording.pop("report").items()}
+    # Manifests have always named the formats. Other keys are left out at their defaults, so a new one is no change.
+    given = {"formats", *spec.report.model_dump(exclude_defaults=True)}
+    wording |= {f"report.{key}": value for key, value in wording.pop("report").items() if key in given}
     return plan, {key: portable(text) if key.endswith(_PATH_KEYS) else text for key, text in wording.items()}
 
 

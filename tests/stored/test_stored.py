@@ -15,9 +15,9 @@ pytestmark = pytest.mark.parametrize(
 
 
 def test_a_model_file_predicts_what_it_did(folder):
-    found = pipeline.load_model(folder / "report/models/full.json").predict(pd.read_csv(folder / "new.csv"))
+    predicted = pipeline.load_model(folder / "report/models/full.json").predict(pd.read_csv(folder / "new.csv"))
     then = pd.read_csv(folder / "predicted.csv").fillna({"flags": ""})
-    pd.testing.assert_frame_equal(found, then[found.columns], rtol=1e-10, check_dtype=False)
+    pd.testing.assert_frame_equal(predicted, then[predicted.columns], rtol=1e-10, check_dtype=False)
 
 
 def test_a_spec_still_matches_its_lock_and_its_results_can_be_compared(folder, tmp_path):
@@ -26,4 +26,6 @@ def test_a_spec_still_matches_its_lock_and_its_results_can_be_compared(folder, t
     assert report.results["plan"] == then["plan"]
     assert report.results["design"] == then["design"]
     report.write(tmp_path)
-    assert "Plan:" not in diff_reports(str(folder / "report"), str(tmp_path))[1]
+    _, changes = diff_reports(str(folder / "report"), str(tmp_path))
+    assert "Plan:" not in changes
+    assert "Wording:" not in changes
