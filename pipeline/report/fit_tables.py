@@ -113,7 +113,17 @@ def _term_tests(report: ReportContext[Results], tests: Tests) -> Table:
         header.insert(2, "Sum of squares")
         for row, (_, test) in zip(rows, labelled, strict=True):
             row.insert(2, num(test.sum_of_squares, 4))
-        # In bold, so that no term can pass for it.
-        residual: list[Cell] = [int(overall.denominator_df or 0), num(tests.residual_sum_of_squares, 4)]
-        rows.insert(min(len(rows), _MAX_TESTS - 1), [Span("Residuals", "strong"), *residual, "", ""])
+        totals = _analysis_of_variance(overall, tests.residual_sum_of_squares)
+        place = min(len(rows), _MAX_TESTS - len(totals))
+        rows[place:place] = totals
     return Table.of(header, rows, _MAX_TESTS)
+
+
+def _analysis_of_variance(overall: Test, residual: float) -> list[list[Cell]]:
+    """The names are in bold, so that no term can pass for one."""
+    explained, residual_df = overall.sum_of_squares or 0.0, int(overall.denominator_df or 0)
+    return [
+        [Span("Regression", "strong"), overall.df, num(explained, 4), fixed(overall.statistic, 2), p_value(overall.p)],
+        [Span("Residuals", "strong"), residual_df, num(residual, 4), "", ""],
+        [Span("Total", "strong"), overall.df + residual_df, num(explained + residual, 4), "", ""],
+    ]

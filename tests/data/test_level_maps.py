@@ -122,3 +122,8 @@ def test_a_scores_equation_gives_the_score_from_the_codes():
     derived = model(coded(), data={"path": "t", "derive": {"score": equation}}, predictors={"score": "linear"})
     expected = results["models"]["full"]["coefficients"][name]["estimate"]
     assert derived["coefficients"]["score"]["estimate"] == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_code_that_is_its_own_label_is_not_explained():
+    page, _ = pages(reported(coded(), predictors={"stage": {"levels": {1: "1", 2: "2+", 3: "2+", 4: "2+"}}}).files)
+    assert "reference 1; 2+ is coded 2, 3 and 4" in page.text

@@ -89,7 +89,9 @@ def test_only_prespecified_models_have_an_overall_test_and_a_coefficient_table()
     assert "sum_of_squares" in report.tests()
     page = pages(report.files)[0]
     assert [len(rows) - 1 for rows in page.tables if rows[0][:2] == ["Column", "Estimate"]] == [5, 2]
-    assert page.table("Term", "df", "Sum of squares")[-1][:2] == ["Residuals", "195"]
+    totals, fit = page.table("Term", "df", "Sum of squares")[-3:], smf.ols("y ~ b + c + g", FRAME).fit()
+    assert [row[:2] for row in totals] == [["Regression", "4"], ["Residuals", "195"], ["Total", "199"]]
+    assert [float(row[2]) for row in totals] == pytest.approx([fit.ess, fit.ssr, fit.centered_tss], rel=1e-3)
     assert "yet no single term" not in page.text
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pipeline.report.figures.selection import criteria_by_size
 from pipeline.report.render import render
 from tests.report.pages import pages
 from tests.support import PREDICTORS, run, simulate
@@ -79,3 +80,25 @@ def test_a_tuning_fold_that_is_left_out_is_reported():
     results, page, _ = rendered(frame, predictors={"dose": {"role": "exposure"}, "b": "linear"}, models=models)
     assert [results["models"]["m"]["penalty"][key] for key in ("folds", "failed_folds")] == [3, 1]
     assert "It leaves out 1 other fold" in page.text
+
+
+@pytest.mark.parametrize("slope", [0, 3])
+def test_the_empty_model_is_drawn_unless_it_is_the_worst(slope):
+    random = np.random.default_rng(0)
+    noise = {f"x{number}": random.normal(size=100) for number in range(5)}
+    frame = simulate(100).assign(**noise, y=slope * noise["x0"] + random.normal(size=100))
+    models = {"m": {"select": {"method": "forward"}}}
+    done = run(frame, "continuous", predictors={"x*": "linear"}, models=models, report={})
+    (axes,) = criteria_by_size(done.record.models["m"].estimation.search, {"bic": "BIC"}).axes
+    assert min(min(line.get_xdata()) for line in axes.lines) == (1 if slope else 0)
+    text = pages(render(done, done.record, sections=["selection"]))[0].text
+    assert ("The model with no term fits worst" in text) == bool(slope)
+
+
+def test_the_best_of_a_size_is_qualified_where_terms_differ_in_slopes():
+    predictors, subsets = {"b": "linear", "c": "linear", "g": "categorical"}, {"method": "subsets"}
+    texts = [
+        rendered(simulate(), predictors=predictors, models={"m": {"terms": terms, "select": subsets}})[1].text
+        for terms in (["b", "c"], ["b", "g"])
+    ]
+    assert ["Size counts terms" in text for text in texts] == [False, True]

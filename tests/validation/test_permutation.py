@@ -184,3 +184,13 @@ def test_any_number_of_jobs_gives_the_same_bytes(tmp_path):
     for jobs in 1, 2:
         assert prespec("run", "study.yaml", "--out", jobs, "--no-cache", "--jobs", jobs, cwd=tmp_path).returncode == 0
     assert (tmp_path / "1/results.json").read_bytes() == (tmp_path / "2/results.json").read_bytes()
+
+
+def test_a_p_value_at_its_floor_is_said_to_be():
+    frame = simulate()
+    texts = [
+        rendered(rows, predictors=LINEAR, validation=permuted(9))[1].text
+        for rows in (frame, frame.assign(yb=np.random.default_rng(0).permutation(frame.yb)))
+    ]
+    assert ["p = 0.10," in text for text in texts] == [True, False]
+    assert ["only more shuffles could give a smaller p" in text for text in texts] == [True, False]

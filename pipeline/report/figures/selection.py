@@ -15,6 +15,17 @@ _PATH_STYLES: dict[str, dict[str, Any]] = {
     "forward": {"color": GREEN, "linestyle": "--", "marker": "^"},
     "backward": {"color": GREY, "linestyle": ":", "marker": "v"},
 }
+_MIN_SIZES = 4
+
+
+def omits_empty_model(search: Search) -> bool:
+    """Where it is the worst by BIC, which favours it most, it would flatten the differences between the others."""
+    models = [model for path in search.paths.values() for model in path.models]
+    empty, others = [m.bic for m in models if not m.size], [m for m in models if m.size]
+    chosen = search.subsets.best.criteria if search.subsets else search.path.models[-1] if search.path else None
+    if not (empty and chosen and chosen.size) or len({model.size for model in others}) < _MIN_SIZES:
+        return False
+    return all(model.bic < empty[0] for model in others)
 
 
 def criteria_by_size(search: Search, titles: Mapping[str, str]) -> Figure | None:
@@ -27,6 +38,9 @@ def criteria_by_size(search: Search, titles: Mapping[str, str]) -> Figure | None
     paths = {direction: path.models for direction in _PATH_STYLES if (path := search.paths[direction]).steps}
     if len(models) < 2 and not paths:
         return None
+    if omits_empty_model(search):
+        models = [model for model in models if model.size]
+        paths = {direction: [model for model in path if model.size] for direction, path in paths.items()}
     figure, grid = panels(len(titles), 2, height=2.3)
     for axes, (by, title) in zip(grid, titles.items(), strict=True):
         for direction, path_models in paths.items():

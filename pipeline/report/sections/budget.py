@@ -44,7 +44,8 @@ def _described(report: ReportContext[PlanResults], term: str) -> str:
     if (form := report.results.design.get(term)) is None:
         return "Interaction" if len(report.labels.predictors_in(term)) > 1 else "From an earlier plan"
     overriding = [name for name, model in report.spec.models.items() if name_key(term) in map(name_key, model.override)]
-    codes = [f"{label} is coded {series(some)}" for label, some in codes_by_label(form.codes or ()).items()]
+    by_label = codes_by_label(form.codes or ())
+    codes = [f"{label} is coded {series(some)}" for label, some in by_label.items() if list(some) != [label]]
     overridden = [f"overridden in {series(overriding)}"] if overriding else []
     return "; ".join([_form(form, partial(report.labels.number, term)), *codes, *overridden])
 

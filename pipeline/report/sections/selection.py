@@ -5,14 +5,14 @@ from functools import partial
 
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
 from pipeline.report.document import Table
-from pipeline.report.figures.selection import criteria_by_size, ranked_grid, subset_grid
+from pipeline.report.figures.selection import criteria_by_size, omits_empty_model, ranked_grid, subset_grid
 from pipeline.report.gallery import Plot
 from pipeline.report.numbers import fixed
 from pipeline.report.search_tables import SearchTables
 from pipeline.report.terms import term_list
 from pipeline.spec.model_kinds import CRITERION_NAMES, SEARCH_NAMES
 from pipeline.spec.select import SelectSpec
-from pipeline.study.estimation import Choice, Search, Shrinkage, SizePath
+from pipeline.study.estimation import BestSubsets, Choice, Search, Shrinkage, SizePath
 from pipeline.study.nodes.model import ModelResult
 from pipeline.study.results import Results
 
@@ -46,7 +46,10 @@ class SearchPart:
     paths: list[PathPart]
     ranked: Table | None
     best_by_size: Table | None
+    sizes_hide_df: bool
+    """Whether some term has several slopes, so that subsets of one size can differ in what they are charged."""
     lacks_cp: bool
+    omits_empty_model: bool
     by_size: Plot | None
     grid: Plot | None
     ranked_grid: Plot | None
@@ -132,6 +135,8 @@ def _model(report: ReportContext[Results], name: str, model: ModelResult, headed
             paths=[_path(tables, direction, whole) for direction, whole in record.paths.items()],
             ranked=tables.ranked(subsets) if subsets else None,
             best_by_size=tables.best_by_size(subsets) if subsets else None,
+            sizes_hide_df=bool(subsets and _has_wide_terms(subsets)),
+            omits_empty_model=omits_empty_model(record),
             lacks_cp=first.adj_r2 is not None and first.cp is None,
             by_size=_by_size(tables, name, record) if drawn else None,
             grid=grid,
@@ -159,6 +164,10 @@ def _choice(choice: Choice) -> ChoicePart:
 def _path(tables: SearchTables, direction: str, path: SizePath) -> PathPart:
     table = tables.path(path) if path.steps else None
     return PathPart(direction, path, table, any(model.separated for model in path.models))
+
+
+def _has_wide_terms(subsets: BestSubsets) -> bool:
+    return any(subset.criteria.parameters > subset.criteria.size for subset in subsets.best_by_size.values())
 
 
 def _by_size(tables: SearchTables, name: str, search: Search) -> Plot:
