@@ -102,3 +102,17 @@ def test_ends_are_printed_to_the_datas_precision_and_used_as_they_are():
 def test_a_faulty_effect_is_refused(form, message):
     with pytest.raises(InputError, match=message):
         run(FRAME, predictors={"a": form})
+
+
+@pytest.mark.parametrize(
+    ("form", "noted"),
+    [
+        ({"knots": 3, "contrast": [[40, 50], [40, 500]]}, True),
+        ({"transform": "log1p", "per": 500}, True),
+        ({"knots": 3, "contrast": SEVERAL}, False),
+        ({"per": 500}, False),
+    ],
+)
+def test_a_curve_taken_beyond_the_rows_is_noted(form, noted):
+    text = pages(reported(FRAME, "continuous", predictors={"a": form}).files)[0].text
+    assert ("takes a beyond the analysed rows is an extrapolation" in text) == noted

@@ -8,6 +8,7 @@ from pipeline.data.transforms import TRANSFORMS
 from pipeline.design.terms import term_name
 from pipeline.diagnostics.panels import MAX_POINTS
 from pipeline.effects.contrasts import Effect
+from pipeline.effects.rows import extrapolated
 from pipeline.records import MIN_ROWS
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, primary_first
 from pipeline.report.contrasts import Excerpt, Scale, chi2_shares, findings, is_finding, main_scale
@@ -71,6 +72,7 @@ class ModelPart:
     effects: Table
     one_at_a_time: list[str]
     inestimable: list[str]
+    extrapolated: list[str]
     drawn: Excerpt[Effect]
     forest: Plot | None
     curves: CurveFigures | None
@@ -138,6 +140,8 @@ def _model_part(report: ReportContext[Results], name: str, model: ModelResult, *
     shares = Excerpt.of([(labels.name(term), share) for term, share in chi2_shares(model.tests).items()], MAX_ROWS)
     importance = Plot("importance", "Each predictor's share of the χ²", partial(importance_plot, shares.items))
     inestimable = [contrast for contrast in model.effects.inestimable if is_finding(report, contrast.predictor)]
+    design = report.value(report.steps.models[name].fit.final).only.design
+    frame = report.value(report.steps.plan.reduction.reduced).frame
     return ModelPart(
         name=name,
         title=kind.title(model.summary.family),
@@ -147,6 +151,7 @@ def _model_part(report: ReportContext[Results], name: str, model: ModelResult, *
         effects=Table.of(["Contrast", scale.title, *(["p"] if kind.classical else [])], rows, _MAX_CONTRASTS),
         one_at_a_time=[labels.name(term) for term in model.effects.one_at_a_time if is_finding(report, term)],
         inestimable=[f"“{labels.contrast(contrast)}”" for contrast in inestimable],
+        extrapolated=[labels.name(each) for each in extrapolated([e.contrast for e in effects], design, frame)],
         drawn=drawn,
         forest=Plot(f"effects-in-{name}", f"Forest plot of the effects in the model {name}", forest)
         if has_figures
