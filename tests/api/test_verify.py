@@ -126,7 +126,7 @@ def test_a_missing_or_ruined_file_is_a_difference(report, tmp_path, name, conten
 
 @pytest.mark.parametrize("name", ["results.json", "manifest.json"])
 def test_a_newer_format_is_refused(report, tmp_path, name):
-    rewrite(tmp_path / name, lambda text: text.replace('"format": 1', '"format": 2', 1))
+    rewrite(tmp_path / name, lambda text: text.replace('"format": ', '"format": 9', 1))
     with pytest.raises(InputError, match="newer Prespec"):
         report()
 
