@@ -66,7 +66,7 @@ def _under_riley(
             f"The study has {len(margin):,} rows, under Riley's minimum of {riley.n:,} for a prediction model with "
             f"{_parameters(candidates)} and {'an assumed' if riley.assumed else 'the expected'} R² of "
             f"{riley.expected_r2:.2g}. Its predictions may be overfitted or imprecise."
-            + (" If earlier work suggests another R², give it as `budget.expected_r2`." if riley.assumed else ""),
+            + (" If earlier work suggests another R², give it as budget.expected_r2." if riley.assumed else ""),
         )
 
 
