@@ -81,7 +81,9 @@ class Continuous(ResponseKind):
     def metrics(self, family: Family, tallies: Tallies) -> dict[str, Floats]:
         mse = mean_squares(tallies)[:, 0]
         mean, mean_of_squares = (tallies["moments"] / tallies["rows"]).T
-        return {"r2": 1 - mse / (mean_of_squares - mean**2), "mse": mse}
+        r2 = 1 - mse / (mean_of_squares - mean**2)
+        # A model with no terms has an apparent R² of exactly zero, whatever rounding left.
+        return {"r2": np.where(np.abs(r2) < 1e-12, 0.0, r2), "mse": mse}
 
     def metric_notes(self, spec: ResponseSpec) -> dict[str, str]:
         return {"r2": f"Performance is measured{self.model_details(spec)}."} if spec.transform else {}

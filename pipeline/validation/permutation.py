@@ -99,8 +99,7 @@ def _run_block(job: tuple[Procedure, int], numbers: range) -> tuple[Floats, list
 def _leading_metric(family: Family, fits: Fits) -> Floats:
     kind, eta = kind_of(family.outcome), fits.fitted_eta
     (tallies,) = kind.tally(family, eta, family.expected(fits.baseline, eta), [family.outcome.all_rows_once])
-    # A model with no terms has an R² of exactly zero, whatever rounding left.
-    return metric_values(family, tallies)[kind.leading_metric].round(13) + 0.0
+    return metric_values(family, tallies)[kind.leading_metric]
 
 
 def permutation_cautions(tests: dict[str, PermutationTest], *, name: str, judged: bool) -> list[Caution]:
