@@ -6,8 +6,8 @@ Each is held to what must be true of any study. PRESPEC_CROSSED sets how many th
 import json
 import os
 import warnings
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import cycle, product
 
 import jsonschema
 import numpy as np
@@ -16,9 +16,12 @@ import pytest
 from sklearn.metrics import brier_score_loss, mean_squared_error, roc_auc_score
 
 import pipeline
+from pipeline.api.plan import plan_files
+from pipeline.spec.load import load_file
+from pipeline.study.execute import Run, Settings, execute
 from pipeline.study.results import results_schema
 from tests.report.pages import leaked_values, pages
-from tests.support import RESPONSES, simulate, spec_of
+from tests.support import RESPONSES, simulate, spec_of, write_study
 
 ROWS = 320
 METHODS = {
@@ -30,6 +33,27 @@ METHODS = {
     "ridge": {"penalty": {"method": "ridge", "lambda": 0.05}},
     "shrunk": {"shrink": "heuristic"},
     "chosen": {"choose": {"among": ["small", "large"]}},
+    "refitted": {"penalty": {"method": "lasso", "folds": 3, "refit": True}},
+}
+CODES = {
+    "g": {7: "low", 2: "mid", 5: "top", 1: "top"},
+    "yo": {40: "none", 30: "mild", 20: "bad", 10: "dire"},
+    "yc": {3: "bus", 1: "car", 4: "car", 2: "walk"},
+}
+STATED_EFFECTS = {None: {}, "per": {"per": 5}, "contrasts": {"contrast": [[45, 55], [45, 60]]}}
+REPORT_KEYS = {
+    "associations": True,
+    "conditioning": [{"predictor": "b", "given": ["g"]}],
+    "partial_residuals": True,
+    "coefficient_plot": True,
+    "diagnostics": ["small"],
+    "characteristics": {
+        "by": "c",
+        "cuts": [-0.5, 0.5],
+        "columns": ["a", "b", "g", "band"],
+        "summary": "mean",
+        "standardised_differences": True,
+    },
 }
 FACTORS = {
     "method": list(METHODS),
@@ -38,6 +62,12 @@ FACTORS = {
     "purpose": ["prediction", "effect", "exploration"],
     "interaction": [False, True],
     "stratified": [False, True],
+    "coded": [False, True],
+    "log1p": [False, True],
+    "stated": list(STATED_EFFECTS),
+    "permuted": [False, True, True],
+    "explored": [False, True],
+    "binned": [False, True],
 }
 
 
@@ -51,48 +81,86 @@ class Crossing:
     purpose: str
     interaction: bool
     stratified: bool
+    coded: bool
+    log1p: bool
+    stated: str | None
+    permuted: bool
+    explored: bool
+    binned: bool
+    firth: bool = False
 
     def __str__(self):
         return "-".join(str(name if value is True else value) for name, value in vars(self).items() if value)
 
     def table(self, seed):
         frame = simulate(ROWS, seed).assign(site=np.arange(ROWS) // 5)
+        frame["yo"] = np.array(labels("yo"))[frame.yo]
         if self.missing:
             frame.loc[np.random.default_rng(seed).random(ROWS) < 0.12, "b"] = np.nan
-        return frame
+        return frame.assign(**{name: encoded(frame[name]) for name in CODES if self.coded})
+
+    def write_tables(self, folder):
+        folder.mkdir(exist_ok=True)
+        frame, later = self.table(self.seed), self.table(self.seed + 1000)
+        frame.to_csv(folder / "study.csv", index=False)
+        later.to_csv(folder / "later.csv", index=False)
+        return frame, later
+
+    def levels(self, name):
+        return {"levels": CODES[name] if self.coded else labels(name)} if name in CODES else {}
 
     def spec(self, folder):
-        terms = {"terms": ["*", "b:s"] if self.interaction else ["*"]}
+        firth = {"penalty": {"method": "firth"}} if self.firth else {}
+        terms = {"terms": ["*", "b:s"] if self.interaction else ["*"]} | firth
+        response = RESPONSES[self.family] | self.levels(RESPONSES[self.family]["column"])
+        if self.log1p and self.family == "continuous":
+            response |= {"transform": "log1p"}
+        curved = {"knots": 3} | ({"transform": "log1p"} if self.log1p else {}) | STATED_EFFECTS[self.stated]
         main = METHODS[self.method] | ({} if self.method == "chosen" else terms)
         strata = {"strata": "band"} if self.stratified and self.family == "survival" else {}
         data = {"path": str(folder / "study.csv"), "derive": {"band": "if_else(c > 0, 'high', 'low')"}}
         role = {"role": "exposure"} if self.purpose == "effect" else {}
         imputing = {"method": "impute", "imputations": 3} if self.missing == "impute" else self.missing
         return spec_of(
-            RESPONSES[self.family] | strata,
+            response | strata,
             purpose=self.purpose,
             seed=self.seed,
             data=data | {"where": "a > 28"} | ({"cluster": "site"} if self.clustered else {}),
-            predictors={"a": {"knots": 3}, "b": {"type": "linear"} | role, "g": "categorical", "s": "categorical"},
-            models={"main": main, "small": {"terms": ["a", "b"]}, "large": terms},
-            validation={"bootstrap": 6, "folds": 3, "repeats": 1, "external": {"later": str(folder / "later.csv")}},
+            predictors={"a": curved, "b": {"type": "linear"} | role, "g": self.levels("g"), "s": "categorical"},
+            models={"main": main, "small": {"terms": ["a", "b"]} | firth, "large": terms},
+            validation={"bootstrap": 6, "folds": 3, "repeats": 1, "external": {"later": str(folder / "later.csv")}}
+            | {"permutations": 9 if self.permuted else 0},
             sensitivity={
                 "unchanged": {"data": {"derive": {"unused": "c + 1"}}},
                 "older": {"data": {"where": ["a > 28", "a > 40"]}},
             },
-            report={},
+            report=(REPORT_KEYS if self.explored else {}) | {"points": not self.binned},
             **({"missing": imputing} if imputing else {}),
         )
 
 
+def labels(name):
+    return list(dict.fromkeys(CODES[name].values()))
+
+
+def encoded(column):
+    """Where codes share a label, rows take them in turn."""
+    codes = {label: [code for code in CODES[column.name] if CODES[column.name][code] == label] for label in column}
+    return [codes[label][row % len(codes[label])] for row, label in enumerate(column)]
+
+
 def crossings(per_family):
-    """Each factor's levels come up equally often, in an order of its own."""
+    """Each factor's levels come up equally often, in an order of its own. Clustered rows cannot be permuted."""
     families = [family for _, family in product(range(per_family), RESPONSES)]
     random = np.random.default_rng(2027)
     columns = [
         [levels[place % len(levels)] for place in random.permutation(len(families))] for levels in FACTORS.values()
     ]
-    return [Crossing(seed, *row) for seed, row in enumerate(zip(families, *columns, strict=True), 1)]
+    drawn = [Crossing(seed, *row) for seed, row in enumerate(zip(families, *columns, strict=True), 1)]
+    # Only a binary response takes Firth's penalty, so chance alone would seldom cross it with a search or a choice.
+    methods = cycle(["backward", "chosen", "forward by p", "subsets", "prespecified"])
+    firth = [replace(each, family="binary", method=next(methods), firth=True) for each in drawn[: per_family - 1]]
+    return [replace(each, permuted=each.permuted and not each.clustered) for each in drawn + firth]
 
 
 def run_strictly(spec, frame=None):
@@ -107,11 +175,9 @@ def estimates(model):
     return {name: row["estimate"] for name, row in model["coefficients"].items()}
 
 
-@pytest.mark.parametrize("crossing", crossings(int(os.environ.get("PRESPEC_CROSSED", 4))), ids=str)
+@pytest.mark.parametrize("crossing", crossings(int(os.environ.get("PRESPEC_CROSSED", 3))), ids=str)
 def test_any_study(crossing, tmp_path):
-    frame, later = crossing.table(crossing.seed), crossing.table(crossing.seed + 1000)
-    frame.to_csv(tmp_path / "study.csv", index=False)
-    later.to_csv(tmp_path / "later.csv", index=False)
+    frame, later = crossing.write_tables(tmp_path)
     spec = crossing.spec(tmp_path)
     report, files = run_strictly(spec)
     results = json.loads(files["results.json"])
@@ -120,9 +186,13 @@ def test_any_study(crossing, tmp_path):
     check_the_inference(crossing, results)
     check_the_validation(results)
     check_the_variants(results)
+    later = later.dropna() if crossing.missing == "complete_case" else later
     check_the_external_table(crossing, later, report, tmp_path)
     check_the_report(crossing, results, files)
+    check_the_permutations(crossing, results)
     check_other_units(crossing, frame, spec, results)
+    if crossing.coded or crossing.explored or crossing.binned:
+        check_the_plain_twin(crossing, later, report, tmp_path / "twin")
 
 
 def check_the_rows(crossing, frame, results):
@@ -136,7 +206,7 @@ def check_the_rows(crossing, frame, results):
 def check_the_inference(crossing, results):
     for name, model in results["models"].items():
         classical = name != "main" or crossing.method == "prespecified"
-        assert ("tests" in model) == classical
+        assert ("tests" in model) == ("overall_test" in model) == ("coefficient_test" in model) == classical
         for row in (*model["coefficients"].values(), *model["effects"].values()):
             assert ("p" in row) == classical
             if classical:
@@ -144,6 +214,8 @@ def check_the_inference(crossing, results):
                 assert (row["p"] < 0.05) == (row["low"] * row["high"] > 0)
         if classical:
             assert (model["test_kind"] == "Wald") == (crossing.clustered or crossing.missing == "impute")
+    if crossing.firth:
+        return
     weights = [row.get("aic_weight") or 0 for row in results["comparison"]["criteria"].values()]
     distinct = {round(row["aic"], 6) for row in results["comparison"]["criteria"].values()}
     assert sum(weights) == pytest.approx(1)
@@ -174,14 +246,16 @@ def check_the_variants(results):
 def check_the_external_table(crossing, later, report, folder):
     """Its metrics are those of the predictions that the saved model file gives."""
     report.write(folder / "out")
-    later = later.dropna() if crossing.missing == "complete_case" else later
     predicted = pipeline.load_model(folder / "out/models/main.json").predict(later)
     pd.testing.assert_frame_equal(predicted, report.model().predict(later))
     assert report.results["external"]["later"]["rows_used"] == len(later)
     assert predicted.drop(columns="flags").notna().all(axis=None)
     metrics = report.results["models"]["main"]["external"]["later"]["metrics"]
     observed = later[RESPONSES[crossing.family]["column"]]
-    if "mse" in metrics:
+    if "mse" in metrics and crossing.family == "continuous" and crossing.log1p:
+        expected = mean_squared_error(np.log1p(observed), np.log1p(predicted.predicted))
+        assert metrics["mse"]["estimate"] == pytest.approx(expected)
+    elif "mse" in metrics:
         assert metrics["mse"]["estimate"] == pytest.approx(mean_squared_error(observed, predicted.predicted))
     if crossing.family == "binary":
         assert metrics["brier"]["estimate"] == pytest.approx(brier_score_loss(observed, predicted.predicted))
@@ -196,11 +270,14 @@ def check_the_report(crossing, results, files):
     for caution in results["cautions"]:
         assert caution["text"] in first_screen
     method = {"backward": "backward", "forward by p": "forward", "chosen": "cho", "shrunk": "shr", "subsets": "subset"}
+    method["refitted"] = "refit"
     if crossing.method != "prespecified":
         assert method.get(crossing.method, crossing.method) in first_screen.lower()
     methods = html.text.rpartition(" were analysed. ")[2].partition("Reporting topics")[0]
     assert ("imputed" in methods) == (crossing.missing == "impute")
     assert ("cluster" in methods) == crossing.clustered
+    assert ("shuffl" in methods or "permut" in methods) == crossing.permuted
+    assert ("Firth" in methods) == crossing.firth
     if crossing.method in ("lasso", "ridge"):
         assert "least squares regression" not in first_screen.lower().replace("penalised least squares", "")
 
@@ -213,3 +290,99 @@ def check_other_units(crossing, frame, spec, results):
     for name, model in rescaled.results["models"].items():
         assert model["terms"] == results["models"][name]["terms"]
         assert model["fit"]["loglik"] == pytest.approx(results["models"][name]["fit"]["loglik"], rel=1e-6)
+
+
+def check_the_permutations(crossing, results):
+    for model in results["models"].values():
+        assert ("permutation" in model) == crossing.permuted
+        for metric, test in model.get("permutation", {}).items():
+            assert test["apparent"] == pytest.approx(model["bootstrap"]["metrics"][metric]["apparent"])
+            assert test["p"] == (1 + test["as_large"]) / 10
+
+
+def check_the_plain_twin(crossing, later, report, folder):
+    """Codes give what their labels would, and the keys under `report` change no number."""
+    plain = replace(crossing, coded=False, explored=False, binned=False)
+    _, labelled = plain.write_tables(folder)
+    twin, _ = run_strictly(plain.spec(folder) | {"report": {"formats": []}})
+    for part in ("models", "sensitivity", "external", "comparison"):
+        assert numbers(report.results[part]) == numbers(twin.results[part])
+    pd.testing.assert_frame_equal(report.model().predict(later), twin.model().predict(labelled.loc[later.index]))
+
+
+def numbers(part):
+    """By path. The most influential row is left out, since `points: false` does not name it."""
+    return {
+        path: value for path, value in pd.json_normalize(part).iloc[0].items() if not path.endswith("influence.row")
+    }
+
+
+CHANGES = {
+    "report": ("report", REPORT_KEYS),
+    "points": ("report", {"points": False}),
+    "panels": ("report", {"conditioning": [{"predictor": "b", "given": ["a"]}]}),
+    "groups": ("report", {"characteristics": {"by": "g"}}),
+    "differences": ("report", {"characteristics": {"by": "g", "standardised_differences": True}}),
+    "permutations": ("validation", {"permutations": 9}),
+    "more permutations": ("validation", {"permutations": 19}),
+    "refit": ("models", {"main": METHODS["refitted"]}),
+    "firth": ("models", {"main": METHODS["backward"] | {"penalty": {"method": "firth"}}}),
+    "per": ("predictors", {"b": {"per": 2}}),
+    "contrasts": ("predictors", {"b": {"contrast": [[0, 1], [0, 2]]}}),
+    "log1p": ("predictors", {"a": {"transform": "log1p"}}),
+    "labels": ("predictors", {"g": {"levels": {"low": "L", "mid": "M", "top": "T"}}}),
+    "order of labels": ("predictors", {"g": {"levels": {"top": "T", "mid": "M", "low": "L"}}}),
+    "merged levels": ("predictors", {"g": {"levels": {"top": "T", "mid": "T", "low": "L"}}}),
+}
+
+
+def small_study():
+    return {
+        "data": {"path": "table.csv", "derive": {"band": "if_else(c > 0, 'high', 'low')"}},
+        "predictors": {"a": "linear", "b": "linear", "g": "categorical"},
+        "models": {"main": METHODS["lasso"], "small": {"terms": ["a", "b"]}},
+        "validation": {"bootstrap": 4, "folds": 0},
+        "sensitivity": {"older": {"subset": "a > 40"}},
+        "report": {"formats": ["markdown"]},
+    }
+
+
+def computed(spec, *, cache):
+    """The results, and what the figures are drawn from. Drawing them would take ten times as long."""
+    run = execute(load_file(spec), Settings(cache=cache))
+    exploration = run.steps.exploration
+    steps = [exploration.plots, exploration.conditioning, *exploration.partial_residuals.values()]
+    steps += [model.diagnostics.checks for model in run.steps.models.values()]
+    return run.results, [repr(run.value(step)) for step in steps if step]
+
+
+def test_a_cached_run_follows_each_change(tmp_path):
+    frame, keys, before = simulate(150), small_study(), None
+    for name, (block, change) in ({"start": ("report", {})} | CHANGES).items():
+        keys[block] = keys[block] | change
+        spec = write_study(tmp_path, frame, **keys)
+        cached = computed(spec, cache=True)
+        assert cached == computed(spec, cache=False), name
+        assert cached != before, name
+        before = cached
+
+
+@pytest.mark.parametrize("points", [True, False])
+def test_the_plan_is_blind_to_the_response(points, tmp_path):
+    frame, keys = simulate(150), small_study()
+    for block, change in CHANGES.values():
+        keys[block] = keys[block] | change
+    keys["report"] |= {"points": points, "characteristics": {"by": "yb", "standardised_differences": True}}
+    shuffled = frame.assign(yb=np.random.default_rng(0).permutation(frame.yb))
+    real, blind = (plan_files(Run(load_file(write_study(tmp_path, table, **keys)))) for table in (frame, shuffled))
+    assert real == blind
+    assert b"Pearson" in real["plan.md"]
+
+
+def test_a_search_that_keeps_no_term_explains_exactly_nothing():
+    models = {"main": {"terms": ["c"], "select": {"method": "backward", "criterion": "bic"}}}
+    validation = {"bootstrap": 4, "folds": 0, "permutations": 9}
+    spec = spec_of("continuous", models=models, validation=validation)
+    main = pipeline.run(spec, simulate(250, 1), jobs=1).results["models"]["main"]
+    assert main["terms"] == []
+    assert main["bootstrap"]["metrics"]["r2"]["apparent"] == main["permutation"]["r2"]["apparent"] == 0
