@@ -72,7 +72,13 @@ def test_the_report_shows_the_searches_and_no_classical_p_value():
     text = render(study, study.record, sections=("models", "selection", "comparison", "stability"))[
         "report.md"
     ].decode()
-    for words in ("The steps taken", "The best subsets by AIC", "side by side", "paired on each", "How often each term"):
+    for words in (
+        "The steps taken",
+        "The best subsets by AIC",
+        "side by side",
+        "paired on each",
+        "How often each term",
+    ):
         assert words in text
     assert "| p |" not in text
     assert "Blood <b>" not in text
