@@ -84,7 +84,7 @@ def test_a_prediction_study_under_rileys_minimum_is_cautioned():
     assert not budget_cautions(simulate(minimum), "continuous")
     (text,) = budget_cautions(simulate(minimum - 1), "continuous").values()
     assert f"{minimum - 1} rows, under Riley's minimum of {minimum}" in text
-    assert "`budget.expected_r2`" in text
+    assert "budget.expected_r2" in text
     (text,) = budget_cautions(simulate(minimum - 1), "continuous", budget={"expected_r2": 0.1}).values()
     assert "expected_r2" not in text
     assert not budget_cautions(simulate(minimum - 1), "continuous", purpose="exploration")
