@@ -1,16 +1,28 @@
-"""What the primary model's procedure did, for the first screen and Methods alike."""
+"""What a model's procedure did, for the sections that say so."""
 
 from pipeline.design.matrix import Design, model_forms
-from pipeline.report.context import ReportContext
-from pipeline.report.sections.missing import imputed_models
+from pipeline.report.context import ReportContext, primary_first
 from pipeline.spec.model_kinds import model_kind
 from pipeline.steps.reduction.methods import METHODS
 from pipeline.study.results import Results
 
 
-def candidate_designs(report: ReportContext[Results]) -> list[Design]:
-    """Its design, or that of each model which it chose among."""
-    return [report.value(step) for step in report.steps.primary.fit.designs.values()]
+def candidate_designs(report: ReportContext[Results], model: str | None = None) -> list[Design]:
+    """A model's design, or that of each model which it chose among; by default the primary's."""
+    return [report.value(step) for step in report.steps.models[model or report.primary].fit.designs.values()]
+
+
+def imputed_models(report: ReportContext[Results]) -> list[str]:
+    """The estimated models that an imputed value can reach, the primary first."""
+    missing = report.results.missing
+    if missing is None or missing.imputed is None:
+        return []
+    reduction = report.value(report.steps.plan.reduction.chain)
+
+    def inputs(model: str) -> list[str]:
+        return reduction.inputs_of(name for design in candidate_designs(report, model) for name in design.encodings)
+
+    return [model for model in primary_first(report) if missing.patterns.predictors.keys() & set(inputs(model))]
 
 
 def reduction_methods(report: ReportContext[Results]) -> list[str]:
@@ -26,7 +38,7 @@ def repeated_steps(report: ReportContext[Results], *, outcome_blind: bool = True
     """What validation does again in each resample; without `outcome_blind`, only the steps that see the response."""
     relearns = outcome_blind and report.spec.validation.relearn_design
     spec, forms = report.spec, report.value(report.steps.plan.reduction.reduced).forms
-    places_knots = any(
+    places_knots = relearns and any(
         isinstance(model_forms(name, model, forms)[predictor].knots, int)
         for (name, model), design in zip(
             spec.candidates(report.primary).items(), candidate_designs(report), strict=True
@@ -36,6 +48,6 @@ def repeated_steps(report: ReportContext[Results], *, outcome_blind: bool = True
     before = {
         "imputation": report.primary in imputed_models(report),
         "reduction": relearns and reduction_methods(report),
-        "knot placement": relearns and places_knots,
+        "knot placement": places_knots,
     }
     return [*(step for step, ran in before.items() if ran), *model_kind(spec.models, report.primary).repeated]

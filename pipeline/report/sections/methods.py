@@ -9,8 +9,7 @@ from pipeline.report.context import ReportContext
 from pipeline.report.contrasts import main_scale
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import count, series
-from pipeline.report.procedure import candidate_designs, reduction_methods, repeated_steps
-from pipeline.report.sections.missing import imputed_models
+from pipeline.report.procedure import candidate_designs, imputed_models, reduction_methods, repeated_steps
 from pipeline.spec.levels import codes_by_label
 from pipeline.spec.model_kinds import ModelKind, model_kind
 from pipeline.spec.models import ModelSpec

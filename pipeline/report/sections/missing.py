@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from pipeline.records import MIN_ROWS
-from pipeline.report.context import ReportContext, primary_first
+from pipeline.report.context import ReportContext
 from pipeline.report.document import Cell, Table
 from pipeline.report.figures import missing as figures
 from pipeline.report.gallery import Plot
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import MISSING, fixed, num, percent
+from pipeline.report.procedure import imputed_models
 from pipeline.spec.model_kinds import model_kind
 from pipeline.study.missingness import ImputedValues, KeptAndLost, LostRows, MissingPatterns
 from pipeline.study.results import Results
@@ -79,20 +80,6 @@ def build(report: ReportContext[Results]) -> MissingSection | None:
         _imputation(report, patterns, missing.imputed, fmi) if missing.imputed else None,
         _loss(report, missing.lost) if missing.lost else None,
     )
-
-
-def imputed_models(report: ReportContext[Results]) -> list[str]:
-    """The estimated models that an imputed value can reach, the primary first."""
-    missing, plan = report.results.missing, report.steps.plan
-    if missing is None or missing.imputed is None:
-        return []
-    reduction = report.value(plan.reduction.chain)
-
-    def inputs(model: str) -> list[str]:
-        designs = (report.value(plan.design.designs[candidate]) for candidate in report.spec.candidates(model))
-        return reduction.inputs_of(name for design in designs for name in design.encodings)
-
-    return [model for model in primary_first(report) if missing.patterns.predictors.keys() & set(inputs(model))]
 
 
 def _count_rows(patterns: MissingPatterns, imputed: ImputedValues | None, labels: Labels) -> Iterator[list[Cell]]:
