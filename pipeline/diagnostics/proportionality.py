@@ -11,7 +11,7 @@ from pipeline.diagnostics.panels import Panel, binned, departure_panel
 from pipeline.diagnostics.results import Proportionality
 from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints
-from pipeline.models.information import masked_inverse, pivots
+from pipeline.models.cholesky import Cholesky
 from pipeline.models.normal import Z_95
 from pipeline.models.sampling import Test
 
@@ -119,8 +119,8 @@ def _cut_points(diagnosed: DiagnosedFit) -> Ints:
 
 def _inverse(matrix: Floats, scale: Floats) -> tuple[Floats, int]:
     """Over the rows and columns that add information, and their number."""
-    used = pivots(matrix[None], scale[None], _NEGLIGIBLE) > 0
-    return masked_inverse(matrix[None], used)[0], int(used.sum())
+    factor = Cholesky(matrix[None], scale[None], _NEGLIGIBLE)
+    return factor.inverse()[0], int(np.count_nonzero(factor.pivots))
 
 
 def _wald(values: Floats, variance: Floats, scale: Floats) -> Test | None:

@@ -12,7 +12,7 @@ from pipeline.procedure.uncertainty import refitted_covariances
 def covariances_of(regression: Regression, fit: Fit) -> list[Covariance]:
     """For each imputation."""
     if len(regression.frames) > 1 or not fit.kept.all():
-        start = fit.ancillary[None], fit.slopes[None]
+        start = fit.start
         return refitted_covariances(regression, fit.kept_columns, start, own_penalty=True)
     basis, free = regression.full_bases[0], fit.estimated[None]
     solution = Solution(

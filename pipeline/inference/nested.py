@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.design.periods import recut
 from pipeline.frozen import frozen
 from pipeline.models.arrays import Floats
-from pipeline.models.information import masked_inverse
+from pipeline.models.cholesky import masked_inverse
 from pipeline.models.sampling import Sampling, Test
 from pipeline.procedure.fits import Fit
 from pipeline.procedure.regression import Regression

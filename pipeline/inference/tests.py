@@ -198,7 +198,7 @@ def _wald(regression: Regression, fit: Fit, full: Sampling, nulls: list[Hypothes
 
 
 def _submodel_sampling(regression: Regression, fit: Fit, columns: Bools) -> Sampling:
-    covariances = refitted_covariances(regression, columns, (fit.ancillary[None], fit.slopes[None]))
+    covariances = refitted_covariances(regression, columns, fit.start)
     if not all(covariance.solution.converged[0] for covariance in covariances):
         covariances = refitted_covariances(regression, columns, None)
     return pooled_sampling(covariances)

@@ -6,8 +6,8 @@ import numpy as np
 
 from pipeline.frozen import frozen
 from pipeline.models.arrays import Floats, Ints
+from pipeline.models.cholesky import pivots
 from pipeline.models.columns import SharedColumns
-from pipeline.models.information import pivots
 
 # A column is an exact combination of earlier ones once they leave less than this share of its norm.
 ALIASED = 1e-7

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints, members, row_dot
-from pipeline.models.information import masked_inverse, pivots
+from pipeline.models.cholesky import Cholesky, diagonals
 from pipeline.models.segments import Segments
 
 _MAX_PAIR_CELLS = 30_000_000
@@ -126,8 +126,7 @@ class SharedColumns(Columns):
         """A few times p rows: evenly spaced ones, and those of greatest leverage, which hold any rare levels."""
         count, rows = _SPANNING_ROWS * self.width, len(self.matrix)
         gram = self.cross_products[None]
-        used = pivots(gram, np.diag(gram[0])[None], 1e-11) > 0
-        leverages = self.quadratic_forms(masked_inverse(gram, used))[0]
+        leverages = self.quadratic_forms(Cholesky(gram, diagonals(gram), 1e-11).inverse())[0]
         return np.union1d(np.arange(0, rows, max(rows // count, 1)), np.argsort(-leverages)[:count])
 
     def _worth_pairing(self, size: int) -> bool:

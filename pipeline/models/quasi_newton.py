@@ -3,10 +3,11 @@
 import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, row_dot
+from pipeline.models.cholesky import pivots
 from pipeline.models.columns import SharedColumns
 from pipeline.models.convergence import Step
 from pipeline.models.family import Family
-from pipeline.models.information import Curvature, pivots
+from pipeline.models.information import Curvature
 
 # The least share of the shared information that a member must be shown to have, in every direction.
 _LEAST_INFORMATION = 1e-5

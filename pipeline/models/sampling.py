@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.frozen import frozen
 from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints
-from pipeline.models.information import pivots
+from pipeline.models.cholesky import pivots
 from pipeline.models.normal import t_95
 
 

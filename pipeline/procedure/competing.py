@@ -50,7 +50,7 @@ def _fitted(regression: Regression, counts: Floats, kept: Bools, near: Fit | Non
     likelihood has reached that limit, so its last slopes serve. An infinite slope of a number has no such use, since
     it makes the hazard a step at an extreme value, and so that term is dropped.
     """
-    design, start = regression.design, (near.ancillary[None], near.slopes[None]) if near else None
+    design, start = regression.design, near.start if near else None
     solved = solve(regression, counts, kept[:, design.column_terms], start)
     at_limit, at_fault = np.zeros_like(kept), np.zeros_like(kept)
     for basis, solution in solved:

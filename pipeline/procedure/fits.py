@@ -9,6 +9,7 @@ import numpy as np
 from pipeline.design.matrix import Design
 from pipeline.frozen import frozen
 from pipeline.models.arrays import Bools, Floats
+from pipeline.models.solver import Start
 from pipeline.steps.imputation.imputer import Imputer
 from pipeline.steps.reduction import Reduction
 
@@ -93,6 +94,11 @@ class Fit:
     """Imputes the missing values of new rows, before `reduction`."""
     competing: CompetingFit | None = None
     """See `Family.competing_model`."""
+
+    @property
+    def start(self) -> Start:
+        """For a fit nearby."""
+        return self.ancillary[None], self.slopes[None]
 
     @property
     def all_slopes(self) -> Floats:

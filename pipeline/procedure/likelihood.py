@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from itertools import islice
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pipeline.models.basis import Basis
 from pipeline.models.columns import SharedColumns
 from pipeline.models.families import family_of
 from pipeline.models.family import Family
+from pipeline.models.sample import blocks
 from pipeline.models.shuffled_columns import ShuffledColumns
 from pipeline.models.solver import Solution, Start, Status, maximise
 from pipeline.models.stacked_columns import StackedColumns
@@ -18,7 +20,7 @@ from pipeline.procedure.fits import Estimates, Failure
 from pipeline.procedure.regression import Regression
 
 _PILOT_ROWS = 15_000
-_MAX_STACKED_CELLS = 100_000
+_MAX_STACKED_MEMBER, _MAX_STACKED_CELLS = 60_000, 600_000
 
 
 def solve(
@@ -35,7 +37,7 @@ def solve(
         start = start[0], start[1] * columns[:, None]
     is_one_fit = all(len(part) == 1 for part in (counts, free, *(start or ())) if part is not None)
     if is_one_fit and _are_worth_stacking(regression.family, bases):
-        return list(zip(bases, _solve_together(regression.family, bases, counts, start, free), strict=True))
+        return _solve_together(regression.family, bases, counts.repeat(len(bases), axis=0), start, free)
     solved = []
     for basis in bases:
         basis_start = start
@@ -48,20 +50,24 @@ def solve(
 
 
 def _are_worth_stacking(family: Family, bases: Sequence[Basis]) -> bool:
-    """Whether there are several imputations, so small that the solver's calls cost more than their arithmetic."""
+    """Whether there are several matrices alike, so small that the solver's calls cost more than their arithmetic."""
     is_plain = not (family.outcome.cuts or family.outcome.random)
-    return is_plain and len(bases) > 1 and len(bases) * bases[0].columns.matrix.size <= _MAX_STACKED_CELLS
+    shapes = {basis.columns.matrix.shape for basis in bases}
+    return is_plain and len(bases) > 1 and len(shapes) == 1 and 0 < bases[0].columns.matrix.size <= _MAX_STACKED_MEMBER
 
 
 def _solve_together(
     family: Family, bases: Sequence[Basis], counts: Floats, start: Start | None, free: Bools | None
-) -> list[Solution]:
-    """As one block, with a member for each imputation."""
-    columns = StackedColumns(np.array([basis.columns.matrix for basis in bases]))
-    if start:
-        start = start[0], np.concatenate([basis.from_design(start[1]) for basis in bases])
-    parts = vars(maximise(family, columns, counts.repeat(len(bases), axis=0), start, free)).values()
-    return [Solution(*(part[[member]] for part in parts)) for member in range(len(bases))]
+) -> list[tuple[Basis, Solution]]:
+    """In blocks that have a member for each basis. `counts` has a row for each too."""
+    solutions = []
+    for block in blocks(len(bases), bases[0].columns.matrix.size, cells=_MAX_STACKED_CELLS):
+        some = bases[block.start : block.stop]
+        columns = StackedColumns(np.array([basis.columns.matrix.T for basis in some]).mT)
+        near = start and (start[0], np.concatenate([basis.from_design(start[1]) for basis in some]))
+        parts = vars(maximise(family, columns, counts[block], near, free)).values()
+        solutions += [Solution(*(part[[member]] for part in parts)) for member in range(len(some))]
+    return list(zip(bases, solutions, strict=True))
 
 
 def solve_submodels(
@@ -114,6 +120,21 @@ def maximum_likelihood(
     design = regression.design
     kept = np.ones((len(counts), len(design.terms)), bool) if kept is None else kept
     return averaged(regression, solve_submodels(regression, counts, kept[:, design.column_terms], start), kept)
+
+
+def maximum_likelihood_of_each(
+    regressions: Sequence[Regression], counts: Floats, start: Start | None
+) -> list[Estimates] | None:
+    """Fit all terms to (B, n) resamples that each have their own regression, or give None if that saves no time."""
+    bases = [basis for regression in regressions for basis in regression.full_bases]
+    if len(regressions) < 2 or not _are_worth_stacking(family := regressions[0].family, bases):
+        return None
+    imputations = [len(regression.tables) for regression in regressions]
+    solved = iter(_solve_together(family, bases, counts.repeat(imputations, axis=0), start, None))
+    return [
+        averaged(regression, list(islice(solved, count)), np.ones((1, len(regression.design.terms)), bool))
+        for regression, count in zip(regressions, imputations, strict=True)
+    ]
 
 
 def with_offset(regression: Regression, counts: Floats) -> Estimates:

@@ -9,8 +9,8 @@ import numpy as np
 
 from pipeline.models import special
 from pipeline.models.arrays import Bools, Floats, Ints, row_dot
+from pipeline.models.cholesky import masked_inverse, pivots
 from pipeline.models.family import Parameters
-from pipeline.models.information import masked_inverse, pivots
 from pipeline.models.sample import BLOCK_CELLS
 from pipeline.models.solver import maximise
 from pipeline.procedure.regression import Regression

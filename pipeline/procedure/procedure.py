@@ -17,7 +17,7 @@ from pipeline.models.sample import Sample
 from pipeline.procedure.competing import with_competing
 from pipeline.procedure.estimator import estimate
 from pipeline.procedure.fits import Estimates, Failure, Fit, Fits
-from pipeline.procedure.likelihood import shuffled_maximum_likelihood
+from pipeline.procedure.likelihood import maximum_likelihood_of_each, shuffled_maximum_likelihood
 from pipeline.procedure.observer import UNOBSERVED, Observer
 from pipeline.procedure.preparation import Preparation, Prepared, Rows
 from pipeline.procedure.random_effects import with_random_effects
@@ -108,6 +108,12 @@ class ModelProcedure(Procedure):
             limit = min(limit, 10)
         return max(limit, 1)
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether estimation is one maximisation over all slopes."""
+        model = self.model
+        return not (model.select or model.has_lambda or model.shrink or model.update == "intercept")
+
     def regression_of(self, fit: Fit) -> Regression:
         return self._preparation.table.regression
 
@@ -128,16 +134,21 @@ class ModelProcedure(Procedure):
         near = near if near and near.model == self.name and self.relearn is None else None
         if self._preparation.is_shared:
             return self._fit(self._preparation.table, sample, near)
-        members = map(sample.member, range(len(sample)))
-        return Fits.joined([self._fit(self._preparation.of_resample(member), member, near) for member in members])
+        members = [sample.member(index) for index in range(len(sample))]
+        prepared = [self._preparation.of_resample(member) for member in members]
+        regressions = [each.regression for each in prepared if isinstance(each, Prepared)]
+        together = None
+        if self._is_plain and len(regressions) == len(members):
+            together = maximum_likelihood_of_each(regressions, sample.counts, near.start if near else None)
+        parts = zip(prepared, members, together or [None] * len(members), strict=True)
+        return Fits.joined([self._fit(each, member, near, estimates=known) for each, member, known in parts])
 
     def fit_table(self, table: Sample, observer: Observer = UNOBSERVED) -> Fits:
         return self._fit(self._preparation.table, table, None, observer)
 
     def fit_shuffled(self, sample: Sample, orders: Ints) -> Fits:
-        table, model = self._preparation.table, self.model
-        plain = not (model.select or model.has_lambda or model.shrink)
-        if table.imputed or not plain or self.family.competing_model or self.design.cuts:
+        table = self._preparation.table
+        if table.imputed or not self._is_plain or self.family.competing_model or self.design.cuts:
             return Fits.joined([self._fit_shuffle(sample.member(index), order) for index, order in enumerate(orders)])
         estimates, eta = shuffled_maximum_likelihood(table.regression, orders)
         return Fits(self._members(table, estimates, [eta], sample), eta)
@@ -150,13 +161,18 @@ class ModelProcedure(Procedure):
         return Fits(fits.members, fits.fitted_eta[..., episodes_of(order, self.design.periods)])
 
     def _fit(
-        self, prepared: Prepared | Failure, sample: Sample, near: Fit | None, observer: Observer = UNOBSERVED
+        self,
+        prepared: Prepared | Failure,
+        sample: Sample,
+        near: Fit | None,
+        observer: Observer = UNOBSERVED,
+        estimates: Estimates | None = None,
     ) -> Fits:
-        """Under imputation the sample has one member."""
+        """Under imputation the sample has one member. Its `estimates` may have been made beside other members'."""
         if isinstance(prepared, Failure):
             return Fits.failed(prepared, self.family.joint.equations, len(self.family.outcome.episodes))
-        regression, start = prepared.regression, (near.ancillary[None], near.slopes[None]) if near else None
-        estimates = estimate(self.model, regression, sample, start, observer)
+        regression = prepared.regression
+        estimates = estimates or estimate(self.model, regression, sample, near.start if near else None, observer)
         estimates = with_competing(estimates, regression, sample, self.model, near)
         etas = [columns.times(estimates.all_slopes[estimates.succeeded]) for columns in regression.columns]
         members = self._members(prepared, estimates, etas, sample)

@@ -8,9 +8,10 @@ import numpy as np
 
 from pipeline.frozen import frozen
 from pipeline.models.arrays import Bools, Floats, Ints, members, row_dot
+from pipeline.models.cholesky import masked_inverse, pivots
 from pipeline.models.columns import SharedColumns
 from pipeline.models.family import Family
-from pipeline.models.information import Curvature, masked_inverse, pivots
+from pipeline.models.information import Curvature
 from pipeline.models.solver import ALIASED, COLLAPSED, Solution, Status, curvature_at, maximise
 
 _CHUNK_CELLS = 100_000

@@ -14,7 +14,7 @@ from pipeline.data.predictors import Predictors
 from pipeline.design.matrix import Design
 from pipeline.errors import InputError, listing
 from pipeline.models.arrays import Ints
-from pipeline.models.information import pivots
+from pipeline.models.cholesky import pivots
 from pipeline.steps.reduction import Reduction
 
 _EXACT = 1e-10

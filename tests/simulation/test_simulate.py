@@ -249,6 +249,6 @@ def test_imputations_fitted_together_are_those_fitted_alone(kind, model, monkeyp
     keys = trial(kind, {"missing": 0.1}, predictors=SPLINE, missing=missing, models={"full": model})
     analyst = Analyst(Simulator(source_of(keys)).scenario)
     together = analyst.results(150, 0, ["full"])["full"]
-    monkeypatch.setattr(likelihood, "_MAX_STACKED_CELLS", 0)
+    monkeypatch.setattr(likelihood, "_MAX_STACKED_MEMBER", 0)
     alone = analyst.results(150, 0, ["full"])["full"]
     assert np.array([*together.values()]) == pytest.approx(np.array([*alone.values()]), rel=1e-5)

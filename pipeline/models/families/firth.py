@@ -11,10 +11,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, Ints, members, row_dot
+from pipeline.models.cholesky import Cholesky, diagonals, pivots
 from pipeline.models.columns import Columns, SharedColumns
 from pipeline.models.families.binomial import Binomial, error_risks
 from pipeline.models.family import Family
-from pipeline.models.information import DenseBlock, Information, masked_inverse, pivots
+from pipeline.models.information import DenseBlock, Information
 from pipeline.models.likelihood import Likelihood, Point
 from pipeline.models.solver import ALIASED
 from pipeline.models.stacked_columns import StackedColumns
@@ -30,14 +31,13 @@ _LEAST_CURVATURE = 0.01
 _WITH_CONSTANT: WeakKeyDictionary[Columns, Columns] = WeakKeyDictionary()
 
 
-def _log_determinant(gram: Floats, used: Bools) -> Floats:
-    diagonal = np.where(used, np.diagonal(gram, axis1=1, axis2=2), 0)
-    return np.log(np.where(used, pivots(gram, diagonal, 1e-15) * diagonal, 1)).sum(axis=1)
+def _log_determinant(gram: Floats, factor: Cholesky, used: Bools) -> Floats:
+    return np.log(np.where(used, factor.pivots * diagonals(gram), 1)).sum(axis=1)
 
 
 def _positive_difference(bound: Floats, excess: Floats, used: Bools) -> Floats:
     """bound − excess, with its eigenvalues made positive: the penalised likelihood is not concave everywhere."""
-    used = pivots(bound, np.where(used, np.diagonal(bound, axis1=1, axis2=2), 0), ALIASED) > 0
+    used = pivots(bound, np.where(used, diagonals(bound), 0), ALIASED) > 0
     both = used[:, None] & used[..., None]
     lower = np.linalg.cholesky(np.where(both, bound, np.eye(bound.shape[1])))
     whitener = np.linalg.inv(lower) * both
@@ -69,8 +69,9 @@ class _Jeffreys(Likelihood):
         if columns not in self._spans:
             spanned = _with_constant(columns) if self.intercepts else columns
             gram = spanned.gram(self.counts)
-            used = pivots(gram, np.diagonal(gram, axis1=1, axis2=2), ALIASED) > 0
-            self._spans[columns] = spanned, used, _log_determinant(gram, used)
+            factor = Cholesky(gram, diagonals(gram), ALIASED)
+            used = factor.pivots > 0
+            self._spans[columns] = spanned, used, _log_determinant(gram, factor, used)
         return self._spans[columns]
 
     def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
@@ -91,8 +92,10 @@ class _Risks:
         self.weight = likelihood.counts * self.error
         self.weight /= self.total
         gram = self.columns.gram(self.weight)
-        self.penalty = (_log_determinant(gram, used) - volume) / 2
-        self.inverse = masked_inverse(gram, used & np.isfinite(self.penalty)[:, None])
+        factor = Cholesky(gram, np.where(used, diagonals(gram), 0), 1e-15)
+        self.penalty = (_log_determinant(gram, factor, used) - volume) / 2
+        self.inverse = factor.inverse()
+        self.inverse[~np.isfinite(self.penalty)] = 0
         self.logit_variance = self.columns.quadratic_forms(self.inverse)
         """Times a row's weight, it is its leverage."""
         self.pull = self.weight * self.logit_variance

@@ -10,10 +10,10 @@ from pipeline.data.transforms import TRANSFORMS, back_transformed
 from pipeline.frozen import frozen
 from pipeline.models import special
 from pipeline.models.arrays import Floats, Ints, row_dot
+from pipeline.models.cholesky import masked_inverse
 from pipeline.models.columns import Columns
 from pipeline.models.families.glm import SingleEquation
 from pipeline.models.family import Explained, Parameters, Refits, Target
-from pipeline.models.information import masked_inverse
 from pipeline.models.likelihood import Likelihood, Point, single_intercept_point
 from pipeline.models.means import Means, Quantity
 from pipeline.models.prediction_formula import NewRow, PredictionFormula

@@ -10,8 +10,9 @@ import numpy as np
 
 from pipeline.frozen import frozen
 from pipeline.models.arrays import Bools, Floats
+from pipeline.models.cholesky import pivots
 from pipeline.models.columns import Columns
-from pipeline.models.information import DiagonalBlock, Information, pivots
+from pipeline.models.information import DiagonalBlock, Information
 from pipeline.models.likelihood import Likelihood, Maximum, Point
 from pipeline.models.mixed.clusters import copies_of
 from pipeline.models.mixed.effects import LONGEST_STEP

@@ -15,8 +15,9 @@ import numpy as np
 
 from pipeline.frozen import frozen
 from pipeline.models.arrays import Bools, Floats, Ints, members
+from pipeline.models.cholesky import Cholesky
 from pipeline.models.columns import Columns
-from pipeline.models.information import DenseBlock, Information, masked_inverse, pivots
+from pipeline.models.information import DenseBlock, Information
 from pipeline.models.likelihood import Likelihood, Point
 from pipeline.models.mixed.clusters import copies_of
 from pipeline.models.mixed.effects import LONGEST_STEP
@@ -265,7 +266,7 @@ def _uphill(information: Floats, variances: slice, ancillary: Floats, gradient: 
         return information
     scale = np.diag(information).copy()
     scale[variances] = 0
-    inverse = masked_inverse(information[None], pivots(information[None], scale[None], 1e-12) > 0)[0]
+    inverse = Cholesky(information[None], scale[None], 1e-12).inverse()[0]
     profiled = information[variances, variances] - information[variances] @ inverse @ information[:, variances]
     curvatures, axes = np.linalg.eigh(profiled)
     least = np.abs(gradient[variances] @ axes) / (LONGEST_STEP * max(np.abs(ancillary[variances]).max(), 0.5)) + 1e-8

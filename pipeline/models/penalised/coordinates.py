@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.frozen import frozen
 from pipeline.models.arrays import Bools, Floats, Ints
-from pipeline.models.information import pivots
+from pipeline.models.cholesky import pivots
 from pipeline.models.penalised.penalty import Groups, Penalty
 from pipeline.models.solver import ALIASED
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from pipeline.frozen import frozen
 from pipeline.models.arrays import Bools, Floats, Ints, group_count, row_dot
-from pipeline.models.information import pivots
+from pipeline.models.cholesky import pivots
 from pipeline.models.robust.unequal_variances import adjusted
 from pipeline.models.scores import group_sums
 

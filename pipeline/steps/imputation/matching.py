@@ -20,11 +20,15 @@ def match(
     `donors` (donors, d) and `fitted` (recipients, d) are predictions from the estimated coefficients, `drawn` are
     the recipients' from a posterior draw, and `counts` say how many rows each donor stands for.
     """
-    order = donors[:, 0].argsort()
-    sorted_means = donors[:, 0].take(order)
-    # Where donors are sparse, the same few would serve in every imputation, and the errors would be too small.
-    offered = order.take(np.sort(random.integers(len(sorted_means), size=len(sorted_means)))) if resample else order
-    chosen = offered.take(_among_nearest(donors.take(offered, 0), drawn, random))
+    offered = order = donors[:, 0].argsort()
+    on_offer = donors.take(order, 0)
+    sorted_means = on_offer[:, 0]
+    if resample:
+        # Where donors are sparse, the same few would serve in every imputation, and the errors would be too small.
+        ranks = random.integers(len(order), size=len(order)).astype(np.int32)
+        ranks.sort()
+        offered, on_offer = order.take(ranks), on_offer.take(ranks, 0)
+    chosen = offered.take(_among_nearest(on_offer, drawn, random))
     if not np.count_nonzero(sorted_means[1:] - sorted_means[:-1] < _TIED):
         return chosen
 

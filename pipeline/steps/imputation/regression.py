@@ -51,6 +51,9 @@ class CrossProducts:
 
     def regress(self, whitening: Floats, usable: Bools, dimensions: int, random: np.random.Generator) -> Variates:
         """Of the whitened columns on the `usable` ones."""
+        # NumPy has no triangular solver, and the checks in SciPy's take longer than these small systems do.
+        from scipy.linalg.lapack import dposv, dtrtrs
+
         gram, left_out, constant = self.gram, self.left_out, self.kept.start
         inputs = usable.nonzero()[0]
         most_inputs = min(MAX_INPUTS, max(self.rows // _ROWS_PER_INPUT, self.kept.stop - constant + 1))
@@ -67,9 +70,11 @@ class CrossProducts:
         own.flat[:: len(inputs) + 1] += inputs != constant
         width = cross.shape[1]
         kept = min(dimensions, width)
-        noise = np.linalg.cholesky(own).dot(random.standard_normal((len(inputs), kept)))
-        solved = np.linalg.solve(own, np.concatenate([cross, noise], axis=1))
-        estimated, explained, loadings = solved[:, :width], cross.T.dot(solved[:, :width]), whitening
+        lower, estimated, failed = dposv(own.T, cross, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("An imputation model's cross-products are not positive definite.")
+        noise, _ = dtrtrs(lower, random.standard_normal((len(inputs), kept)), lower=True, trans=True)
+        explained, loadings = cross.T.dot(estimated), whitening
         if width > 1:
             sizes, axes = np.linalg.eigh(explained)
             axes, explained = axes[:, ::-1][:, :kept], sizes[::-1][:kept]
@@ -79,7 +84,7 @@ class CrossProducts:
             estimated, loadings = estimated * signs, whitening @ axes * signs
         variance = np.maximum(total - explained.ravel(), 0) / random.chisquare(max(total - len(inputs), 1), kept)
         coefficients, error = np.zeros((len(gram), kept)), np.zeros((len(gram), kept))
-        coefficients[inputs], error[inputs] = estimated, solved[:, width:] * np.sqrt(variance)
+        coefficients[inputs], error[inputs] = estimated, noise * np.sqrt(variance)
         return Variates(loadings, coefficients, error)
 
     def _most_correlated(self, cross: Floats, inputs: Ints, most_inputs: int) -> Ints:

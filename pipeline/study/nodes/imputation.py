@@ -23,7 +23,7 @@ def imputation_steps(plan: PlanSteps) -> Node[ImputedData] | None:
     count = graph.add("imputations", imputation_count, side="plan", check=True)(
         for_models.output, asked=missing.imputations
     )
-    imputations = graph.add("impute", impute, after=[plan.budget.approval], store=True)(
+    imputations = graph.add("impute", impute, after=[plan.budget.approval], loads="scipy.linalg", store=True)(
         for_models.output, plan.data.outcome.output, count.output, seed=plan.spec.seed
     )
     return graph.add("imputing", ImputedData)(for_models.output, imputations.output, per_resample=missing.per_resample)
