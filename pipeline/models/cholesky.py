@@ -24,13 +24,7 @@ class Cholesky:
         roots = diagonals(self._lower)
         if roots.size < _WORTH_SUBSTITUTING and roots.all():
             return np.linalg.inv(self._scaled) * self._factors
-        reciprocals = np.divide(1, roots, out=np.zeros(roots.shape), where=roots > 0)
-        multipliers = self._lower * -reciprocals[..., None]
-        triangle = np.zeros(multipliers.shape)
-        np.einsum("bjj->bj", triangle)[:] = reciprocals
-        for j in range(1, roots.shape[1]):
-            np.matmul(multipliers[:, j, None, :j], triangle[:, :j, :j], out=triangle[:, j, None, :j])
-        inverse = triangle.mT @ triangle
+        inverse = _by_substitution(self._lower)
         inverse *= self._factors
         return inverse
 
@@ -47,6 +41,25 @@ def masked_inverse(matrices: Floats, used: Bools) -> Floats:
     """The inverse of each matrix's `used` rows and columns, with zeros elsewhere."""
     scaled, factors = _unit_scaled(matrices, np.where(used, diagonals(matrices), 0))
     return np.linalg.inv(scaled) * factors
+
+
+def positive_inverse(matrices: Floats) -> Floats:
+    """Of matrices that are positive definite, or fail to be only by rounding."""
+    if matrices.shape[0] * matrices.shape[1] >= _WORTH_SUBSTITUTING:
+        with suppress(np.linalg.LinAlgError):
+            return _by_substitution(np.linalg.cholesky(matrices))
+    return np.linalg.inv(matrices)
+
+
+def _by_substitution(lower: Floats) -> Floats:
+    """The inverse of `lower @ lower.mT`, with zeros where its diagonal has one."""
+    roots = diagonals(lower)
+    reciprocals = np.divide(1, roots, out=np.zeros(roots.shape), where=roots != 0)
+    multipliers, triangle = lower * -reciprocals[..., None], np.zeros(lower.shape)
+    np.einsum("bjj->bj", triangle)[:] = reciprocals
+    for j in range(1, roots.shape[1]):
+        np.matmul(multipliers[:, j, None, :j], triangle[:, :j, :j], out=triangle[:, j, None, :j])
+    return triangle.mT @ triangle
 
 
 def _unit_scaled(matrices: Floats, scale: Floats) -> tuple[Floats, Floats]:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
@@ -28,7 +29,7 @@ from pipeline.steps.reduction import Reduction
 
 _MAX_INFORMATION_CELLS = 2_000_000
 # Tuning keeps a path of slopes for every fold of every member.
-_MAX_TUNED_SLOPES = 2_000
+_MAX_TUNED_SLOPES = 2_500
 
 
 class Procedure(ABC):
@@ -103,7 +104,7 @@ class ModelProcedure(Procedure):
         slopes = len(self.design.columns) * self.family.equations
         limit = _MAX_INFORMATION_CELLS // (slopes**2 + 1)
         if self.model.penalty and self.model.penalty.tuned:
-            limit = min(limit, _MAX_TUNED_SLOPES // (slopes + 1), 50)
+            limit = min(limit, _MAX_TUNED_SLOPES // (slopes + 1), 100)
         if not self._preparation.is_shared or self.model.shrink == "bootstrap":
             limit = min(limit, 10)
         return max(limit, 1)
@@ -140,7 +141,7 @@ class ModelProcedure(Procedure):
         together = None
         if self._is_plain and len(regressions) == len(members):
             together = maximum_likelihood_of_each(regressions, sample.counts, near.start if near else None)
-        parts = zip(prepared, members, together or [None] * len(members), strict=True)
+        parts = zip_longest(prepared, members, together or [])
         return Fits.joined([self._fit(each, member, near, estimates=known) for each, member, known in parts])
 
     def fit_table(self, table: Sample, observer: Observer = UNOBSERVED) -> Fits:

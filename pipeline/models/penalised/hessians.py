@@ -9,6 +9,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from pipeline.models.arrays import Bools, Floats, Ints, row_dot
+from pipeline.models.cholesky import positive_inverse
 from pipeline.models.columns import Columns, SharedColumns
 from pipeline.models.likelihood import Point
 from pipeline.models.penalised.coordinates import Coordinates
@@ -83,9 +84,10 @@ class DenseHessian:
         return apply(self.shares.mT, ancillary_gradient)
 
     def solve(self, penalty: Penalty, active_set: ActiveSet, slow: Bools) -> Floats:
-        changed = (active_set.active != self.inverted).any(axis=1)
-        recompute = slow | (changed & ~self.updatable)
-        if (updated := changed & ~recompute).any():
+        changes = (active_set.active != self.inverted).sum(axis=1)
+        # Past a few changes, inverting afresh is cheaper than updating.
+        recompute = slow | (changes > self.updatable * max(4, self.inverted.shape[1] // 5))
+        if (updated := (changes > 0) & ~recompute).any():
             self._update(updated, penalty, active_set.active)
             variances = np.einsum("bjj->bj", self.inverse) * self.diagonal_scale
             recompute |= updated & ~((variances >= 0) & (variances < _UPDATE_BELOW)).all(axis=1)
@@ -111,9 +113,9 @@ class DenseHessian:
         somewhere = np.flatnonzero(active.any(axis=0))
         if len(somewhere) < 0.8 * active.shape[1]:
             corner = (slice(None), somewhere[:, None], somewhere)
-            system[corner] = np.linalg.inv(system[corner])
+            system[corner] = positive_inverse(system[corner])
         else:
-            system = np.linalg.inv(system)
+            system = positive_inverse(system)
         system *= used
         self.inverse[which] = system
         if not groups.any:

@@ -39,7 +39,7 @@ _FEW, _NARROW = 60, 200
 # A homotopy needs the whole Hessian, and past this many columns that costs more than working sets do.
 _MAX_HOMOTOPY = 800
 _HESSIAN_CELLS, _HOMOTOPY_CELLS = 500_000, 3_000_000
-_BATCH_CELLS = 300_000
+_BATCH_CELLS = 500_000
 # A wide member may hold a few arrays as large as the matrix, and its path counts for this many rows of that.
 _WIDE_CELLS, _MIN_DEPTH = 33_000_000, 200
 # About as many members as one table's folds make. They stay in one batch if memory allows.
