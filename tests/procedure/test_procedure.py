@@ -6,7 +6,7 @@ import pytest
 import pipeline
 from pipeline.errors import InputError
 from pipeline.models.sample import Sample
-from tests.support import PREDICTORS, run, simulate, write_study
+from tests.support import PREDICTORS, RESPONSES, run, simulate, write_study
 
 RELEARN = {"bootstrap": 0, "folds": 0, "relearn_design": True}
 REDUCTION = [{"method": "pca", "columns": ["b", "c"], "components": 1, "knots": 3}]
@@ -83,3 +83,17 @@ def test_a_penalty_that_is_best_at_the_end_of_its_grid_raises_a_caution():
     exact = frame.assign(y=frame.b - frame.c + 1e-3 * frame.y)
     cautions = (run(table, "continuous", models=models).values["cautions:estimation:m"] for table in (exact, frame))
     assert list(map(len, cautions)) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("response", "model"), [*((response, {}) for response in RESPONSES), ("binary", {"penalty": {"method": "firth"}})]
+)
+def test_imputed_resamples_that_are_fitted_together_equal_each_alone(response, model):
+    frame = simulate(200)
+    frame["a"], frame["g"] = frame.a.mask(frame.index % 7 == 0), frame.g.mask(frame.index % 9 == 0)
+    values = run(frame, response, models={"m": model}, missing={"method": "impute", "imputations": 2}).values
+    counts = np.random.default_rng(0).poisson(1, (3, 200)).astype(float)
+    block, procedure = Sample(counts, step="bootstrap", numbers=(0, 1, 2)), values["procedure:m"]
+    together = procedure.fit(block, values["fit:m"].only)
+    for index, fit in enumerate(together.members):
+        assert fit.slopes == pytest.approx(procedure.fit(block.member(index)).only.slopes, abs=1e-5)
