@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from pipeline.frozen import frozen
-from pipeline.models.arrays import Bools, Floats
+from pipeline.models.arrays import Bools, Floats, row_sums
 from pipeline.models.columns import Columns
 from pipeline.models.information import DenseBlock, Information
 
@@ -96,7 +96,7 @@ def single_intercept_point(
     def information(columns: Columns) -> Information:
         weight = weights()
         return Information(
-            DenseBlock(weight.sum(axis=1)[:, None, None]), columns.sums(weight[:, None]), columns.gram(weight)
+            DenseBlock(row_sums(weight)[:, None, None]), columns.sums(weight[:, None]), columns.gram(weight)
         )
 
-    return Point(value, residual[:, None], residual.sum(axis=1, keepdims=True), information)
+    return Point(value, residual[:, None], row_sums(residual)[:, None], information)

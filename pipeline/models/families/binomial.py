@@ -16,6 +16,7 @@ from pipeline.models.risk_ratios import RiskRatioScale, of_odds
 
 # As in glmnet, held-out risks are kept within 1e-5 of 0 and 1.
 _MAX_HELD_OUT_LOGIT = np.log(1e5 - 1)
+_MAX_EXPONENT = 700
 
 
 def expit(x: Floats) -> Floats:
@@ -33,7 +34,9 @@ def expit(x: Floats) -> Floats:
 def _odds_against(logit: Floats, sign: Floats) -> Floats:
     """The odds against the observed class, in place of `logit`. In their terms, formulas are exact in both tails."""
     logit *= sign
-    return np.exp(logit.clip(-np.inf, 700, out=logit), out=logit)
+    if not logit.max(initial=0) < _MAX_EXPONENT:
+        logit.clip(-np.inf, _MAX_EXPONENT, out=logit)
+    return np.exp(logit, out=logit)
 
 
 def error_risks(logit: Floats, sign: Floats) -> tuple[Floats, Floats]:
@@ -60,20 +63,27 @@ class _Bernoulli(Likelihood):
         return np.isfinite(self.start()[:, 0])
 
     def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
-        against, total = error_risks(eta[:, 0] + ancillary, 1 - 2 * self.y)
-        residual = self._signed_counts * against
-        return single_intercept_point(
-            lambda: -row_dot(self.counts, np.log(total)), residual, lambda: np.abs(residual) / total
-        )
+        against, total = error_risks(eta[:, 0] + ancillary, self._sign)
+        residual = np.multiply(against, self._signed_counts, out=against if len(against) >= len(self.counts) else None)
+
+        def weights() -> Floats:
+            signed = residual / total
+            return np.abs(signed, out=signed)
+
+        return single_intercept_point(lambda: -row_dot(self.counts, np.log(total)), residual, weights)
 
     def value(self, ancillary: Floats, eta: Floats, columns: Columns) -> Floats:
-        odds = _odds_against(eta[:, 0] + ancillary, 1 - 2 * self.y)
+        odds = _odds_against(eta[:, 0] + ancillary, self._sign)
         odds += 1
         return -row_dot(self.counts, np.log(odds, out=odds))
 
     @cached_property
+    def _sign(self) -> Floats:
+        return 1 - 2 * self.y
+
+    @cached_property
     def _signed_counts(self) -> Floats:
-        return self.counts * (2 * self.y - 1)
+        return self.counts * -self._sign
 
 
 class Binomial(SingleEquation):

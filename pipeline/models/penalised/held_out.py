@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.models.arrays import Floats
+from pipeline.models.arrays import Floats, Ints
 from pipeline.models.columns import SharedColumns
 from pipeline.models.families import family_of
 from pipeline.models.family import Family
@@ -33,8 +33,8 @@ def _by_strength(
     family: Family, matrix: Floats, ancillary: Floats, slopes: Floats, parts: list[tuple[int, Floats]]
 ) -> Floats:
     held, columns, places = parts[0][1], SharedColumns(matrix), range(slopes.shape[1])
-    rows = np.argsort(held == 0, axis=1, kind="stable")[:, : np.count_nonzero(held, axis=1).max()]
-    if likelihood := family.on_own_rows(rows, np.take_along_axis(held, rows, axis=1)):
+    rows, counts = _own_rows(held)
+    if likelihood := family.on_own_rows(rows, counts):
         etas = slopes[:, :, 0] @ matrix[rows].mT
         bounded = (family.bounded_for_tuning(ancillary[:, at], etas[:, None, at]) for at in places)
         return -2 * np.column_stack(
@@ -42,6 +42,16 @@ def _by_strength(
         )
     deviance = _deviance_function(family, columns, parts)
     return np.column_stack([deviance(ancillary[:, at], slopes[:, at]) for at in places])
+
+
+def _own_rows(counts: Floats) -> tuple[Ints, Floats]:
+    """Each member's rows and their counts, padded with counts of zero."""
+    members, held = np.divmod(np.flatnonzero(counts != 0), counts.shape[1])
+    sizes = np.bincount(members, minlength=len(counts))
+    filled = np.arange(sizes.max()) < sizes[:, None]
+    rows, own = np.zeros(filled.shape, np.intp), np.zeros(filled.shape)
+    rows[filled], own[filled] = held, counts[members, held]
+    return rows, own
 
 
 def _by_fold(

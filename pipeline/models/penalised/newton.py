@@ -69,6 +69,13 @@ class Position:
     """(B, k): Newton's step in the ancillary parameters alone."""
     ancillary_violation: Floats
 
+    def settled(self) -> "Position":
+        """With the ancillary parameters' step taken."""
+        value, still = self.value + self.ancillary_violation**2 / 2, np.zeros(self.ancillary.shape)
+        return Position(
+            self.ancillary + self.ancillary_step, self.theta, value, self.score, still, np.zeros(len(value))
+        )
+
     def take(self, which: Ints) -> "Position":
         return Position(*(array[which] for array in vars(self).values()))
 
@@ -203,10 +210,11 @@ class Descent:
         theta, score, converged = minimise(
             self.hessian, penalty, current.theta, current.score, tolerance, steps, gradually=self.crowded
         )
-        step = theta - current.theta
-        ancillary = current.ancillary + current.ancillary_step - self.hessian.ancillary_fall(step)
-        value = current.value + (row_dot(step, current.score + score) + current.ancillary_violation**2) / 2
-        return Position(ancillary, theta, value, score, np.zeros(ancillary.shape), np.zeros(len(value))), converged
+        step, proposal = theta - current.theta, current.settled()
+        proposal.ancillary -= self.hessian.ancillary_fall(step)
+        proposal.value += row_dot(step, current.score + score) / 2
+        proposal.theta, proposal.score = theta, score
+        return proposal, converged
 
     def line_search(self, penalty: Penalty, proposal: Position) -> Point:
         """Move to the proposal, halving the steps that raise the objective."""

@@ -157,7 +157,10 @@ class PathSolver:
         ancillary: Floats,
         slopes: Floats,
         coordinates: Coordinates | None = None,
+        strength: Floats | None = None,
     ) -> None:
+        """`strength` is the (B,) λ of those fits, if they lie on the paths."""
+        self.strength = strength
         self.problem, self.counts, self.rows = problem, counts, counts.sum(axis=1)
         self.ancillary, self.slopes, family = ancillary, slopes, problem.family
         with np.errstate(all="ignore"):
@@ -165,10 +168,10 @@ class PathSolver:
                 problem.scheme, problem.within_periods, family.outcome.by_episode(counts), family.equations
             )
 
-    def resumed(self, path: Path, members: Ints, places: Ints) -> "PathSolver":
-        """Some of the members, each at a place on the path that it has followed."""
+    def resumed(self, path: Path, members: Ints, places: Ints, strength: Floats) -> "PathSolver":
+        """Some of the members, each at a place on the path that it has followed, where λ is `strength`."""
         start = path.ancillary[members, places], path.slopes[members, places]
-        solver = PathSolver(self.problem, self.counts[members], *start, self.coordinates.take(members))
+        solver = PathSolver(self.problem, self.counts[members], *start, self.coordinates.take(members), strength)
         solver.unit = self.unit[members]
         return solver
 
@@ -262,6 +265,8 @@ class PathSolver:
 
     def _optima(self, goals: Iterable[Goal]) -> Iterator[_Optimum]:
         descent = self._block(self.ancillary, self.coordinates.coordinates_of(self.slopes))
+        if self.strength is not None:
+            descent.optima.append((self.strength, descent.position.settled()))
         for goal in goals:
             converged = descent.solve(goal)
             yield self._optimum(descent, descent.position.theta, converged)

@@ -5,6 +5,7 @@ knots. Then they are fitted in each gap that could hold the choice, were each fo
 Where folds can be fitted perfectly, the last knots cost most, and are left out once the curve is well past its least.
 """
 
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -55,9 +56,13 @@ class Curve:
         variance = sizes @ (deviances / sizes[:, None] - mean) ** 2 / sizes.sum()
         return cls(mean, np.sqrt(variance / (len(sizes) - 1)), len(sizes))
 
+    @cached_property
+    def _best(self) -> int:
+        return int(np.nanargmin(self.deviance))
+
     def limit(self, rule: str) -> float:
         """The greatest deviance that is as good as the least, or within its standard error."""
-        best = np.nanargmin(self.deviance)
+        best = self._best
         # Fits with no nonzero slope differ only by rounding, so the first of them is chosen.
         slack = self.se[best] if rule == "cv_1se" else 1e-13 * abs(self.deviance[best])
         return float(self.deviance[best] + slack)
@@ -88,6 +93,9 @@ def cross_validate(
         deviances[tasks[:, None], places] = held_out_deviance(problem, path, counts[member_of[tasks]], solver.counts)
         return path
 
+    def resume(tasks: Ints, solver: PathSolver, path: Path, members: Ints, gaps: Ints) -> PathSolver:
+        return solver.resumed(path, members, gaps, strengths[member_of[tasks[members]], knots[gaps]])
+
     def curves_so_far() -> list[Curve | None]:
         return [Curve.of(deviances[own], sizes[own]) if ok else None for own, ok in zip(fitted, enough, strict=True)]
 
@@ -115,7 +123,7 @@ def cross_validate(
                 gaps[gap:] = False
         for tasks, solver, path in scanned:
             if len(members := np.flatnonzero(unvisited[member_of[tasks], gap] & scored[tasks])):
-                resumed = solver.resumed(path, members, np.full(len(members), gap))
+                resumed = resume(tasks, solver, path, members, np.full(len(members), gap))
                 path.put(members, gap + 1, follow(resumed, tasks[members], knots[[gap + 1]], ROUGH))
     while True:
         curves, due = curves_so_far(), unvisited.copy()
@@ -129,7 +137,7 @@ def cross_validate(
             members, gaps = np.nonzero((due & (spans == span))[member_of[tasks]] & scored[tasks, None])
             for some in problem.batches(np.arange(len(gaps))):
                 places = knots[gaps[some], None] + np.arange(span) + 1
-                follow(solver.resumed(path, members[some], gaps[some]), tasks[members[some]], places, _GAP_SLACK)
+                follow(resume(tasks, solver, path, members[some], gaps[some]), tasks[members[some]], places, _GAP_SLACK)
 
 
 def _knots(length: int) -> Ints:

@@ -39,6 +39,7 @@ class Ties:
         """Each term's member and time, as a flat index."""
         self.fraction = (np.arange(len(self.index)) - ends.take(self.index)) / terms.take(self.index)
         """Efron's l/d."""
+        self._member_starts = ends[np.arange(size + 1) * sets.count]
         self._weight = self.events / np.maximum(terms, 1).reshape(self.shape)
 
     def denominators(self, at_risk: Floats, tied: Floats) -> Floats:
@@ -56,7 +57,13 @@ class Ties:
 
     def by_member(self, values: Floats) -> Floats:
         """(B,): the same over all times."""
-        return self.by_time(values).sum(axis=1)
+        sums, held = np.zeros(self.shape[0]), np.diff(self._member_starts) > 0
+        sums[held] = np.add.reduceat(values * self._term_weights, self._member_starts[:-1][held])
+        return sums
+
+    @cached_property
+    def _term_weights(self) -> Floats:
+        return self._weight.take(self.index)
 
 
 class HazardSums:
