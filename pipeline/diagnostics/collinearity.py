@@ -60,15 +60,10 @@ def variance_inflation(design: Design, matrix: Floats, used: Bools, clusters: In
         term: [np.linalg.qr(columns) for columns in (factor[:, terms == term], inverse[terms == term].T)]
         for term in dict.fromkeys(terms)
     }
-    marginal, residual = (np.hstack([pair[side].Q for pair in spans.values()]) for side in (0, 1))
-    starts = np.flatnonzero(np.diff(terms, prepend=-1))
+    axes = inverse @ np.hstack([pair[side].Q for side in (0, 1) for pair in spans.values()])
     # A row moves log VIF by the difference of its leverages in the two.
-    influences = np.hstack(
-        [
-            np.add.reduceat((marginal.T @ rows) ** 2 - (residual.T @ rows) ** 2, starts)
-            for rows in (inverse.T @ chunk.T for chunk in row_chunks(centred))
-        ]
-    )
+    signs = np.kron([1.0, -1.0], terms == np.array([*spans])[:, None])
+    influences = np.hstack([signs @ np.square(axes.T @ chunk.T) for chunk in row_chunks(centred)])
     inflation = {}
     for (term, pair), influence in zip(spans.items(), influences, strict=True):
         log_vif = sum(2 * np.log(np.abs(np.diag(triangle))).sum() for _, triangle in pair)

@@ -55,19 +55,27 @@ def _sort_key(values: Floats) -> Floats:
     return np.round((values - values.min()) / (np.ptp(values) or 1), 9)
 
 
+def _least(key: Floats, count: int) -> Ints:
+    """The first rows of a stable sort, without sorting the rest."""
+    last = min(count, len(key)) - 1
+    rows = np.flatnonzero(~(key > np.partition(key, last)[last]))
+    return rows[np.argsort(key[rows], kind="stable")[:count]]
+
+
 def thinned(x: Floats, y: Floats) -> Floats:
     """(2, m): all points if they are few; else the most extreme, and others evenly spaced in the order of x."""
     order = np.argsort(_sort_key(x), kind="stable")
     if len(x) > MAX_POINTS:
-        by_y = np.argsort(_sort_key(y), kind="stable")
+        key = _sort_key(y)
+        lowest, greatest = _least(key, _EXTREMES), len(y) - 1 - _least(-key[::-1], _EXTREMES)
         even = order[np.linspace(0, len(x) - 1, MAX_POINTS - 2 * _EXTREMES).astype(np.intp)]
-        order = np.unique(np.concatenate([even, by_y[:_EXTREMES], by_y[-_EXTREMES:]]))
+        order = np.unique(np.concatenate([even, lowest, greatest]))
     return np.array([x[order], y[order]])
 
 
 def highest(x: Floats, y: Floats, count: int) -> tuple[MarkedRow, ...]:
     """The rows with the largest y, the largest first."""
-    rows = np.argsort(-_sort_key(y), kind="stable")[:count]
+    rows = _least(-_sort_key(y), count)
     return tuple(MarkedRow(int(row) + 1, float(x[row]), float(y[row])) for row in rows)
 
 

@@ -57,7 +57,7 @@ def proportional_hazards(diagnosed: DiagnosedFit) -> Proportionality | None:
 def _failed_before(diagnosed: DiagnosedFit) -> Floats:
     """(D,): one minus the Kaplan–Meier estimate, over all strata, just before each event."""
     outcome = diagnosed.family.outcome
-    pooled = replace(outcome, strata=None).risk_sets
+    pooled = (outcome if outcome.strata is None else replace(outcome, strata=None)).risk_sets
     return (
         1
         - pooled.kaplan_meier(outcome.weighted(outcome.all_rows_once)[0])[

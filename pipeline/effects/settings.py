@@ -111,7 +111,7 @@ def _typical(values: Any) -> Value:
         codes = values.array.codes
         return str(values.dtype.categories[np.bincount(codes[codes >= 0], minlength=1).argmax()])
     x = np.asarray(values, float)
-    return float(np.median(x[~np.isnan(x)]))
+    return float(np.median(np.sort(x[~np.isnan(x)]), overwrite_input=True))
 
 
 def _contrast_ends(predictors: Predictors, names: Sequence[str]) -> dict[str, tuple[Ends, ...]]:

@@ -23,11 +23,15 @@ _FLAT = 1e-9
 # Ratios of a step's size to the one before: under which a Hessian is always kept, and over which progress has stalled.
 _QUICK = 1e-4
 _STALLED = 0.05
+_WORTH_NOT_COPYING = 100_000
 
 
 def largest(values: Floats) -> Floats:
     """(B,): each member's largest absolute value."""
-    return np.abs(values).max(axis=tuple(range(1, values.ndim)), initial=0)
+    axes = tuple(range(1, values.ndim))
+    if values.size < _WORTH_NOT_COPYING:
+        return np.abs(values).max(axis=axes, initial=0)
+    return np.maximum(values.max(axis=axes), -values.min(axis=axes))
 
 
 @frozen

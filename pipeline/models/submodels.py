@@ -15,7 +15,7 @@ from pipeline.models.information import Curvature
 from pipeline.models.quasi_newton import QuasiNewton
 from pipeline.models.solver import ALIASED
 
-_DEVIANCE_ERROR = 1e-8
+_DEVIANCE_ERROR = 1e-6
 _MAX_STEPS = 15
 
 
@@ -43,7 +43,9 @@ class Submodels:
             point = self._likelihood.at(ancillary[running], eta, self._columns)
             value[running], ancillary_gradient[running] = point.value, point.ancillary_gradient
             gradient[running] = self._columns.sums(point.residual)
-            distance[running] = largest(eta - self._eta) + largest(ancillary[running] - self._ancillary)
+            distance[running] = largest(np.subtract(eta, self._eta, out=eta)) + largest(
+                ancillary[running] - self._ancillary
+            )
             fall = curvature.step(ancillary_gradient, gradient.reshape(free.shape))[2]
             done = running & (fall * np.expm1(self._family.curvature_rate * distance) < _DEVIANCE_ERROR)
             deviances[done] = (-2 * value - fall)[done]

@@ -160,9 +160,11 @@ def _described_columns(predictors: pd.DataFrame, most: int | None) -> dict[str, 
 
 def factor_if_binary(values: pd.Series) -> pd.Series:
     """A number with only two values is described as a factor."""
-    if is_factor(values) or values.between(values.min(), values.max(), "neither").any():
+    if is_factor(values):
         return values
-    return as_factor(values)
+    x = values.to_numpy(float)
+    has_third_value = ((np.fmin.reduce(x, initial=np.inf) < x) & (x < np.fmax.reduce(x, initial=-np.inf))).any()
+    return values if has_third_value else as_factor(values)
 
 
 @frozen

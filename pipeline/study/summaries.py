@@ -57,23 +57,23 @@ def is_factor(values: pd.Series) -> bool:
 
 def summarise(values: pd.Series, weights: Floats | None = None, *, tails: bool = False) -> ColumnSummary:
     """With `tails`, a number also gets its 5th and 95th percentiles. Counts are never weighted."""
-    n = int(values.count())
+    known = pd.notna(values.array)
+    n = int(np.count_nonzero(known))
     missing = len(values) - n
     if n < MIN_ROWS:
         return WithheldSummary(n=n, missing=missing, withheld="too_few_rows")
-    known = values.notna().to_numpy()
     weights = weights_of(known, weights)
     if is_factor(values):
         levels = {str(level): int(rows) for level, rows in values.value_counts(sort=False).items()}
         totals = np.bincount(values.cat.codes.to_numpy()[known], weights, len(levels))
         shares = dict(zip(levels, (totals / totals.sum()).tolist(), strict=True))
         return FactorSummary(n=n, missing=missing, levels=levels, shares=shares)
-    observed = values.to_numpy(float)[known]
+    observed = values.to_numpy(float)[known if missing else slice(None)]
     mean = float(np.average(observed, weights=weights))
     variance = np.average((observed - mean) ** 2, weights=weights) * n / (n - 1)
     # NumPy sorts in less time than it takes to select several quantiles.
     ordered = np.sort(order_statistics(observed, weights))
-    p05, q1, median, q3, p95 = np.quantile(ordered, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist()
+    p05, q1, median, q3, p95 = np.quantile(ordered, [0.05, 0.25, 0.5, 0.75, 0.95], overwrite_input=True).tolist()
     return NumberSummary(
         n=n,
         missing=missing,
@@ -81,7 +81,7 @@ def summarise(values: pd.Series, weights: Floats | None = None, *, tails: bool =
         q1=q1,
         q3=q3,
         mean=mean,
-        sd=float(observed.std(ddof=1) if weights is None else np.sqrt(variance)),
+        sd=float(np.sqrt(variance)),
         p05=p05 if tails else None,
         p95=p95 if tails else None,
     )

@@ -70,7 +70,10 @@ class PartialLikelihood(Likelihood):
 
         def information(columns: Columns) -> Information:
             gram = columns.gram(expected)
-            slopes, cross = gram - sums.mean_squares(columns), np.zeros((len(gram), 0, columns.width))
+            slopes, cross = (
+                gram - sums.mean_squares(*sums.column_sums(columns)),
+                np.zeros((len(gram), 0, columns.width)),
+            )
             return Information(DiagonalBlock(np.ones((1, 0))), cross, slopes, np.einsum("bjj->bj", gram))
 
         residual = (self.events - expected)[:, None]

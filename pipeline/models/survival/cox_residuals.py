@@ -32,7 +32,7 @@ class CoxResiduals:
         self.time_index = self._sets.exit[self.rows]
         """(D,): each event's index among the times of `outcome.risk_sets`."""
         self.times = self._sets.time[self.time_index]
-        self._event_weights = weights[0, self.rows, None]
+        self._events = weights[0] * self._sets.is_event
 
     @cached_property
     def expected(self) -> Floats:
@@ -40,9 +40,13 @@ class CoxResiduals:
         return self._sums.exposure(*self._sums.hazard())[0]
 
     @cached_property
+    def _column_sums(self) -> tuple[Floats, Floats]:
+        return self._sums.column_sums(self._columns)
+
+    @cached_property
     def _moments(self) -> tuple[Floats, Floats, Floats]:
         """(G, p): the columns' mean over each risk set, that times the hazard, and the part withheld from events."""
-        (at_risk,), (tied,) = self._sums.column_sums(self._columns)
+        (at_risk,), (tied,) = self._column_sums
         hazard, withheld, plain, mixed, squared = (part.T for part in (*self._sums.hazard(), *self._sums.squares()))
         means = (at_risk * hazard - tied * withheld) / self._sums.ties.events.T
         return means, at_risk * plain - tied * mixed, at_risk * mixed - tied * squared
@@ -50,16 +54,21 @@ class CoxResiduals:
     @cached_property
     def schoenfeld(self) -> Floats:
         """(D, p)"""
-        return self._columns.matrix[self.rows] - self._moments[0][self.time_index]
+        residuals = self._columns.matrix.T.take(self.rows, axis=1)
+        residuals -= self._moments[0].T.take(self.time_index, axis=1)
+        return residuals.T
 
     @cached_property
     def scores(self) -> Floats:
         """(n, p): the score residuals."""
-        _, increments, withheld = self._moments
+        means, increments, withheld = self._moments
         scores = self._sums.exposure(increments[None].copy(), withheld[None])[0]
-        for chunk, rows, expected in zip(*map(row_chunks, (scores, self._columns.matrix, self.expected)), strict=True):
-            chunk -= rows * expected[:, None]
-        scores[self.rows] += self._event_weights * self.schoenfeld
+        # A row that leaves before any event has the index G.
+        means = np.pad(means, ((0, 1), (0, 0)))
+        by_row = scores, self._columns.matrix, self._events, self.expected, self._sets.exit
+        for chunk, rows, events, expected, times in zip(*map(row_chunks, by_row), strict=True):
+            chunk += rows * (events - expected)[:, None]
+            chunk -= means[times] * events[:, None]
         return scores
 
     def information(self, time_function: Floats) -> Floats:
@@ -67,7 +76,8 @@ class CoxResiduals:
         by_time = np.empty(self._sets.count)
         by_time[self.time_index] = time_function
         expected = self._sums.exposure(*(part * by_time for part in self._sums.hazard()))
-        return (self._columns.gram(expected) - self._sums.mean_squares(self._columns, by_time))[0]
+        at_risk, tied = (sums.copy() for sums in self._column_sums)
+        return (self._columns.gram(expected) - self._sums.mean_squares(at_risk, tied, by_time))[0]
 
     def log_hazards(self, clusters: Ints | None) -> BaselineTerms:
         """The log cumulative hazard at each horizon, stratum by stratum. It is NaN before a stratum's first event."""
@@ -154,5 +164,5 @@ class CoxResiduals:
         plain, mixed, _ = (part.T for part in sums.squares())
         changes = -sums.exposure((derivative * plain)[None], (derivative * mixed)[None])[0]
         per_event = derivative * (sums.hazard()[0] / sums.ties.events).T
-        changes[self.rows] += self._event_weights * per_event[self.time_index]
+        changes[self.rows] += self._events[self.rows, None] * per_event[self.time_index]
         return changes

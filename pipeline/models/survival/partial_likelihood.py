@@ -133,9 +133,11 @@ class HazardSums:
         sums *= self.ratios.reshape(*self.ratios.shape, *[1] * (sums.ndim - 2))
         return sums
 
-    def mean_squares(self, columns: Columns, time_weights: Floats | None = None) -> Floats:
-        """(B, p, p): Σ weight·m·mᵀ over the terms, where m is the columns' mean over a term's risk set."""
-        at_risk, tied = self.column_sums(columns)
+    def mean_squares(self, at_risk: Floats, tied: Floats, time_weights: Floats | None = None) -> Floats:
+        """(B, p, p): Σ weight·m·mᵀ over the terms, where m is the columns' mean over a term's risk set.
+
+        It takes the `column_sums`, and overwrites them.
+        """
         plain, mixed, squared = self.squares()
         # Completing the square turns the three cross-products into two symmetric ones, which cost half as much.
         ratio = mixed / np.where(plain > 0, plain, 1)
