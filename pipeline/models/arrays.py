@@ -43,6 +43,11 @@ def members(array: NDArray[Any], which: NDArray[Any]) -> NDArray[Any]:
     return array if len(array) == 1 else array[which]
 
 
+def along_rows(values: NDArray[Any], places: Ints) -> NDArray[Any]:
+    """Each member's (B, m) `places` on the second axis. `take_along_axis` would copy later axes a number at a time."""
+    return values[np.arange(len(values))[:, None], places]
+
+
 def group_count(groups: Ints) -> int:
     """Of clusters or folds that are numbered from 0."""
     return int(groups.max()) + 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.models.arrays import Bools, Floats
+from pipeline.models.arrays import Bools, Floats, along_rows
 
 
 class TridiagonalBlock:
@@ -14,11 +14,15 @@ class TridiagonalBlock:
 
     def __init__(self, weight: Floats, coupling: Floats, active: Bools) -> None:
         """All are (B, k). `coupling` is to the next active parameter, and zero for the last."""
-        coupling, self.active = np.broadcast_to(coupling, weight.shape), active
-        self.order = None if active.all() else np.argsort(~active, axis=1, kind="stable")
-        if self.order is not None:
-            weight = np.take_along_axis(np.where(active, weight, 1), self.order, axis=1)
-            coupling = np.take_along_axis(np.where(active, coupling, 0), self.order, axis=1)
+        coupling, self.order = np.broadcast_to(coupling, weight.shape), None
+        if not active.all():
+            # Active parameters come first, and the first of the others then stands for them all.
+            counts = active.sum(axis=1, keepdims=True)
+            self.order = np.argsort(~active, axis=1, kind="stable")[:, : counts.max() + 1]
+            self.spare = np.arange(self.order.shape[1]) >= counts
+            self.places = np.where(active, active.cumsum(axis=1) - 1, counts)
+            weight = np.where(self.spare, 1, along_rows(weight, self.order))
+            coupling = np.where(self.spare, 0, along_rows(coupling, self.order))
         self.rounds: list[tuple[Floats, Floats, Floats]] = []
         while weight.shape[1] > 1:
             gone, kept = weight[:, 1::2], weight[:, ::2].copy()
@@ -36,8 +40,9 @@ class TridiagonalBlock:
         right = np.broadcast_to(right, (max(len(right), len(self.last)), *right.shape[1:]))
         if self.order is None:
             return self._solve_chain(right)
-        packed = np.take_along_axis(np.where(self.active[..., None], right, 0), self.order[..., None], axis=1)
-        return np.take_along_axis(self._solve_chain(packed), np.argsort(self.order, axis=1)[..., None], axis=1)
+        packed = along_rows(right, self.order)
+        packed[np.broadcast_to(self.spare, packed.shape[:2])] = 0
+        return along_rows(self._solve_chain(packed), self.places)
 
     def _solve_chain(self, values: Floats) -> Floats:
         """Each round works on copies, since arithmetic on every second row is much slower."""

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any, NoReturn, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
@@ -40,6 +40,8 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
+# An ordinal response can have a level for each row, and each is compared many times.
+@lru_cache(maxsize=2**17)
 def level_key(level: str) -> str:
     """What two levels must share to be the same level: 1.0 is 1, while 01 is a different level."""
     return name_key(cased_key(level))
@@ -48,7 +50,7 @@ def level_key(level: str) -> str:
 def cased_key(level: str) -> str:
     """As `level_key`, where letter case tells levels apart, as it does BB, Bb and bb."""
     key = " ".join(unicodedata.normalize("NFKC", level).split())
-    return key.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", key) else key
+    return key.partition(".")[0] if key.endswith("0") and re.fullmatch(r"-?\d+\.0+", key) else key
 
 
 def _distinct(key: Callable[[str], str]) -> AfterValidator:

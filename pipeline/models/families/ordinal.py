@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.models.arrays import Bools, Floats, Ints, row_dot
+from pipeline.models.arrays import Bools, Floats, Ints, along_rows, row_dot
 from pipeline.models.columns import Columns, SharedColumns
 from pipeline.models.delta import BaselineTerms, EstimatedFit, Gradient
 from pipeline.models.families.binomial import expit
@@ -22,6 +22,7 @@ from pipeline.models.likelihood import Likelihood, Point
 from pipeline.models.means import Means, Quantity
 from pipeline.models.prediction_formula import NewRow, PredictionFormula
 from pipeline.models.risk_ratios import OF_COMMON_ODDS
+from pipeline.models.sample import blocks
 from pipeline.models.scores import RowScores
 from pipeline.models.segments import Segments
 from pipeline.models.tridiagonal import TridiagonalBlock
@@ -35,10 +36,6 @@ _MEAN_GRID = 100
 # Past this many rows times levels, the rows' means are interpolated between so many quantiles of the linear predictor.
 _EXACT_MEANS, _MEAN_NODES = 20_000_000, 1000
 _MAX_EXPONENT = 350
-
-
-def _along(values: Floats, places: Ints) -> Floats:
-    return np.take_along_axis(values, places.reshape(*places.shape, *[1] * (values.ndim - 2)), axis=1)
 
 
 def _padded(values: Floats, before: float, after: float) -> Floats:
@@ -85,7 +82,7 @@ class CumulativeLikelihood(Likelihood):
 
     def exact(self, ancillary: Floats) -> Floats:
         """The intercepts that give absent levels no probability, which is their maximum likelihood."""
-        return np.where(self.lowest, np.inf, _along(_padded(ancillary, np.inf, -np.inf), self.next[:, :-1]))
+        return np.where(self.lowest, np.inf, along_rows(_padded(ancillary, np.inf, -np.inf), self.next[:, :-1]))
 
     def _by_intercept(self, as_upper: Floats, as_lower: Floats) -> Floats:
         """From (B, k + 1, …) sums by level: an intercept bounds its own level, and the one under it.
@@ -93,7 +90,7 @@ class CumulativeLikelihood(Likelihood):
         It overwrites `as_upper`.
         """
         sums = as_upper[:, 1:]
-        sums += as_lower[:, :-1] if self.complete else _along(as_lower, self.previous)
+        sums += as_lower[:, :-1] if self.complete else along_rows(as_lower, self.previous)
         return sums
 
     def at(self, ancillary: Floats, eta: Floats, columns: Columns) -> Point:
@@ -279,7 +276,8 @@ class Ordinal(IndependentRows):
 
 def _mean(values: Floats, intercepts: Floats, eta: Floats) -> Floats:
     """(B, n), for levels with these numeric values."""
-    steps = (rise * expit(intercepts[:, cut, None] + eta) for cut, rise in enumerate(np.diff(values)))
+    rises, eta = np.diff(values), eta[..., None, :]
+    steps = (rises[cuts] @ expit(intercepts[:, cuts, None] + eta) for cuts in blocks(len(rises), max(eta.size, 1)))
     return sum(steps, values[0])
 
 

@@ -71,6 +71,10 @@ class Problem:
             return matrix
         return matrix - np.tile(matrix.reshape(len(outcome), outcome.periods, -1).mean(axis=0), (len(outcome), 1))
 
+    @cached_property
+    def folded_columns(self) -> FoldedColumns:
+        return FoldedColumns(self.columns.matrix)
+
     @property
     def narrow(self) -> bool:
         return self.family.equations * self.columns.width <= _NARROW
@@ -220,7 +224,7 @@ class PathSolver:
         """The members with all columns in play."""
         columns = self.problem.columns
         if len(theta) > 1 and (self.problem.family.quadratic or len(theta) <= _OWN_FOLDS):
-            columns = FoldedColumns(columns.matrix)
+            columns = self.problem.folded_columns
         return Descent(self.problem.family, columns, self.counts, self.coordinates).start(ancillary, theta)
 
     def _by_corners(self, strengths: Floats, tolerances: Floats) -> Path | None:
