@@ -122,10 +122,13 @@ def export(
     Also writes each table and figure as a file and, for a prediction model, a calculator.
     """
     from pipeline.api.export import export_study
-    from pipeline.report.terminal import say
+    from pipeline.report.terminal import progress, say
 
     _collect_promptly()
-    exported = export_study(spec, out, report, template, overwrite=overwrite, jobs=jobs, cache=not no_cache)
+    with progress(forecast=True) as show:
+        exported = export_study(
+            spec, out, report, template, overwrite=overwrite, jobs=jobs, cache=not no_cache, on_step=show
+        )
     say(str(exported))
 
 
@@ -219,9 +222,12 @@ def verify(
 ) -> None:
     """Recompute a report, and compare it with the saved one."""
     from pipeline.api.verify import verify_report
+    from pipeline.report.terminal import progress
 
     _collect_promptly()
-    _conclude(*verify_report(spec, out, json_only=json_only))
+    with progress() as show:
+        differs, account = verify_report(spec, out, json_only=json_only, on_step=show)
+    _conclude(differs, account)
 
 
 @app.command()

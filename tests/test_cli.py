@@ -51,18 +51,24 @@ def test_the_graph_keeps_the_response_out_of_the_plan(tmp_path):
     assert '"outcome"' in analysis
 
 
-def test_a_terminal_shows_progress(tmp_path):
-    write_study(tmp_path, simulate())
+def on_a_terminal(name, folder):
     screen, terminal = pty.openpty()
     shown, env = b"", os.environ | {"TERM": "xterm"}
-    with subprocess.Popen(command("run", "study.yaml"), cwd=tmp_path, stderr=terminal, env=env) as process:
+    with subprocess.Popen(command(name, "study.yaml"), cwd=folder, stderr=terminal, env=env) as process:
         os.close(terminal)
         # Linux reports the end of a terminal's output as an error.
         with suppress(OSError):
             while chunk := os.read(screen, 4096):
                 shown += chunk
     assert process.returncode == 0
-    assert b"report" in shown
+    return shown
+
+
+def test_a_terminal_shows_progress(tmp_path):
+    write_study(tmp_path, simulate())
+    assert b"report" in on_a_terminal("run", tmp_path)
+    assert "━".encode() in on_a_terminal("verify", tmp_path)
+    assert b"manuscript" in on_a_terminal("export", tmp_path)
 
 
 def test_help_imports_nothing_heavy():

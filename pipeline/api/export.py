@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from pipeline.api.current import Saved, find_saved
@@ -71,12 +72,13 @@ def export_study(
     overwrite: bool,
     jobs: int | None,
     cache: bool,
+    on_step: Callable[[str], None] = lambda _step: None,
 ) -> Export:
     source = load_file(spec)
     if template:
         # Before any long work.
         from_template(template)
-    outputs, run = find_saved(source, report, out), Run(source, Settings(cache=cache))
+    outputs = find_saved(source, report, out)
     folder = out or next(iter(outputs.values())).folder
     files: list[str] = []
     cautions: list[str] = []
@@ -85,10 +87,12 @@ def export_study(
     sources = []
     for kind, saved in outputs.items():
         make, written_as = (_manuscript, "export") if kind == "report" else (_analysis_plan, "plan-export")
+        # The plan's long work is its simulation, whose label its other steps would replace.
+        run = Run(source, Settings(cache=cache, on_step=on_step if kind == "report" else None))
         try:
             saved.require_same_inputs(run)
             with working(jobs, None):
-                submission = make(run, saved, template)
+                submission = make(run, saved, template, on_step)
             write_with_manifest(source, written_as, folder, submission.files, overwrite=overwrite)
         except PrespecError as error:
             # An old plan is a record of its day, and is no reason to withhold the manuscript.
@@ -102,9 +106,12 @@ def export_study(
     return Export(folder, tuple(files), tuple(cautions), tuple(sources))
 
 
-def _manuscript(run: Run, saved: Saved | None, template: Path | None) -> Submission:
+def _manuscript(
+    run: Run, saved: Saved | None, template: Path | None, on_step: Callable[[str], None] = lambda _step: None
+) -> Submission:
     with run.source.locating():
         document, gallery = composed(run, run.record)
+        on_step("manuscript")
         if saved:
             saved.require_same_files(json_files(run) | pages(run, document, "report"))
         submission, page = manuscript_files(document, gallery, run.spec.authors, template), calculator_page(run)
@@ -113,8 +120,8 @@ def _manuscript(run: Run, saved: Saved | None, template: Path | None) -> Submiss
     return Submission(submission.files | {"calculator.html": page}, submission.cautions) if page else submission
 
 
-def _analysis_plan(run: Run, saved: Saved, template: Path | None) -> Submission:
-    plan = analysis_plan(run)
+def _analysis_plan(run: Run, saved: Saved, template: Path | None, on_step: Callable[[str], None]) -> Submission:
+    plan = analysis_plan(run, on_step)
     document, gallery = plan_document(run, plan)
     with run.source.locating():
         saved.require_same_files(plan_files(run, plan, document))

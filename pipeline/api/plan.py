@@ -21,8 +21,11 @@ from pipeline.study.execute import Run
 from pipeline.study.results import PreviewResults
 
 
-def analysis_plan(run: Run) -> AnalysisPlan:
-    return plan_without_data(run.source) if awaits_data(run.source) else plan_with_data(run)
+def analysis_plan(run: Run, on_step: Callable[[str], None] = lambda _step: None) -> AnalysisPlan:
+    on_step(simulating(run.spec) if run.spec.assume else "plan")
+    plan = plan_without_data(run.source) if awaits_data(run.source) else plan_with_data(run)
+    on_step("plan")
+    return plan
 
 
 def plan_document(run: Run, plan: AnalysisPlan) -> tuple[Document, Gallery]:
@@ -45,9 +48,7 @@ def write_plan(
 ) -> str:
     """Write the plan's files, and return what to print."""
     run, folder = Run(load_file(spec)), out or default_folder(spec)
-    on_step(simulating(run.spec) if run.spec.assume else "plan")
-    plan = analysis_plan(run)
-    on_step("plan")
+    plan = analysis_plan(run, on_step)
     write_with_manifest(run.source, "plan", folder, plan_files(run, plan), overwrite=overwrite)
     if isinstance(plan, PlanWithoutData):
         lines = outline_summary(plan.budget, run.spec)

@@ -1,6 +1,6 @@
 """Recompute a report, and compare it with the one that was saved."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,9 @@ from pipeline.spec.load import load_file
 from pipeline.study.execute import Settings, execute
 
 
-def verify_report(spec: Path, out: Path | None, *, json_only: bool = False) -> tuple[bool, str]:
+def verify_report(
+    spec: Path, out: Path | None, *, json_only: bool = False, on_step: Callable[[str], None] | None = None
+) -> tuple[bool, str]:
     """Whether the saved report differs from a fresh one by more than rounding, and an account of it.
 
     With `json_only` nothing is rendered, and the saved pages and figures are only checked against their hashes.
@@ -27,7 +29,7 @@ def verify_report(spec: Path, out: Path | None, *, json_only: bool = False) -> t
     before, saved = read_folder(folder)
     if before is None:
         return True, f"Different: {folder / MANIFEST} is missing or damaged, so the files there cannot be checked."
-    run = execute(source, Settings())
+    run = execute(source, Settings(on_step=on_step))
     rendered = {name: content for name, content in saved.items() if content and not name.endswith(".json")}
     files = with_manifest(run, json_files(run) | rendered) if json_only else output_files(run)
     fresh = {name: with_newlines(content) for name, content in files.items()}

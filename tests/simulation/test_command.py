@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import pipeline
+from pipeline.api.export import export_study
 from pipeline.api.plan import write_plan
 from pipeline.parallel.workers import parallel_map
 from pipeline.provenance.plan import split
@@ -224,6 +225,14 @@ def test_the_plan_prints_its_simulation_and_what_each_of_rileys_sizes_rests_on(t
     printed = write_plan(path, tmp_path / "out")
     assert str(pipeline.simulate(path, jobs=1)) in printed
     assert "at a default Cox–Snell R²" in printed and "at the assumed model's Cox–Snell R²" in printed
+
+
+def test_an_export_announces_the_simulation_that_it_repeats(tmp_path):
+    (path := tmp_path / "study.yaml").write_text(yaml.safe_dump(prognosis("binary", FEW)))
+    write_plan(path, tmp_path / "out")
+    steps = []
+    export_study(path, tmp_path / "out", None, None, overwrite=False, jobs=1, cache=False, on_step=steps.append)
+    assert [step.split()[0] for step in steps] == ["simulating", "plan"]
 
 
 def test_long_work_says_how_long_it_will_take_off_a_terminal(monkeypatch, capsys):
