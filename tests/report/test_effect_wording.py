@@ -4,7 +4,7 @@ import pytest
 
 from pipeline.errors import InputError
 from pipeline.provenance.plan import split
-from pipeline.report.numbers import num, p_value
+from pipeline.report.numbers import effect, num, p_value
 from pipeline.report.render import render
 from tests.report.pages import Page
 from tests.support import RESPONSES, run, simulate
@@ -87,3 +87,18 @@ def test_corrected_figures_have_an_interval_or_say_why_not(resamples):
     study = effect_study(validation={"bootstrap": resamples, "folds": 0})
     lacks_interval = study.record.models["full"].performance.validated["c"].low is None
     assert ("requires 40 fitted resamples" in page(study, "validation").text) == lacks_interval == (resamples < 40)
+
+
+def test_a_contrast_that_one_sensitivity_analysis_estimates_is_no_range_over_several():
+    study = effect_study(sensitivity={"two": {"subset": "g != 'mid'"}, "crude": {"drop": "a"}})
+    mid = effect(next(iter(study.record.sensitivity["crude"].effects.effects.values())))
+    text = page(study, "overview").text
+    assert f"mid vs low: {mid} in the 1 analysis that estimated it." in text
+    assert text.count("that estimated it") == 1
+
+
+def test_the_only_comparable_sensitivity_analysis_keeps_its_interval():
+    variants = {"main": {"terms": ["g", "a"]}, "part": {"subset": "b > -1"}}
+    study = effect_study(models={"full": {"terms": ["g*a"]}}, sensitivity=variants)
+    first = next(iter(study.record.sensitivity["part"].effects.conditional_effects.values()))
+    assert effect(first) in page(study, "overview").text.partition("Estimate in 1 sensitivity analysis")[2]

@@ -9,7 +9,7 @@ from pipeline.report.context import ReportContext
 from pipeline.report.contrasts import Excerpt, aligned, findings, main_scale, scale_of
 from pipeline.report.labels import Labels
 from pipeline.report.marginals import amount, between_values, in_percent, shown_marginals
-from pipeline.report.numbers import ci, effect
+from pipeline.report.numbers import ci, count, effect
 from pipeline.spec.response import ResponseSpec
 from pipeline.study.nodes.exposure import ExposureResult
 from pipeline.study.nodes.exposure_model import ExposureModel
@@ -181,15 +181,14 @@ def _ranges(report: ReportContext[Results]) -> tuple[int, list[VariantRange]]:
     }
     # No variant can have an empty name.
     contrasts = aligned({"": findings(report, report.results.models[report.primary].effects)} | variants)
-    ranges, counted = [], set[str]()
-    for effects in contrasts:
-        if (main := effects.pop("", None)) and effects:
-            ordered = sorted(effects.values(), key=lambda one: one.estimate)
-            least, most = (effect(one).partition(" ")[0] for one in (ordered[0], ordered[-1]))
-            several = least if least == most else f"{least} to {most}"
-            estimates = effect(ordered[0]) if len(variants) == 1 else several
-            ranges.append(
-                VariantRange(labels.contrast(main), estimates, f"{ci(estimates)} {_comparison(report, main)}")
-            )
-            counted |= effects.keys()
+    repeated = [(main, effects) for effects in contrasts if (main := effects.pop("", None)) and effects]
+    ranges, counted = [], {name for _, effects in repeated for name in effects}
+    for main, effects in repeated:
+        ordered = sorted(effects.values(), key=lambda one: one.estimate)
+        least, most = (effect(one).partition(" ")[0] for one in (ordered[0], ordered[-1]))
+        several = least if least == most else f"{least} to {most}"
+        estimates = effect(ordered[0]) if len(effects) == 1 else several
+        among = f" in the {count(len(effects), 'analysis', 'analyses')} that estimated it" * (effects.keys() < counted)
+        clause = f"{ci(estimates)} {_comparison(report, main)}{among}"
+        ranges.append(VariantRange(labels.contrast(main), estimates + among, clause))
     return len(counted), ranges
