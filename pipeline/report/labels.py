@@ -123,6 +123,11 @@ class Labels:
         """As in "Age ≥ 18 years". None if only its expression can say it."""
         return self._conditions.in_words(text)
 
+    def variant_response(self, response: ResponseSpec) -> str:
+        """The study's name for its response holds only for the same column and event."""
+        same = response.column == self._response.column and not response.has_another_event(self._response)
+        return response.label or (self.response if same else response.column)
+
     def secondary(self, name: str) -> str:
         return self._secondary.get(name, name)
 

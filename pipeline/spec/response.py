@@ -74,6 +74,9 @@ class ResponseSpec(Part):
             refuse(f"The response uses the column {repeated[0]!r} twice.", "Give each key a different column.")
         return self
 
+    def has_another_event(self, other: "ResponseSpec") -> bool:
+        return self.type == other.type and set(self.event) != set(other.event)
+
     @property
     def rules(self) -> TypeRules:
         return RESPONSE_TYPES[self.type]

@@ -141,4 +141,6 @@ class SensitivitySpec(Part):
         # The study's label and unit would misname another column.
         if changes.get("column", study.column) != study.column:
             without |= {"label"} if study.time else {"label", "unit"}
-        return revised(study, without, **changes)
+        response = revised(study, without, **changes)
+        # So would its label another event, such as a composite.
+        return revised(study, without | {"label"}, **changes) if response.has_another_event(study) else response

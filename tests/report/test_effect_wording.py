@@ -102,3 +102,11 @@ def test_the_only_comparable_sensitivity_analysis_keeps_its_interval():
     study = effect_study(models={"full": {"terms": ["g*a"]}}, sensitivity=variants)
     first = next(iter(study.record.sensitivity["part"].effects.conditional_effects.values()))
     assert effect(first) in page(study, "overview").text.partition("Estimate in 1 sensitivity analysis")[2]
+
+
+def test_a_sensitivity_analysis_of_another_event_is_not_named_as_the_main_one():
+    response = {"column": "yc", "type": "binary", "event": "walk", "label": "walking"}
+    frame = simulate().assign(yc=lambda table: table.yc.replace("car", "bus"))
+    study = effect_study(response, frame=frame, sensitivity={"other": {"response": {"event": "bus"}}})
+    change = page(study, "methods").text.partition("with the following changes")[2]
+    assert "yc as the outcome" in change and "walking" not in change

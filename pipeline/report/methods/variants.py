@@ -108,7 +108,7 @@ def _outcome(known: Known, variant: SensitivitySpec) -> Iterator[Change]:
     family = family_methods(response, mixed + response.family if own == DEFAULT_FAMILY else own)
     if variant.response:
         same = response.column == spec.response.column
-        name = response.label or (known.labels.response if same else response.column)
+        name = known.labels.variant_response(response)
         definition = kind_for(response).methods_wording(response).definition
         if not same or definition != known.wording.definition:
             yield Change(f"{name} as the outcome, analysed as {definition}")

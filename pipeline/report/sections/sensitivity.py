@@ -109,15 +109,9 @@ def _is_other(variant: ResponseSpec, main: ResponseSpec) -> bool:
     return name_key(variant.column) != name_key(main.column) or set(variant.event) != set(main.event)
 
 
-def response_label(report: ReportContext[Results], response: ResponseSpec) -> str:
-    """A variant's response as readers see it."""
-    same_column = response.column == report.spec.response.column
-    return response.label or (report.labels.response if same_column else response.column)
-
-
 def _scale(report: ReportContext[Results], name: str, variant: VariantResult) -> Scale:
     response = _response(report, name)
-    return scale_of(variant.effects, response, response_label(report, response))
+    return scale_of(variant.effects, response, report.labels.variant_response(response))
 
 
 def _changes(settings: Mapping[str, object], prefix: str = "") -> Iterator[str]:

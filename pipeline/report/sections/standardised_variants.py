@@ -4,7 +4,6 @@ from pipeline.frozen import frozen
 from pipeline.report.context import ReportContext
 from pipeline.report.document import Cell, Table, subheading
 from pipeline.report.marginals import amount, between_values, in_percent, ratio, shown_marginals, with_unit
-from pipeline.report.sections.sensitivity import response_label
 from pipeline.report.sections.standardised import MAX_EFFECTS
 from pipeline.responses import kind_for
 from pipeline.study.results import Results
@@ -32,7 +31,7 @@ def build(report: ReportContext[Results]) -> StandardisedVariantsSection | None:
         for key, target, marginal in shown_marginals(exposure):
             assert exposure
             assert exposure.standardised
-            outcome = kind_for(response).prediction_label(response, response_label(report, response), target)
+            outcome = kind_for(response).prediction_label(response, report.labels.variant_response(response), target)
             outcome = with_unit(outcome, marginal)
             cells: list[Cell] = [name, amount(marginal, marginal.difference), ratio(marginal)]
             groups.setdefault(
