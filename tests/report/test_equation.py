@@ -42,3 +42,8 @@ def test_several_codes_of_censoring_bring_a_caution_on_competing_events():
     doubtful, plain = reported(coded, response, **LINEAR), reported(table, "survival", **LINEAR)
     for report, raised in (doubtful, True), (plain, False):
         assert any("competing event" in caution["text"] for caution in report.results["cautions"]) == raised
+
+
+def test_a_baseline_survival_is_not_headed_as_a_risk():
+    page, _ = pages(reported(simulate(120), RESPONSES["survival"] | {"unit": "days"}, **LINEAR).files)
+    assert [horizon for _, horizon, _ in page.table("Stratum")] == ["20 days", "50 days"]

@@ -9,6 +9,7 @@ from pipeline.models.family import Family
 from pipeline.prediction.model_file import SavedModel
 from pipeline.report.document import Table
 from pipeline.report.labels import Labels
+from pipeline.responses.metric_names import split_horizon
 
 
 def baseline_hazard_table(family: Family, model: SavedModel, labels: Labels, digits: int, limit: int) -> Table | None:
@@ -44,7 +45,7 @@ def baseline_survival_table(
     rows = (
         [
             stratum,
-            labels.prediction(risk),
+            labels.time(split_horizon(risk)[1] or ""),
             "beyond follow-up" if isnan(survival[index]) else f"{survival[index]:.{digits}g}",
         ]
         for index, stratum in enumerate(model.response.strata_names or ["All"])
