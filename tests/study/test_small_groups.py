@@ -138,3 +138,10 @@ def test_table_1_says_what_it_leaves_out():
     assert "omits the last 3 predictors" in text
     assert "s: 3 other categories | 39 (13.0%)" in text
     assert "The 6 groups of g are too many" in text
+
+
+def test_rows_without_a_group_are_not_said_to_be_absent_from_the_cells_that_pool_them():
+    frame = simulate()
+    frame.loc[:1, "g"] = None
+    text = section_text(effect_study(frame, missing="impute"), "characteristics")
+    assert ")†" in text and "2 observations with g missing, apart from cells marked †." in text
