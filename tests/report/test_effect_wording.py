@@ -1,5 +1,6 @@
 """The report of an effect says what is true of its design."""
 
+import pandas as pd
 import pytest
 
 from pipeline.errors import InputError
@@ -110,3 +111,13 @@ def test_a_sensitivity_analysis_of_another_event_is_not_named_as_the_main_one():
     study = effect_study(response, frame=frame, sensitivity={"other": {"response": {"event": "bus"}}})
     change = page(study, "methods").text.partition("with the following changes")[2]
     assert "yc as the outcome" in change and "walking" not in change
+
+
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_a_curve_of_recurrent_events_is_not_passed_off_as_a_proportion(recurrent):
+    first = simulate(120).assign(id=range(120), start=0.0)
+    again = first[(first.status == 0) | recurrent]
+    frame = pd.concat([first, again.assign(start=again.time, time=again.time + 10, status=again.yb)])
+    response = {"column": "status", "type": "survival", "time": "time", "entry": "start"}
+    study = effect_study(response, frame=frame.reset_index(drop=True), data={"path": "table.csv", "cluster": "id"})
+    assert ("is not the proportion who have had one" in page(study, "risk_curves").text) == recurrent

@@ -2,7 +2,10 @@
 
 from functools import partial
 
+import pandas as pd
+
 from pipeline.frozen import frozen
+from pipeline.models.outcome import Outcome
 from pipeline.records import MIN_ROWS
 from pipeline.report.context import ReportContext
 from pipeline.report.figures.risk_curves import risk_curves_plot
@@ -29,6 +32,8 @@ class RiskCurvesSection:
     figures: list[RiskFigure]
     several_rows: bool
     """Whether a person may have several, and so move between groups."""
+    recurrent: bool
+    """Whether someone is at risk again after an event."""
     min_rows: int = MIN_ROWS
 
 
@@ -56,4 +61,11 @@ def build(report: ReportContext[Results]) -> RiskCurvesSection | None:
                 omitted_values=[labels.quantity(name, at) for at in curves.omitted_values],
             )
         )
-    return RiskCurvesSection(figures, outcome.people is not None)
+    return RiskCurvesSection(figures, outcome.people is not None, _is_recurrent(outcome))
+
+
+def _is_recurrent(outcome: Outcome) -> bool:
+    if outcome.people is None:
+        return False
+    times = pd.Series(outcome.time)
+    return bool(((outcome.y == 1) & (times < times.groupby(outcome.people).transform("max"))).any())
