@@ -370,3 +370,12 @@ def test_a_published_primary_model_outlives_a_rival_that_cannot_be_estimated():
     report = study(FRAME.assign(leak=FRAME.yb + FRAME.a / 1000), models={"old": equation(), "own": {}}, **keys)
     assert [gap["name"] for gap in report.results["not_estimated"]] == ["own"]
     assert "We planned, but could not estimate, the “own” model" in report.files["report.md"].decode()
+
+
+@pytest.mark.parametrize("family", ["cox", "lognormal"])
+def test_methods_say_on_what_scale_a_model_file_was_updated(family, tmp_path):
+    file = developed(tmp_path, response="survival", models={"full": {"family": family}})
+    report = study(response="survival", models={"new": from_file(file, "intercept")}, report={"formats": ["markdown"]})
+    methods = report.files["report.md"].decode().partition("## Results")[0]
+    assert ("complementary log-log of the published risk" in methods) == (family == "lognormal")
+    assert ("the published linear predictor as an offset" in methods) == (family == "cox")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from pipeline.models.learners import LEARNERS
+from pipeline.report.context import ReportContext
 from pipeline.report.methods.known import Known
 from pipeline.report.methods.predictors import MOST_NAMED
 from pipeline.report.methods.terms import model_terms
@@ -11,6 +12,7 @@ from pipeline.report.precision import exact
 from pipeline.responses.learning import TASKS
 from pipeline.spec.models import Update
 from pipeline.spec.published import PublishedSpec
+from pipeline.study.results import Results
 from pipeline.validation.learners import MAX_REPEATS
 
 _LEARNER_SOURCES = {"gradient_boosting": "friedman2001", "random_forest": "breiman2001"}
@@ -23,6 +25,8 @@ class PublishedUse(NamedTuple):
     """That of its update, after a run."""
     gives_predictions: bool
     fitted_to_these_rows: bool
+    on_risk_scale: bool | None
+    """Whether its update is of the complementary log-log of a risk. None if only a run can tell."""
 
 
 class PublishedMethods(NamedTuple):
@@ -61,6 +65,19 @@ def gives_predictions(known: Known, name: str) -> bool:
     return bool(model.published.file or model.published.baseline_survival or not known.wording.censored)
 
 
+def updated_on_risk_scale(report: ReportContext[Results], name: str) -> bool:
+    saved = report.value(report.steps.published[name].file.model)
+    assert saved.recalibrates
+    return saved.recalibrates.response.recalibrated_by_risk(saved.response.family)
+
+
+def _on_risk_scale(known: Known, name: str) -> bool | None:
+    model = known.spec.models[name]
+    if not (model.update and model.published and model.published.file and known.wording.censored):
+        return False
+    return updated_on_risk_scale(known.report, name) if known.results else None
+
+
 def published_methods(known: Known) -> list[PublishedMethods]:
     """One for each distinct equation or file."""
     distinct: dict[str, PublishedMethods] = {}
@@ -78,7 +95,9 @@ def published_methods(known: Known) -> list[PublishedMethods]:
                 [],
             )
             family, refitted = (applied.family, applied.fitted_to_these_rows) if applied else (None, False)
-            use = PublishedUse(name, model.update, family, gives_predictions(known, name), refitted)
+            use = PublishedUse(
+                name, model.update, family, gives_predictions(known, name), refitted, _on_risk_scale(known, name)
+            )
             distinct.setdefault(published.model_dump_json(), entry).uses.append(use)
     return list(distinct.values())
 

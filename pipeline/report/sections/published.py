@@ -5,6 +5,7 @@ from pipeline.models.families import family_of
 from pipeline.report.context import MAX_DRAWN_MODELS, ReportContext, candidates_in_order
 from pipeline.report.document import Table
 from pipeline.report.formula_text import printed_predictions
+from pipeline.report.methods.other_models import updated_on_risk_scale
 from pipeline.report.numbers import fixed, num, with_error
 from pipeline.report.tables.baseline_hazard import BaselineSurvivalTable, baseline_survival_table
 from pipeline.report.tables.fixed_performance import FixedCurves, FixedMetrics, fixed_curves, fixed_metrics
@@ -110,7 +111,6 @@ def _described(report: ReportContext[Results], name: str, names: list[str]) -> D
 def _update(report: ReportContext[Results], name: str) -> Update:
     steps, coefficients = report.steps.published[name], report.results.published[name].coefficients or {}
     saved, family = report.value(steps.file.model), report.value(steps.fit.procedure).family
-    assert saved.recalibrates
     return Update(
         f"models/{name}.json",
         family.title,
@@ -120,7 +120,7 @@ def _update(report: ReportContext[Results], name: str) -> Update:
         ),
         baseline_survival_table(family_of(saved.response.outcome(0)), saved, report.labels, _DIGITS, _MAX_ROWS),
         printed_predictions(saved).text,
-        saved.recalibrates.response.recalibrated_by_risk(saved.response.family),
+        updated_on_risk_scale(report, name),
         report.value(steps.fit.procedure).regression_of(saved.fit).robust,
     )
 
