@@ -379,3 +379,11 @@ def test_methods_say_on_what_scale_a_model_file_was_updated(family, tmp_path):
     methods = report.files["report.md"].decode().partition("## Results")[0]
     assert ("complementary log-log of the published risk" in methods) == (family == "lognormal")
     assert ("the published linear predictor as an offset" in methods) == (family == "cox")
+
+
+def test_a_plan_does_not_count_a_published_models_inputs_as_candidates(tmp_path):
+    keys = {"predictors": {"a": "linear", "c": "linear"}, "report": {"formats": ["markdown"]}}
+    spec = write_study(tmp_path, FRAME, "binary", models={"own": {}, "old": equation()}, **keys)
+    text = plan_files(Run(load_file(spec)))["plan.md"].decode()
+    assert "2 candidates. Published models use 2 other inputs." in text
+    assert "(VIF) of the candidate predictors and published models' inputs" in text

@@ -10,6 +10,7 @@ from pipeline.report.figures import plan as figures
 from pipeline.report.gallery import Plot
 from pipeline.report.labels import Labels
 from pipeline.report.numbers import fixed
+from pipeline.report.sections.plan_overview import published_inputs
 from pipeline.study import profile
 from pipeline.study.results import PreviewResults
 
@@ -39,6 +40,8 @@ class CorrelationsSection:
     paired: int
     pairs_withhold: bool
     inflation: list[InflationTable]
+    published_inputs: int
+    """Those that are no candidate."""
     max_correlated: int = profile.MAX_CORRELATED
     max_levels: int = profile.MAX_CORRELATED_LEVELS
     max_columns: int = profile.MAX_VIF_COLUMNS
@@ -71,6 +74,7 @@ def build(report: ReportContext[PreviewResults]) -> CorrelationsSection | None:
         paired=len(joint.names),
         pairs_withhold=joint.has_withheld,
         inflation=inflation,
+        published_inputs=published_inputs(report),
     )
 
 
