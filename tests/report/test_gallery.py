@@ -2,12 +2,19 @@
 
 import io
 import re
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.markers import CARETLEFT, CARETRIGHT
 from PIL import Image
 
+from pipeline.effects.contrasts import Effect
+from pipeline.models.sampling import Estimate
+from pipeline.report.contrasts import Scale
 from pipeline.report.figures.style import panels, plain_log_ticks, ticks_through_one
+from pipeline.report.figures.subgroups import SubgroupRow, subgroup_forest
 from pipeline.report.gallery import Gallery, Plot
 
 
@@ -62,3 +69,16 @@ def test_an_axis_of_ratios_has_a_tick_at_no_effect():
         ticks_through_one(axes.yaxis, low, high, 5)
         for axis in axes.xaxis, axes.yaxis:
             assert np.isclose(axis.get_major_locator().tick_values(low, high), 1).any()
+
+
+def test_one_wild_interval_runs_off_a_forest_plot_and_leaves_its_axis_legible():
+    ratios = (Estimate(1.5, low=1.2, high=1.8), Estimate(14.0, low=1e-15, high=2e17))
+    rows = [SubgroupRow("level", (), Effect(0.0, predictor="x", start=0, end=1, ratio=ratio)) for ratio in ratios]
+    figure = subgroup_forest(rows, ["n"], Scale("hazard ratio", is_ratio=True))
+    FigureCanvasAgg(figure).draw()
+    (axes,) = figure.axes
+    low, high = axes.get_xlim()
+    assert 0.01 < low < 1 and 14 < high < 1000
+    assert {CARETLEFT, CARETRIGHT} <= {line.get_marker() for line in axes.lines}
+    boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+    assert len(boxes) > 1 and all(left.x1 < right.x0 for left, right in pairwise(boxes))

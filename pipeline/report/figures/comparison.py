@@ -7,7 +7,14 @@ from matplotlib.figure import Figure
 
 from pipeline.effects.contrasts import Effect
 from pipeline.report.contrasts import Scale
-from pipeline.report.figures.effects import effect_axis, label_rows, plotted_values, row_label, row_places
+from pipeline.report.figures.effects import (
+    draw_intervals,
+    effect_axis,
+    label_rows,
+    plotted_values,
+    row_label,
+    row_places,
+)
 from pipeline.report.figures.style import PALETTE, panels, wrap
 
 _MARKERS = "soD^vP"
@@ -29,7 +36,7 @@ def comparison_plot(
     markers = []
     for index, (estimate, low, high) in enumerate(values):
         shifted = places + 0.7 * row_height * ((index + 0.5) / len(models) - 0.5)
-        axes.hlines(shifted, low, high, color=PALETTE[index], linewidth=1.2)
+        draw_intervals(axes, shifted, low, high, PALETTE[index], 1.2)
         markers += axes.plot(estimate, shifted, _MARKERS[index], color=PALETTE[index], markersize=4)
     label_rows(axes, places, labels, height)
     figure.legend(markers, [wrap(model, 24) for model in models], loc="outside upper center", ncols=3)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.markers import CARETLEFT, CARETRIGHT
 
 from pipeline.effects.contrasts import Effect
 from pipeline.models.arrays import Floats
@@ -15,8 +16,8 @@ from pipeline.report.figures.style import BLUE, GREY, ORANGE, panels, plain_log_
 MAX_ROWS = 60
 LINE_HEIGHT = 0.14
 """Of a line of a row's label, in inches."""
-# A log axis stops here, and a wider interval runs off its end.
-_RATIO_LIMIT = 1e6
+# A log axis stops here, or this many times beyond the estimates, so that one wide interval cannot hide the rest.
+_RATIO_LIMIT, _REACH = 1e6, 30
 
 
 class ForestRow(NamedTuple):
@@ -36,7 +37,7 @@ def forest_plot(rows: Sequence[ForestRow], scale: Scale) -> Figure | None:
     effect_axis(axes, scale, points)
     secondary = np.array([row.secondary for row in rows])
     for chosen, colour, marker in (~secondary, BLUE, "s"), (secondary, ORANGE, "o"):
-        axes.hlines(places[chosen], low[chosen], high[chosen], color=colour)
+        draw_intervals(axes, places[chosen], low[chosen], high[chosen], colour)
         axes.plot(estimate[chosen], places[chosen], marker, color=colour)
     label_rows(axes, places, labels, height)
     for text, row in zip(axes.get_yticklabels(), rows, strict=True):
@@ -73,14 +74,30 @@ def plotted_values(effects: Sequence[Effect | None]) -> Floats:
 
 
 def effect_axis(axes: Axes, scale: Scale, values: Floats) -> None:
-    """With a rule at no effect. Ratios go on a log axis."""
+    """With a rule at no effect. Ratios go on a log axis. `values` are one `plotted_values`, or a stack of them."""
     axes.axvline(float(scale.is_ratio), color=GREY, linewidth=0.8)
     axes.set_xlabel(wrap(scale.title, 50))
     if scale.is_ratio:
-        ratios = np.clip(np.append(values, 1), 1 / _RATIO_LIMIT, _RATIO_LIMIT)
+        estimates = np.append(values[..., 0, :], 1)
+        ratios = np.clip(np.append(values, 1), np.nanmin(estimates) / _REACH, np.nanmax(estimates) * _REACH)
+        ratios = np.clip(ratios, 1 / _RATIO_LIMIT, _RATIO_LIMIT)
         limits = np.nanmin(ratios) / 1.1, np.nanmax(ratios) * 1.1
         axes.set(xscale="log", xlim=limits)
         plain_log_ticks(axes.xaxis, *limits)
+
+
+def draw_intervals(axes: Axes, places: Floats, low: Floats, high: Floats, colour: str, width: float = 1.5) -> None:
+    """After `effect_axis`. One that runs off a log axis ends in an arrowhead."""
+    axes.hlines(places, low, high, color=colour, linewidth=width)
+    if axes.get_xscale() == "log":
+        mark_overruns(axes, places, low, high, colour)
+
+
+def mark_overruns(axes: Axes, places: Floats, low: Floats, high: Floats, colour: str, size: float = 6) -> None:
+    left, right = axes.get_xlim()
+    for beyond, end, caret in (low < left, left, CARETLEFT), (high > right, right, CARETRIGHT):
+        if beyond.any():
+            axes.plot([end] * beyond.sum(), places[beyond], marker=caret, ls="", color=colour, ms=size)
 
 
 def importance_plot(shares: Sequence[tuple[str, float]]) -> Figure | None:

@@ -6,11 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.markers import CARETLEFT, CARETRIGHT
 
 from pipeline.models.arrays import Floats
 from pipeline.report.figures.decision import draw_default_policies
-from pipeline.report.figures.effects import label_rows, row_places
+from pipeline.report.figures.effects import label_rows, mark_overruns, row_places
 from pipeline.report.figures.style import (
     BLUE,
     GREY,
@@ -57,8 +56,7 @@ def performance_forest(rows: Sequence[GroupRow], titles: Mapping[str, str]) -> F
             panel.hlines(places[own], low[own], high[own], color=colour, linewidth=0.5 if thin else 1.5)
             inside = own & (estimate == values[0])
             panel.plot(estimate[inside], places[inside], marker=marker, ls="", color=colour, ms=1.5 if thin else 4.5)
-        for beyond, end, caret in (values[1] < left, left, CARETLEFT), (values[2] > right, right, CARETRIGHT):
-            panel.plot([end] * beyond.sum(), places[beyond], marker=caret, ls="", color=BLUE, ms=2 if crowded else 6)
+        mark_overruns(panel, places, values[1], values[2], BLUE, 2 if crowded else 6)
         for value in estimate[(roles == "summary") & np.isfinite(estimate)]:
             panel.axvline(value, color="black", linewidth=0.8, linestyle=":")
         panel.set(xlabel=wrap(title, 24, 3), ylim=(height + 0.03, -0.03), yticks=[])

@@ -4,19 +4,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 from matplotlib.transforms import blended_transform_factory
 
 from pipeline.effects.contrasts import Effect
 from pipeline.report.contrasts import Scale
-from pipeline.report.figures.effects import LINE_HEIGHT, effect_axis, plotted_values, row_places
+from pipeline.report.figures.effects import LINE_HEIGHT, draw_intervals, effect_axis, plotted_values, row_places
 from pipeline.report.figures.style import BLUE, GREY, wrap
-from pipeline.report.numbers import effect
+from pipeline.report.numbers import effect, value
 
 # In inches, from the figure's left edge or its foot.
 _WIDTH, _FOOT = 8.0, 0.62
 _COUNTS, _PLOT, _EFFECT, _P = (2.75, 3.75), (3.95, 5.7), 7.15, 7.95
+# The mean width of a character of a number, in inches.
+_CHARACTER = 0.06
 
 
 class SubgroupRow(NamedTuple):
@@ -34,16 +37,19 @@ def subgroup_forest(rows: Sequence[SubgroupRow], count_titles: Sequence[str], sc
     places, height = row_places(labels, 0.22)
     head = 0.12 + LINE_HEIGHT * max(2, *(title.count("\n") + 1 for title in titles))
     figure = Figure(figsize=(_WIDTH, total := _FOOT + height + head))
-    axes = figure.add_axes((_PLOT[0] / _WIDTH, _FOOT / total, (_PLOT[1] - _PLOT[0]) / _WIDTH, height / total))
+    texts = [effect(row.effect) if row.effect else "" if row.heading else "not estimated" for row in rows]
+    right = np.clip(_EFFECT - 0.1 - _CHARACTER * max(map(len, texts)), _PLOT[0] + 1, _PLOT[1])
+    axes = figure.add_axes((_PLOT[0] / _WIDTH, _FOOT / total, (right - _PLOT[0]) / _WIDTH, height / total))
     estimate, low, high = points = plotted_values([row.effect for row in rows])
     axes.xaxis.set_major_locator(MaxNLocator(4))
     effect_axis(axes, scale, points)
-    axes.hlines(places, low, high, color=BLUE)
+    _thin_ticks(axes)
+    draw_intervals(axes, places, low, high, BLUE)
     overall = np.array([row.heading for row in rows])
     axes.plot(estimate[~overall], places[~overall], "s", color=BLUE)
     axes.plot(estimate[overall], places[overall], "D", color=BLUE)
-    for value in estimate[overall & np.isfinite(estimate)]:
-        axes.axvline(value, color=GREY, linewidth=0.8, linestyle=":")
+    for at in estimate[overall & np.isfinite(estimate)]:
+        axes.axvline(at, color=GREY, linewidth=0.8, linestyle=":")
     axes.set(ylim=(height, 0), yticks=[])
     axes.spines["left"].set_visible(False)
     beside = blended_transform_factory(figure.transFigure, axes.transData)
@@ -55,10 +61,23 @@ def subgroup_forest(rows: Sequence[SubgroupRow], count_titles: Sequence[str], sc
     columns = (*_COUNTS[: len(titles)], _EFFECT, _P)
     for x, title in zip(columns, [*titles, "Effect\n(95% CI)", "p for\ninteraction"], strict=True):
         write(x, -0.04, title, va="bottom")
-    for row, label, y in zip(rows, labels, places, strict=True):
+    for row, label, shown, y in zip(rows, labels, texts, places, strict=True):
         write(0.05 if row.heading else 0.17, y, label, "left", bold=row.heading)
-        shown = effect(row.effect) if row.effect else "" if row.heading else "not estimated"
         for x, text in (*zip(_COUNTS, row.counts, strict=False), (_EFFECT, shown), (_P, row.p)):
             if text:
                 write(x, y, text)
     return figure
+
+
+def _thin_ticks(axes: Axes) -> None:
+    """The plot is narrow, so a ratio's tick is dropped if its label would touch one nearer to no effect."""
+    if axes.get_xscale() != "log":
+        return
+    low, high = axes.get_xlim()
+    inches = axes.get_position().width * _WIDTH / np.log(high / low)
+    kept: list[float] = []
+    for tick in sorted((tick for tick in axes.get_xticks() if low <= tick <= high), key=lambda tick: abs(np.log(tick))):
+        room = (inches * abs(np.log(tick / other)) - _CHARACTER * len(value(tick) + value(other)) / 2 for other in kept)
+        if all(gap > _CHARACTER for gap in room):
+            kept.append(tick)
+    axes.xaxis.set_major_locator(FixedLocator(sorted(kept)))
