@@ -121,3 +121,9 @@ def test_a_curve_of_recurrent_events_is_not_passed_off_as_a_proportion(recurrent
     response = {"column": "status", "type": "survival", "time": "time", "entry": "start"}
     study = effect_study(response, frame=frame.reset_index(drop=True), data={"path": "table.csv", "cluster": "id"})
     assert ("is not the proportion who have had one" in page(study, "risk_curves").text) == recurrent
+
+
+def test_a_subgroups_withheld_events_are_explained():
+    rare = simulate().assign(s=lambda table: table.s.mask(table.index < 12, "other"))
+    texts = [page(effect_study(frame=frame, subgroups=["s"]), "subgroups").text for frame in (simulate(), rare)]
+    assert ["For privacy, a dash replaces" in text for text in texts] == [False, True]

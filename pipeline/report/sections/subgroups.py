@@ -6,6 +6,7 @@ from functools import partial
 
 from pipeline.effects.contrasts import Effect
 from pipeline.frozen import frozen
+from pipeline.records import MIN_ROWS
 from pipeline.report.context import ReportContext
 from pipeline.report.contrasts import Excerpt, Scale, main_scale
 from pipeline.report.counts import compared_groups, count_text, count_title
@@ -50,6 +51,9 @@ class SubgroupsSection:
     has_periods: bool
     separately_fitted: bool
     not_estimated: list[NotEstimated]
+    withholds: bool
+    """Whether a dash stands for some group's events or mean."""
+    min_rows: int = MIN_ROWS
 
 
 def build(report: ReportContext[Results]) -> SubgroupsSection | None:
@@ -85,6 +89,7 @@ def build(report: ReportContext[Results]) -> SubgroupsSection | None:
         has_periods=any(estimate.period for estimate in contrasts.values()),
         separately_fitted=model.exposure_model is not None,
         not_estimated=report.results.failures_of("subgroup"),
+        withholds=layout.withholds,
     )
 
 
@@ -94,6 +99,13 @@ class _Layout:
     overall: Mapping[str, Effect]
     counts: Counts
     labels: Labels
+
+    @property
+    def withholds(self) -> bool:
+        levels = [counts for part in self.subgroups.values() for counts in (part.counts or {}).values()]
+        cells = [count for counts in levels for groups in counts.groups.values() for count in groups.values()]
+        cells += [counts.total for counts in levels]
+        return any(count.rows and count_text(count, self.counts.total).startswith(MISSING) for count in cells)
 
     def _level(self, name: str, level: str) -> str:
         return level if self.subgroups[name].counts else f"at {self.labels.quantity(name, float(level))}"
