@@ -121,7 +121,7 @@ def _manuscript(
 
 
 def _analysis_plan(run: Run, saved: Saved, template: Path | None, on_step: Callable[[str], None]) -> Submission:
-    plan = analysis_plan(run, on_step)
+    plan = analysis_plan(run, on_step, cache=run.settings.cache)
     document, gallery = plan_document(run, plan)
     with run.source.locating():
         saved.require_same_files(plan_files(run, plan, document))

@@ -21,9 +21,9 @@ from pipeline.study.execute import Run
 from pipeline.study.results import PreviewResults
 
 
-def analysis_plan(run: Run, on_step: Callable[[str], None] = lambda _step: None) -> AnalysisPlan:
+def analysis_plan(run: Run, on_step: Callable[[str], None] = lambda _step: None, *, cache: bool = True) -> AnalysisPlan:
     on_step(simulating(run.spec) if run.spec.assume else "plan")
-    plan = plan_without_data(run.source) if awaits_data(run.source) else plan_with_data(run)
+    plan = plan_without_data(run.source, cache=cache) if awaits_data(run.source) else plan_with_data(run, cache=cache)
     on_step("plan")
     return plan
 

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +14,7 @@ from pipeline.data.header import require_data_first
 from pipeline.data.layout import Piece, Request
 from pipeline.data.table import Table
 from pipeline.data.wanted import ANY_COLUMNS, Wanted
-from pipeline.errors import InputError, Mistakes, SpecPath, did_you_mean
+from pipeline.errors import InputError, Mistakes, SpecPath
 from pipeline.spec.base import name_key
 from pipeline.spec.data import NO_FILE, DataSpec
 
@@ -104,8 +105,10 @@ def _require_file(request: Request) -> None:
 def similar_file(path: Path) -> str:
     """A question that names a table beside this path with nearly its name, or nothing."""
     beside = sorted(entry for entry in path.parent.iterdir() if entry.is_file()) if path.parent.is_dir() else []
-    guess = did_you_mean(path.name, (file.name for file in beside if file.suffix not in _NOT_TABLES))
-    return guess if guess.startswith("Did") else ""
+    # An extension in common would make any two short names look alike.
+    tables = {file.stem.casefold(): file.name for file in beside if file.suffix not in _NOT_TABLES}
+    close = get_close_matches(path.stem.casefold(), tables, n=1)
+    return f"Did you mean {tables[close[0]]!r}?" if close else ""
 
 
 def _refuse_lfs_pointer(request: Request) -> None:

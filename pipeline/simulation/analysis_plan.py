@@ -61,17 +61,18 @@ def check_without_data(source: Source) -> CheckWithoutData:
     return CheckWithoutData(plan=plan, budget=budget, outline=outlined, not_simulated=not_simulated)
 
 
-def plan_without_data(source: Source) -> PlanWithoutData:
+def plan_without_data(source: Source, *, cache: bool = True) -> PlanWithoutData:
     with source.locating():
         outlined = outline(source.spec)
-        return PlanWithoutData(budget=expected_budget(source.spec, outlined), outline=outlined, **_shared(source))
+        budget = expected_budget(source.spec, outlined)
+        return PlanWithoutData(budget=budget, outline=outlined, **_shared(source, cache))
 
 
-def plan_with_data(run: Run) -> PlanWithData:
+def plan_with_data(run: Run, *, cache: bool = True) -> PlanWithData:
     graph, previewed = run.steps.graph, run.steps.previewed
     with run.source.locating():
         run.values.run_checks(step for step in graph.order([previewed]) if step.check)
-        return PlanWithData(**vars(run.value(previewed)), **_shared(run.source))
+        return PlanWithData(**vars(run.value(previewed)), **_shared(run.source, cache))
 
 
 def checked_assumptions(source: Source, table: Table | None = None) -> tuple[Simulator | None, str | None]:
@@ -82,13 +83,13 @@ def checked_assumptions(source: Source, table: Table | None = None) -> tuple[Sim
         return None, " ".join(problem.cause for problem in error.problems)
 
 
-def _shared(source: Source) -> dict[str, Any]:
+def _shared(source: Source, cache: bool) -> dict[str, Any]:
     plan = None
     # A plan is where an amendment is drafted, so a departure is shown and not refused.
     with suppress(PlanRefusedError):
         plan = _standing(source)
     simulator, not_simulated = checked_assumptions(source)
-    simulation = simulator.simulation(cache=True) if simulator else None
+    simulation = simulator.simulation(cache=cache) if simulator else None
     return {"plan": plan, "simulation": simulation, "not_simulated": not_simulated}
 
 

@@ -66,9 +66,8 @@ def outline(spec: StudySpec) -> Outline:
     data_driven = tuple(name for name, step in steps if step.applies and not _is_settled(step))
     designs = None if patterns or data_driven else _designs(spec, predictors)
     if spec.purpose == "effect":
-        require_exposure(
-            predictors, {name: designs[name] for name in spec.candidates(spec.primary_model)} if designs else {}
-        )
+        leading = {name: designs[name] for name in spec.candidates(spec.primary_model)} if designs else {}
+        require_exposure(predictors, leading, strata=spec.response.strata)
     return Outline(spec, predictors, designs, patterns, data_driven, tuple(name for name in levels if not levels[name]))
 
 

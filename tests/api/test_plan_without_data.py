@@ -129,6 +129,13 @@ def test_a_mistyped_or_lost_table_is_still_an_error(tmp_path):
         write_plan(spec, tmp_path / "out")
 
 
+def test_another_table_is_not_taken_for_a_mistyped_name(tmp_path):
+    spec = write_study(tmp_path, FRAME, data="trial.csv", predictors=FORMS)
+    spec.with_name("table.csv").rename(tmp_path / "pilot.csv")
+    write_plan(spec, tmp_path / "out")
+    assert (tmp_path / "out/plan.json").exists()
+
+
 def test_a_spec_with_assumptions_need_name_no_table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     spec = {"title": "T", "response": RESPONSES["binary"], "predictors": FORMS, "assume": ASSUME}

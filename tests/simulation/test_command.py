@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from itertools import count
 from pathlib import Path
 
@@ -233,6 +234,15 @@ def test_an_export_announces_the_simulation_that_it_repeats(tmp_path):
     steps = []
     export_study(path, tmp_path / "out", None, None, overwrite=False, jobs=1, cache=False, on_step=steps.append)
     assert [step.split()[0] for step in steps] == ["simulating", "plan"]
+
+
+def test_an_export_without_the_cache_writes_none(tmp_path):
+    (path := tmp_path / "study.yaml").write_text(yaml.safe_dump(prognosis("binary", FEW)))
+    write_plan(path, tmp_path / "out")
+    (cache,) = (folder for folder in tmp_path.glob(".*") if folder.is_dir())
+    shutil.rmtree(cache)
+    export_study(path, tmp_path / "out", None, None, overwrite=False, jobs=1, cache=False)
+    assert not cache.exists()
 
 
 def test_long_work_says_how_long_it_will_take_off_a_terminal(monkeypatch, capsys):

@@ -12,7 +12,7 @@ from pipeline.models.family import Parameters
 from pipeline.models.outcome import Outcome
 from pipeline.models.solver import maximise
 from pipeline.models.survival import event_times
-from tests.support import simulate, spec_of
+from tests.support import RESPONSES, simulate, spec_of, write_study
 
 DATA = simulate(200, 3).assign(start=np.round(np.random.default_rng(3).uniform(0, 40, 200)), person=np.arange(200))
 DATA["stop"] = DATA.start + DATA.time
@@ -285,3 +285,16 @@ def test_periods_are_nested_in_finer_ones_and_may_be_chosen():
     tests = {(test["smaller"], test["larger"]): test for test in results["comparison"]["nested"]}
     assert tests["constant", "three"]["statistic"] == pytest.approx(1.168031783, rel=1e-5)
     assert tests["two", "three"]["df"] == 1
+
+
+def test_a_mistake_of_the_study_is_not_repeated_for_its_variants(tmp_path):
+    keys = {"predictors": {"b": {"periods": [1e6]}, "c": "linear"}, "sensitivity": {"some": {"subset": "a > 0"}}}
+    with pytest.raises(InputError, match="No event falls") as raised:
+        pipeline.check(write_study(tmp_path, simulate(), "survival", **keys))
+    assert len(raised.value.problems) == 1
+
+
+def test_check_refuses_an_exposure_that_defines_the_strata(tmp_path):
+    response, predictors = RESPONSES["survival"] | {"strata": "g"}, {"g": {"type": "categorical", "role": "exposure"}}
+    with pytest.raises(InputError, match="does not vary within a stratum"):
+        pipeline.check(write_study(tmp_path, simulate(), response, predictors=predictors, purpose="effect"))

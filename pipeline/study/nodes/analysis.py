@@ -21,6 +21,7 @@ class AnalysisSteps:
     def __init__(self, source: Source, main_predictors: Predictors | None = None) -> None:
         """A variant is given the main analysis's predictors, so that it reports the same contrasts."""
         self.plan = plan = PlanSteps(source)
+        plan_checks = plan.graph.checks
         self.imputing = imputation_steps(plan)
         draws = DrawSteps(plan)
         rows = rows_step(plan, self.imputing)
@@ -37,6 +38,7 @@ class AnalysisSteps:
             if plan.spec.purpose == "effect"
             else None
         )
+        self.model_checks = [step for step in plan.graph.checks if step not in plan_checks]
         self.cautions: list[Node[Sequence[Caution]]] = [
             *plan.cautions,
             *(self.exposure.cautions if self.exposure else ()),

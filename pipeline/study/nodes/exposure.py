@@ -1,6 +1,6 @@
 """What a study of an effect leads with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 
 from pipeline.data.predictors import Predictors
@@ -20,6 +20,7 @@ from pipeline.phrases import labelled, labelled_series, with_keys
 from pipeline.procedure.fits import Fit, Fits
 from pipeline.procedure.procedure import Procedure
 from pipeline.records import INLINE, UNPUBLISHED
+from pipeline.spec.base import name_key
 from pipeline.study.counts import Counts
 from pipeline.study.nodes.effects import ModelEffects
 from pipeline.study.nodes.exposure_model import ExposureModel, ExposureModelSteps
@@ -59,7 +60,9 @@ class ExposureSteps:
     def __init__(self, model: ExposureModelSteps, *, curves: bool) -> None:
         fit = model.fit
         graph, reduced = fit.plan.graph, fit.plan.reduction.reduced.output
-        checked = graph.add("check:exposure", require_exposure, side="plan", check=True)(reduced, outputs(fit.designs))
+        checked = graph.add("check:exposure", require_exposure, side="plan", check=True)(
+            reduced, outputs(fit.designs), strata=fit.plan.spec.response.strata
+        )
         inputs = (*model.inferred, reduced, model.settings.output)
         derivations = fit.plan.data.derivations.output
         effects = graph.add("exposure", exposure, after=[checked], store=True)(*inputs)
@@ -129,11 +132,14 @@ def cautions(
     return [*result.ignored_roles, *(Caution("effect", text) for text in texts)]
 
 
-def require_exposure(predictors: Predictors, designs: Mapping[str, Design]) -> None:
+def require_exposure(predictors: Predictors, designs: Mapping[str, Design], *, strata: Sequence[str]) -> None:
     if not (exposures := predictors.with_role("exposure")):
         raise InputError.at(
             ("purpose",), "A study of an effect needs an exposure.", "Give a predictor `role: exposure`."
         )
+    if stratified := [name for name in exposures if name_key(name) in map(name_key, strata)]:
+        cause = f"The exposure {stratified[0]!r} does not vary within a stratum, so it can have no hazard ratio."
+        raise InputError.at(("response", "strata"), cause, "Remove it from `strata`.")
     for model, design in designs.items():
         for name in exposures:
             if name not in design.encodings:
@@ -154,7 +160,8 @@ def exposure(
     if inestimable := [name for name in exposures if not any(row.adjusted.predictor == name for row in rows)]:
         name = inestimable[0]
         cause = f"The effect of {name!r} cannot be estimated: in these rows it is a combination of other terms."
-        raise EstimationError.at(("predictors", name), cause, "Remove the predictors that duplicate the exposure.")
+        others = "predictors" if regression.family.outcome.strata is None else "predictors or strata"
+        raise EstimationError.at(("predictors", name), cause, f"Remove the {others} that duplicate the exposure.")
     return ExposureResult(
         adjusted_for=[name for name in fit.predictors if name not in exposures],
         effects=rows,

@@ -73,7 +73,8 @@ class VariantSteps:
                 table, study=plan.spec.data, derive=variant_data(plan.spec, variant).derive, name=units
             ).output
         # The study's own mistakes would otherwise be repeated for each of its variants.
-        checked = graph.add(f"check:sensitivity:{name}", check_variant, after=[plan.design.forms], check=True)(
+        gates = [plan.design.forms, *analysis.model_checks]
+        checked = graph.add(f"check:sensitivity:{name}", check_variant, after=gates, check=True)(
             table, plan.data.predictors.output, reduced, spec=plan.spec, name=name
         )
         self.result = graph.add(f"sensitivity:{name}", run_variant, loads=_slow_import(analysis, name), store=True)(
