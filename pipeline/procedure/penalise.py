@@ -69,14 +69,18 @@ def penalise(
     traces_descent = observer.wants_path and not penalty.tuned
     for members, walk in walks:
         steps = _descent(largest[members], chosen[members], _TRACED_STEPS if traces_descent else 1)
-        path = walk.along(steps, FINE if traces_descent else ROUGH, final=True)
+        solver = walk
+        if traced and len(sample) == 1 and (reached := traced.converged & (strengths == chosen)).any():
+            solver, steps = walk.resumed(traced, members, reached.argmax(axis=1)), chosen[:, None]
+        path = solver.along(steps, FINE if traces_descent else ROUGH, final=True)
         ancillary[members], slopes[members] = path.ancillary[:, -1], path.slopes[:, -1]
         deviance[members] = -2 * path.value[:, -1]
         for member in members[~path.converged[:, -1]]:
             failures[member] = failures[member] or _NOT_CONVERGED
         if traces_descent:
-            strengths, traced = steps, path.slopes[0]
-    observer.penalised(PenaltyTrace(problem, chosen, strengths, folds, curves, traced, slopes))
+            strengths, traced = steps, path
+    along = np.where(traced.converged[0, :, None, None], traced.slopes[0], np.nan) if traced else None
+    observer.penalised(PenaltyTrace(problem, chosen, strengths, folds, curves, along, slopes))
 
     estimated = (slopes != 0).reshape(len(sample), -1)
     in_use = slopes.any(axis=1) | problem.scheme.exempt

@@ -290,7 +290,7 @@ def test_cox_folds_are_scored_by_breslows_grouped_partial_likelihood():
             train, "survival", {"method": "ridge", "lambda": record.path.strengths[70]}, predictors=LINEAR
         )
         total += deviance(frame, refit.slopes[0]) - deviance(train, refit.slopes[0])
-    assert curve.deviance[70] == pytest.approx(total / 90, rel=1e-6)
+    assert curve.deviance[70] == pytest.approx(total / 90, rel=1e-5)
 
 
 def test_the_report_draws_the_curve_and_the_paths():

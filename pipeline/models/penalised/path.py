@@ -33,7 +33,7 @@ MIN_ALPHA = 1e-3
 _PATH_TOLERANCE = 1e-5
 _FINAL_TOLERANCE = 1e-12
 # Slacks: for a path that is reported, and for fits that only lead to others.
-FINE, ROUGH = 0.02, 0.4
+FINE, ROUGH = 0.05, 0.4
 # Past this many slopes, or past the first number if they outnumber the rows, each member has its own working set.
 _FEW, _NARROW = 60, 200
 # A homotopy needs the whole Hessian, and past this many columns that costs more than working sets do.
@@ -172,8 +172,8 @@ class PathSolver:
                 problem.scheme, problem.within_periods, family.outcome.by_episode(counts), family.equations
             )
 
-    def resumed(self, path: Path, members: Ints, places: Ints, strength: Floats) -> "PathSolver":
-        """Some of the members, each at a place on the path that it has followed, where λ is `strength`."""
+    def resumed(self, path: Path, members: Ints, places: Ints, strength: Floats | None = None) -> "PathSolver":
+        """Some of the members, each at a place on the path that it has followed. `strength` is the λ there."""
         start = path.ancillary[members, places], path.slopes[members, places]
         solver = PathSolver(self.problem, self.counts[members], *start, self.coordinates.take(members), strength)
         solver.unit = self.unit[members]

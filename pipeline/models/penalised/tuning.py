@@ -74,11 +74,11 @@ class Curve:
 
 def cross_validate(
     problem: Problem, counts: Floats, folds: Ints, strengths: Floats, rule: str, *, trace: bool
-) -> tuple[list[Curve | None], Floats | None]:
+) -> tuple[list[Curve | None], Path | None]:
     """A curve for each member with (B, n) `folds`, or None if most of its folds could not be fitted.
 
-    With `trace`, curves cover the whole grid, and the (L, E, p) slopes of the first member itself are also given,
-    which cost little beside its folds'. Without, they cover enough of it to choose by the `rule`.
+    With `trace`, curves cover the whole grid, and the path of the first member itself is also given,
+    which costs little beside its folds'. Without, they cover enough of it to choose by the `rule`.
     """
     held_out = [
         (member, fold) for member in range(len(counts)) for fold in np.unique(folds[member, counts[member] > 0])
@@ -86,7 +86,7 @@ def cross_validate(
     member_of, number = np.array(held_out + [(0, -1)] * trace).T
     training = counts[member_of] * (folds[member_of] != number[:, None])
     sizes, length = counts.sum(axis=1)[member_of] - training.sum(axis=1), strengths.shape[1]
-    deviances, slopes = np.full((len(member_of), length), np.nan), None
+    deviances, traced = np.full((len(member_of), length), np.nan), None
 
     def follow(solver: PathSolver, tasks: Ints, places: Ints, slack: Floats | float) -> Path:
         path = solver.along(strengths[member_of[tasks, None], places], slack)
@@ -108,7 +108,7 @@ def cross_validate(
         if not whole:
             scanned.append((tasks, solver, path.padded(len(knots))))
         elif not sizes[tasks[-1]]:
-            slopes = np.where(path.converged[-1, :, None, None], path.slopes[-1], np.nan)
+            traced = Path(*(array[-1:] for array in vars(path).values()))
     tried = (member_of == np.arange(len(counts))[:, None]) & (sizes > 0)
     scored, spans = np.isfinite(deviances[:, 0]), np.diff(knots)
     fitted = tried & scored
@@ -131,7 +131,7 @@ def cross_validate(
             if curve and gaps.any():
                 gaps &= _could_hold_choice(curve, rule, knots, deviances[own] / sizes[own].sum())
         if not due.any():
-            return curves, slopes
+            return curves, traced
         unvisited &= ~due
         for (tasks, solver, path), span in product(scanned, np.unique(spans)):
             members, gaps = np.nonzero((due & (spans == span))[member_of[tasks]] & scored[tasks, None])
