@@ -13,6 +13,9 @@ from pipeline.models.survival.risk_sets import RiskSets
 
 # Predictions this close differ only by rounding.
 TIE = 1e-11
+# Groups of rows with the same outcomes have the same prediction, but the solver can leave them 1e-8 apart. So among
+# predictions that have ties, the tolerance is this over the number of distinct ones: no run of ties can be longer.
+_SOLVER_TIE = 1e-6
 
 
 @frozen
@@ -162,20 +165,24 @@ class Ranking:
         size = len(self._places)
         bits, places = size.bit_length(), (1 << size.bit_length()) - 1
         reach = np.maximum(scores.max(axis=1), -scores.min(axis=1))[:, None]
-        keys = (scores.take(self._places, axis=1) * (1 / np.maximum(TIE, reach / 2.0 ** (61 - bits)))).astype(np.int64)
+        unit = np.maximum(TIE, reach / 2.0 ** (61 - bits))
+        keys = (scores.take(self._places, axis=1) * (1 / unit)).astype(np.int64)
         keys <<= bits
         keys |= np.arange(size)
         keys.sort(axis=1)
-        rises = np.zeros(max(size - 1, 0), bool)
+        new_stratum = np.zeros(max(size - 1, 0), bool)
         if self.strata is not None:
             strata = self.strata.astype(np.min_scalar_type(self.strata[-1]))[self._labels]
             keys = keys.take(np.argsort(strata.take(keys & places), axis=1, kind="stable") + _row_starts(keys))
-            rises = np.diff(strata) > 0
+            new_stratum = np.diff(strata) > 0
         order = keys & places
         keys >>= bits
-        rises = rises | (keys[:, 1:] - keys[:, :-1] > 1)
+        gaps = keys[:, 1:] - keys[:, :-1]
+        rises = new_stratum | (gaps > 1)
         if rises.all():
             return order, None
+        distinct = np.count_nonzero(rises, axis=1, keepdims=True) + 1
+        rises &= new_stratum | (gaps > np.where(distinct < size, _SOLVER_TIE / distinct / unit, 0).astype(np.int64))
         runs = np.pad(rises, ((0, 0), (1, 0))).cumsum(axis=1)
         return np.sort(runs << bits | order, axis=1) & places, runs
 

@@ -1,8 +1,10 @@
 """Metrics against their definitions, pair by pair and row by row."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
+from sklearn.metrics import roc_auc_score
 
 from pipeline.models.concordance import Ranking
 from pipeline.models.families import family_of
@@ -46,6 +48,25 @@ def test_concordance_agrees_with_counting_every_pair(seed):
 def test_predictions_that_differ_only_by_rounding_tie():
     ((concordant, pairs),) = Ranking.of_events(np.array([1, 0])).count(np.array([[0.1 + 0.2, 0.3]]), [np.ones((1, 2))])
     assert (concordant.item(), pairs.item()) == (0.5, 1)
+
+
+@pytest.mark.parametrize("kind", ["binary", "ordinal", "survival"])
+def test_levels_with_the_same_outcomes_tie_in_a_centre_that_was_left_out(kind):
+    frame, other = simulate(120, 5), simulate(40, 99).assign(g=list("pq") * 20, site="other")
+    fitted = [frame[:30].assign(g=level) for level in "pqq"] + [frame[30:].assign(g="r")]
+    table = pd.concat([pd.concat(fitted).assign(site=list("ab") * 90), other], ignore_index=True)
+    response = RESPONSES[kind] | ({"ties": "breslow"} if kind == "survival" else {})
+    validation = {"bootstrap": 0, "folds": 0, "centres": "site"}
+    centres = model(table, response, predictors={"g": "categorical"}, validation=validation)["centres"]
+    assert centres["groups"]["other"]["metrics"]["c"] == {"estimate": 0.5}
+
+
+def test_closely_spaced_risks_do_not_run_together():
+    random = np.random.default_rng(0)
+    risks = np.repeat(random.uniform(0, 1e-4, 5000), 2)
+    y = random.random(len(risks)) < 1e4 * risks
+    ((concordant, pairs),) = Ranking.of_events(y).count(risks[None], [np.ones((1, len(y)))])
+    assert (concordant / pairs).item() == pytest.approx(roc_auc_score(y, risks), abs=1e-5)
 
 
 def test_censoring_weights_give_the_kaplan_meier_risk():
