@@ -73,6 +73,16 @@ class Ranking:
         leads[1::2] = 1 if time_weights is None else time_weights
         return cls(Segments(ranks, sets.cells.count), leads, strata, places, factors)
 
+    def within(self, groups: Ints) -> "Ranking":
+        """Only the pairs whose rows are in the same one of the (n,) groups."""
+        places = np.arange(len(self.ranks.labels)) if self.places is None else self.places
+        cells = groups[places // self.predictions_per_row].astype(np.int64) * self.ranks.count + self.ranks.labels
+        cells, labels = np.unique(cells, return_inverse=True)
+        group, rank = np.divmod(cells, self.ranks.count)
+        strata = group if self.strata is None else group * (self.strata[-1] + 1) + self.strata[rank]
+        leads = None if self.leads is None else self.leads[rank]
+        return replace(self, ranks=Segments(labels, len(cells)), leads=leads, strata=strata)
+
     def count(self, scores: Floats, weightings: Sequence[Floats]) -> list[tuple[Floats, Floats]]:
         """For each (B, n) weighting of the rows: the concordant pairs, and all comparable pairs, as (B, L)."""
         defined = np.isfinite(scores.sum(axis=1, keepdims=True))

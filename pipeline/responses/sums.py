@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.models.arrays import Bools, Floats, row_dot
+from pipeline.models.arrays import Bools, Floats, Ints, row_dot
 from pipeline.models.columns import MemberColumn
 from pipeline.models.concordance import Ranking
 from pipeline.models.family import Family, Target
@@ -36,6 +36,10 @@ class Sums:
 
     def __init__(self, family: Family, comparisons: Sequence[Comparison]) -> None:
         self.family, self.comparisons = family, comparisons
+
+    def within(self, groups: Ints) -> "Sums":
+        """With only the pairs whose rows are in the same one of the (n,) groups."""
+        return Sums(self.family, [pairs._replace(ranking=pairs.ranking.within(groups)) for pairs in self.comparisons])
 
     def tally(self, eta: Floats, expected: Floats, weightings: Sequence[Floats]) -> list[Tallies]:
         """For each (B, n) weighting of the rows, which any case weights multiply."""

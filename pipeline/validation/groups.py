@@ -142,7 +142,8 @@ def _restricted(family: Family, predictions: Predictions, rows: Ints) -> tuple[F
         own = with_censoring_model(own, np.log(outcome.censoring_ratios)[None, None])
     eta = predictions.eta[..., episodes_of(rows, outcome.periods)]
     units = _units(predictions.units.clusters, rows, outcome)
-    return own, Predictions(eta, predictions.expected[..., rows], predictions.weights[:, rows], units)
+    folds = None if predictions.folds is None else predictions.folds[:, rows]
+    return own, Predictions(eta, predictions.expected[..., rows], predictions.weights[:, rows], units, folds)
 
 
 def _units(clusters: Ints | None, rows: Ints, outcome: Outcome) -> Units:

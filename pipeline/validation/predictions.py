@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.frozen import frozen
 from pipeline.models.arrays import Bools, Floats, Ints
+from pipeline.models.concordance import TIE
 from pipeline.models.family import Family
 from pipeline.validation.units import Units
 
@@ -58,6 +59,8 @@ class Predictions:
     weights: Floats
     """(R, n): 1 for the rows that count in a set, and 0 for the others."""
     units: Units
+    folds: Ints | None = None
+    """(R, n): in a cross-validation, which fit predicted each row. No two sets share a number."""
 
     @classmethod
     def of_fit(cls, family: Family, baseline: Floats, eta: Floats, clusters: Ints | None) -> Self:
@@ -69,9 +72,11 @@ class Predictions:
     def of_folds(self, repeats: int, parts: Iterable[tuple[int, LeftOut]]) -> Self:
         """Those of the same rows by the fits of folds, from each one's repeat and predictions."""
         predictions = self._empty(repeats)
-        for repeat, part in parts:
+        folds = np.zeros(predictions.weights.shape, np.intp)
+        for number, (repeat, part) in enumerate(parts):
             predictions._place(repeat, part)
-        return predictions
+            folds[repeat, part.rows] = number
+        return replace(predictions, folds=folds)
 
     def out_of_bag(self, sets: int, parts: Sequence[LeftOut]) -> Self:
         """Those of the same rows by the fits of resamples. Set r has the r-th resample that left each row out."""
@@ -89,7 +94,18 @@ class Predictions:
         return replace(self, weights=self.weights * rows)
 
     def first(self, sets: int) -> Self:
-        return replace(self, eta=self.eta[:sets], expected=self.expected[:sets], weights=self.weights[:sets])
+        folds = None if self.folds is None else self.folds[:sets]
+        return type(self)(self.eta[:sets], self.expected[:sets], self.weights[:sets], self.units, folds)
+
+    @property
+    def differ_only_between_folds(self) -> bool:
+        """Whether each fit gives all its rows one linear predictor. Folds of one row cannot show that."""
+        if self.folds is None:
+            return False
+        sets, rows = np.nonzero(self.weights)
+        eta = self.eta.reshape(*self.eta.shape[:2], self.weights.shape[1], -1)[sets, :, rows]
+        _, first, fit = np.unique(self.folds[sets, rows], return_index=True, return_inverse=True)
+        return len(first) < len(rows) and bool((np.abs(eta - eta[first[fit]]) <= TIE).all())
 
     def _empty(self, sets: int) -> Self:
         eta, expected, weights = (np.zeros((sets, *part.shape[1:])) for part in (self.eta, self.expected, self.weights))

@@ -11,9 +11,9 @@ from pipeline.models.arrays import Floats
 from pipeline.models.family import Family
 from pipeline.models.slope import calibration_slope, slope_influence
 from pipeline.validation.intervals import Variance
-from pipeline.validation.metrics import influences, mean_of_defined, metric_values, sums_of, variance_of_defined
+from pipeline.validation.metrics import influences, mean_of_defined, metric_values, sums_by_set, variance_of_defined
 from pipeline.validation.predictions import Predictions, enough_sets
-from pipeline.validation.scoring import pooled
+from pipeline.validation.scoring import pooled, stacked
 from pipeline.validation.units import Units
 
 # The slope's variance takes a fit for each set of predictions, and hardly differs between them.
@@ -32,10 +32,10 @@ class Influence:
     """How many of a survey's strata hold those units."""
 
     @classmethod
-    def of(cls, family: Family, predictions: Predictions, *, slope: bool = False) -> Self:
+    def of(cls, family: Family, predictions: Predictions, *, slope: bool = False, within_folds: bool = False) -> Self:
         predictions = predictions.first(enough_sets(len(family.outcome)))
         eta, weights, units = predictions.eta, predictions.weights, predictions.units
-        by_row = influences(family, eta, predictions.expected, weights)
+        by_row = influences(family, eta, predictions.expected, weights, predictions.folds if within_folds else None)
         if slope:
             sets = zip(eta[:_SLOPE_SETS], weights[:_SLOPE_SETS] > 0, strict=True)
             by_row["slope"] = np.array([slope_influence(family, *arguments) for arguments in sets])
@@ -105,13 +105,18 @@ class Assessed(NamedTuple):
 def assess(family: Family, predictions: Predictions) -> dict[str, Assessed]:
     """The metrics that are defined, with the variance that sampling the rows gives them. The sets are pooled.
 
-    For a subgroup, pass `predictions.among(rows)`.
+    For a subgroup, pass `predictions.among(rows)`. Only rows of one fold are ranked against each other: a fit moves
+    against the rows that it left out, so predictions that should tie would be in the wrong order between folds.
     """
     eta, weights = predictions.eta, predictions.weights
-    (tallies,) = sums_of(family).tally(eta, predictions.expected, [weights])
-    slope = mean_of_defined(calibration_slope(family, None, eta, weights))
-    values = metric_values(family, pooled(tallies) | {"slope": np.atleast_1d(slope)})
-    influence = Influence.of(family, predictions, slope=True)
+    by_set = sums_by_set(family, len(eta), predictions.folds)
+    sets = zip(by_set, eta[:, None], predictions.expected[:, None], weights[:, None], strict=True)
+    tallies = stacked([sums.tally(own_eta, expected, [counts])[0] for sums, own_eta, expected, counts in sets])
+    totals = pooled(tallies)
+    if not predictions.differ_only_between_folds:
+        totals["slope"] = np.atleast_1d(mean_of_defined(calibration_slope(family, None, eta, weights)))
+    values = metric_values(family, totals)
+    influence = Influence.of(family, predictions, slope=True, within_folds=True)
     return {
         name: Assessed(float(value), influence.variance(name))
         for name, (value,) in values.items()

@@ -121,6 +121,40 @@ def test_subgroups_net_benefit_is_that_of_held_out_predictions():
     assert curve["high"][0] - curve["estimate"][0] == pytest.approx(1.98 * gains.sem(), rel=0.02)
 
 
+def test_a_subgroup_s_c_pools_the_pairs_within_each_fold():
+    frame = simulate().assign(fold=np.arange(300) % 3)
+    concordant = pairs = 0
+    for k in range(3):
+        women = frame[(frame["fold"] == k) & (frame["s"] == "f")]
+        count = women["yb"].sum() * (1 - women["yb"]).sum()
+        concordant += count * roc_auc_score(women["yb"], predicted(frame[frame["fold"] != k], women))
+        pairs += count
+    result = model(frame, predictors=LINEAR, subgroups=["s"], validation={"bootstrap": 0, "folds": "fold"})
+    assert result["subgroups"]["s"]["f"]["metrics"]["c"]["estimate"] == pytest.approx(concordant / pairs)
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        *(RESPONSES[kind] for kind in ("binary", "ordinal", "categorical", "survival")),
+        RESPONSES["survival"] | {"strata": "s", "entry": "start"},
+        RESPONSES["survival"] | {"column": "cause", "event": 1, "competing": 2},
+    ],
+)
+def test_folds_are_not_ranked_against_each_other(response):
+    """Between folds, a level's predictions are highest where its held-out rows had the fewest events."""
+    frame = simulate(240, 1)
+    frame = frame.assign(cause=frame.status.mask((frame.status == 0) & (frame.c > 0), 2), start=frame.time // 3)
+    validation = {"bootstrap": 0, "folds": 5, "repeats": 2}
+    result = model(frame, response, predictors={"g": "categorical"}, subgroups=["g"], validation=validation)
+    overall, together = result["cross_validation"]["metrics"], result["subgroups_together"]["metrics"]
+    for name in overall.keys() & {"c", "c_uno", "auc_20"}:
+        assert together[name]["estimate"] == pytest.approx(overall[name]["estimate"])
+    level = result["subgroups"]["g"]["low"]["metrics"]
+    assert level["c"] == {"estimate": 0.5}
+    assert "slope" not in level
+
+
 def test_a_group_that_is_served_badly_raises_a_caution():
     frame, keys = (
         simulate(1000),

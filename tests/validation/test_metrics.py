@@ -33,9 +33,13 @@ def test_concordance_agrees_with_counting_every_pair(seed):
     scores = random.normal(size=(3, rows)).round(random.choice([0, 1, 9])) * random.choice([1, 1e7])
     weightings = [random.poisson(1, (3, rows)).astype(float), np.ones((1, rows)), random.random((3, rows))]
     outlived = (status[:, None] == 1) & ((time[:, None] < time) | ((time[:, None] == time) & (status == 0)))
+    folds = random.integers(4, size=rows)
+    same_stratum, same_fold = strata[:, None] == strata, folds[:, None] == folds
     for ranking, comparable in [
+        (Ranking.of_risk_sets(RiskSets(time, status, strata)).within(folds), outlived & same_stratum & same_fold),
+        (Ranking.of_values(time).within(folds), (time[:, None] > time) & same_fold),
         (Ranking.of_risk_sets(RiskSets(time, status, None)), outlived),
-        (Ranking.of_risk_sets(RiskSets(time, status, strata)), outlived & (strata[:, None] == strata)),
+        (Ranking.of_risk_sets(RiskSets(time, status, strata)), outlived & same_stratum),
         (Ranking.of_values(time), time[:, None] > time),
         (Ranking.of_events(status), status[:, None] > status),
     ]:
