@@ -14,7 +14,7 @@ from pipeline.simulation.margin import expected_margin
 from pipeline.spec.assume import CannotSimulateError, missing_by_predictor
 from pipeline.spec.levels import level_labels
 from pipeline.spec.study import StudySpec
-from pipeline.study.budget import Budget, count_budget, spent_columns, term_costs
+from pipeline.study.budget import Budget, count_budget, penalised_models, spent_columns, term_costs
 from pipeline.study.outline import Outline
 
 
@@ -53,8 +53,7 @@ class ExpectedBudget:
 
 
 def expected_budget(spec: StudySpec, outline: Outline) -> ExpectedBudget:
-    penalised = frozenset(name for name, model in spec.models.items() if model.penalised)
-    spent = spent_columns(outline.designs or {}, penalised)
+    spent = spent_columns(outline.designs or {}, penalised_models(spec.models))
     used = {rows: round(rows * _complete_share(spec, outline)) for rows in spec.assume.rows} if spec.assume else {}
     margins, not_sized = {}, None
     try:

@@ -70,6 +70,10 @@ def _unpenalised(designs: Mapping[str, Design], penalised: frozenset[str]) -> It
                 yield name, column
 
 
+def penalised_models(models: Mapping[str, ModelSpec]) -> frozenset[str]:
+    return frozenset(name for name, model in models.items() if model.penalised)
+
+
 def spent_columns(designs: Mapping[str, Design], penalised: frozenset[str]) -> dict[str, str]:
     """Each distinct column that a model sets against the response without a penalty, and its term."""
     spent: dict[str, str] = {}
@@ -89,7 +93,7 @@ def spending(
         for name in designs
     }
     spent: dict[str, SpentColumn] = {}
-    for name, column in _unpenalised(designs, frozenset(name for name in designs if models[name].penalised)):
+    for name, column in _unpenalised(designs, penalised_models(models)):
         design = designs[name]
         exact, planned = column_identity(design, column), column_identity(design, column, counted[name])
         spent.setdefault(

@@ -24,7 +24,7 @@ from pipeline.spec.study import StudySpec
 from pipeline.steps.reduction import Reduction
 from pipeline.steps.reduction.chain import fit_step, step_names
 from pipeline.steps.reduction.fitted import FittedStep
-from pipeline.study.budget import Budget, count_budget, spending, spent_columns, spent_earlier
+from pipeline.study.budget import Budget, count_budget, penalised_models, spending, spent_columns, spent_earlier
 
 
 @frozen
@@ -60,7 +60,7 @@ class Plan:
             for name, model in self.models.items()
             if model.is_regression and not model.choose
         }
-        penalised = frozenset(name for name, model in self.models.items() if model.penalised)
+        penalised = penalised_models(self.models)
         earlier = spent_earlier(self.locks, spending(designs, reduced, models=self.models)) if self.locks else None
         return count_budget(self.margin, spent_columns(designs, penalised), earlier, budget=self.spec.budget)
 

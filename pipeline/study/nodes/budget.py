@@ -8,7 +8,7 @@ from pipeline.engine.dag import Node, outputs
 from pipeline.errors import Caution
 from pipeline.models.outcome import Outcome
 from pipeline.responses.riley import Expected
-from pipeline.study.budget import Budget, count_budget, enforce, may_penalise, spent_columns
+from pipeline.study.budget import Budget, count_budget, enforce, may_penalise, penalised_models, spent_columns
 from pipeline.study.cautions import budget_cautions, plan_cautions
 from pipeline.study.exact_relations import refuse_exact_relations
 from pipeline.study.nodes.data import DataSteps, RowFlow
@@ -24,7 +24,7 @@ class BudgetSteps:
         self, data: DataSteps, reduction: ReductionSteps, missing: MissingSteps, design: DesignSteps, lock: LockSteps
     ) -> None:
         graph, spec, designs = data.graph, data.spec, outputs(design.designs)
-        penalised = frozenset(name for name, model in spec.models.items() if model.penalised)
+        penalised = penalised_models(spec.models)
         self.spent = spent = graph.add("spent", spent_columns, side="plan")(designs, penalised=penalised)
         earlier = lock.spent_earlier.output if lock.exists else None
         subgroups = None
