@@ -1,7 +1,6 @@
 """Draw studies, and run each through the steps that `run` would take with its table."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
@@ -16,8 +15,7 @@ from pipeline.frozen import frozen
 from pipeline.inference.infer import Inference
 from pipeline.models.arrays import Floats, Ints
 from pipeline.models.family import Family
-from pipeline.models.sample import Sample, random_stream
-from pipeline.procedure.fits import Failure
+from pipeline.models.sample import random_stream
 from pipeline.procedure.procedure import Procedure
 from pipeline.responses import kind_for
 from pipeline.simulation.new_rows import Judge, NewRows
@@ -26,7 +24,7 @@ from pipeline.simulation.truth import TrueModel, take_setting
 from pipeline.spec.load import Source
 from pipeline.spec.study import StudySpec
 from pipeline.study.nodes.analysis import AnalysisSteps
-from pipeline.study.nodes.fitting import whole_fit
+from pipeline.study.nodes.fitting import FailedFitError, whole_fit
 
 
 class Estimated(NamedTuple):
@@ -119,16 +117,8 @@ class Analyst:
             try:
                 results[name] = self._metrics(values, name, self.judge) if self.judge else self._effects(values, name)
             except (InputError, EstimationError) as error:
-                results[name] = self._failure(values, name) or _reason(error)
+                results[name] = _reason(error)
         return results
-
-    def _failure(self, values: Values, name: str) -> str | None:
-        """In a word or two, as failed resamples are counted. An error's message differs from study to study."""
-        with suppress(InputError, EstimationError):
-            procedure = values.of(self.steps.models[name].fit.procedure)
-            (fit,) = procedure.fit_table(Sample.whole(len(procedure.rows.outcome), self.spec.seed)).members
-            return fit.reason if isinstance(fit, Failure) else None
-        return None
 
     def _require_usable(self, cohort: Cohort) -> None:
         if not len(cohort.response):
@@ -169,4 +159,4 @@ class Analyst:
 
 
 def _reason(error: PrespecError) -> str:
-    return error.problems[0].cause.removesuffix(".")
+    return error.reason if isinstance(error, FailedFitError) else error.problems[0].cause.removesuffix(".")

@@ -38,6 +38,11 @@ class FinalFit(Fits):
     estimation: Estimation
 
 
+class FailedFitError(EstimationError):
+    reason = "not estimated"
+    """The `Failure`'s. Unlike the message, it is the same in every table that fails in this way."""
+
+
 class FitSteps:
     """Of one model."""
 
@@ -143,7 +148,9 @@ def whole_fit(procedure: Procedure, name: str, seed: int, observer: Observer = U
     fits = procedure.fit_table(Sample.whole(size, seed), observer)
     (final,) = fits.members
     if isinstance(final, Failure):
-        raise EstimationError.at(("models", name), f"The model {name!r} cannot be estimated. {final.cause}", final.fix)
+        error = FailedFitError.at(("models", name), f"The model {name!r} cannot be estimated. {final.cause}", final.fix)
+        error.reason = final.reason
+        raise error
     if final.maximum_likelihood and procedure.family.residual_df(int(final.estimated.sum())) <= 0:
         cause = f"The model {name!r} has as many coefficients as there are rows ({size}), so it fits any response."
         raise EstimationError.at(("models", name), cause, "Use fewer parameters, or a penalty.")
