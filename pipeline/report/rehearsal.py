@@ -42,17 +42,17 @@ def _notice(rehearsal: Rehearsal) -> Iterator[Block]:
 
 
 def _with_marks(blocks: Iterable[Block], *, in_prose: bool) -> Iterator[Block]:
+    is_references = False
     for block in blocks:
         # The works that are cited are real.
         if isinstance(block, Heading) and block.level == 2:
             is_references = block.text == "References"
             yield from (block,) if is_references else (block, _REMINDER)
-            in_prose = in_prose and not is_references
         elif isinstance(block, Display):
             yield replace(block, caption=(*_MARK, *block.caption))
-        elif isinstance(block, Paragraph) and in_prose:
+        elif isinstance(block, Paragraph) and in_prose and not is_references:
             yield replace(block, text=(*_MARK, *block.text))
-        elif isinstance(block, Bullets) and in_prose:
+        elif isinstance(block, Bullets) and in_prose and not is_references:
             yield Bullets(tuple((*_MARK, *item) for item in block.items))
         else:
             yield block
