@@ -161,6 +161,32 @@ def test_a_linear_predictors_hazard_ratio_is_not_shrunk():
     assert model(frame, "survival", **HAZARDS)["coefficients"]["x"]["estimate"] == pytest.approx(wanted, abs=0.05)
 
 
+@pytest.mark.parametrize("form", ["linear", {"levels": [0, 1]}])
+def test_censoring_that_depends_on_an_incomplete_predictor_does_not_shrink_its_hazard_ratio(form):
+    random = np.random.default_rng(0)
+    x, z = random.normal(size=(2, 10000))
+    x = np.exp(0.6 * x) if form == "linear" else 1.0 * (x > 0)
+    event, censoring = random.exponential(50 / np.exp([0.4 * z - 0.7 * x, 0.7 * x]))
+    full = pd.DataFrame({"x": x, "z": z, "time": np.minimum(event, censoring), "status": (event < censoring) * 1})
+    frame = full.assign(x=full.x.mask(random.random(len(x)) < 0.2 + 0.3 * full.status))
+    keys = {"predictors": {"x": form, "z": "linear"}, "missing": FEW}
+    found = model(frame, "survival", **keys)["coefficients"]["x" if form == "linear" else "x=1"]["estimate"]
+    assert found == pytest.approx(sm.PHReg(full.time, full[["x", "z"]], status=full.status).fit().params[0], abs=0.06)
+
+
+@pytest.mark.parametrize("form", ["linear", {"levels": [0, 1]}])
+def test_a_rate_ratio_is_not_shrunk(form):
+    random = np.random.default_rng(0)
+    x, z, log_time = random.normal(size=(3, 6000))
+    x = x if form == "linear" else 1.0 * (x > 0)
+    full = pd.DataFrame({"x": x, "z": z + 0.5 * x, "at_risk": np.exp(log_time)})
+    full["yp"] = random.poisson(full.at_risk * np.exp(0.4 * full.z - 0.7 * x))
+    frame = full.assign(x=full.x.mask(random.random(len(x)) < np.where(full.yp, 0.5, 0.2)))
+    wanted = sm.Poisson(full.yp, sm.add_constant(full[["x", "z"]]), offset=log_time).fit(disp=0).params["x"]
+    found = model(frame, "poisson", predictors={"x": form, "z": "linear"}, missing=FEW)["coefficients"]
+    assert found["x" if form == "linear" else "x=1"]["estimate"] == pytest.approx(wanted, abs=0.03)
+
+
 @pytest.mark.parametrize(("rows", "drawn"), [(30, None), (100, ["x"])])
 def test_a_linear_predictor_of_survival_is_drawn_by_the_likelihood_given_enough_events(rows, drawn):
     assert run(hazards(rows)[1], "survival", **HAZARDS).results["missing"].get("by_likelihood") == drawn

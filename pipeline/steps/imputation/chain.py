@@ -53,10 +53,11 @@ class Chain:
         self.kept = slice(layout.constant, layout.spans[RESPONSE].stop)
         self.response_columns = np.r_[: layout.constant + 1, *map(layout.products.get, structure.interactions)]
         """Those of the response's own regression."""
-        self.likelihood = likelihood = response.likelihood
-        slopes = len(self.response_columns)
+        likelihood, slopes = response.likelihood, len(self.response_columns)
         if likelihood and (slopes > MAX_INPUTS or _ROWS_PER_SLOPE * slopes * likelihood.equations > len(rows)):
-            self.likelihood = None
+            likelihood = None
+        self._beats_matching = bool(likelihood and likelihood.beats_matching(counts, slopes - 1))
+        self.likelihood = likelihood and likelihood.with_censoring(counts, slopes - 1)
         self.missing = table.missing.take(rows, 1)
         lacking = self.missing.sum(axis=1)
         self.targets = [
@@ -85,12 +86,7 @@ class Chain:
         return tuple(self.table.variables[target.number].name for target in self.targets if target.weighted)
 
     def _is_shrunk_by_matching(self, number: int) -> bool:
-        return bool(
-            self.likelihood
-            and not self.table.variables[number].encoding.levels
-            and self.missing[number] @ self.counts >= _OFTEN_MISSING * self.counts.sum()
-            and self.likelihood.beats_matching(self.counts, len(self.response_columns) - 1)
-        )
+        return self._beats_matching and bool(self.missing[number] @ self.counts >= _OFTEN_MISSING * self.counts.sum())
 
     def _target(self, number: int) -> Target:
         layout, structure, variable = self.layout, self.structure, self.table.variables[number]

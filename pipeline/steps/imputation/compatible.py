@@ -1,4 +1,4 @@
-"""Draws that agree with a model in which a predictor is curved, interacts, feeds a derived column or scales a hazard.
+"""Draws that agree with a model in which a predictor is curved, interacts, feeds a derived column or scales a rate.
 
 No linear regression of such a predictor on the response is right. As in Bartlett's substantive-model-compatible
 imputation, candidates are drawn given the other predictors alone, and one is picked by the response's likelihood.

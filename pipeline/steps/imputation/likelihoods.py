@@ -35,6 +35,10 @@ class RowLikelihood(ABC):
         """Whether it imputes even a linear predictor with less bias than a regression on the response does."""
         return False
 
+    def with_censoring(self, counts: Floats, parameters: int) -> Self:
+        """With an equation for any censoring, where enough rows are censored to fit it."""
+        return self
+
     @abstractmethod
     def derivatives(self, eta: Floats, equation: int) -> tuple[Floats, Floats]:
         """Each row's score and information for one of the (E, n) linear predictors."""
@@ -153,6 +157,10 @@ class Counts(RowLikelihood):
         excess = (self.y - mean) ** 2 * counts.sum() / (counts.sum() - parameters) - mean
         return replace(self, dispersion=max(weights @ excess / (weights @ mean**2), 1e-6))
 
+    def beats_matching(self, counts: Floats, parameters: int) -> bool:
+        """Matching on the count shrinks a slope at any sample size, most of all where the times at risk differ."""
+        return bool(counts @ self.y >= _EVENTS_PER_SLOPE * parameters)
+
     def derivatives(self, eta: Floats, equation: int) -> tuple[Floats, Floats]:
         mean = self.expected * _exp(eta[0])
         inflation = 1 + self.dispersion * mean
@@ -170,6 +178,7 @@ class Hazards(RowLikelihood):
     causes: tuple[RiskSets, ...]
     baseline: Floats
     """(E, n): each row's cumulative hazard where the linear predictor is zero."""
+    censoring: RiskSets
 
     @classmethod
     def of(cls, outcome: Outcome) -> Self:
@@ -177,7 +186,8 @@ class Hazards(RowLikelihood):
         first, *others = periods = [outcome.episodes.take(rows) for rows in episodes.T]
         others += [replace(each, y=each.competing, competing=None) for each in periods if each.competing is not None]
         causes = [each.risk_sets for each in (first, *others) if each.y.any()] or [first.risk_sets]
-        return cls(tuple(causes), np.zeros((len(causes), len(outcome))))
+        censoring = RiskSets(outcome.exit, 1 - outcome.any_event, outcome.strata, outcome.entry)
+        return cls(tuple(causes), np.zeros((len(causes), len(outcome))), censoring)
 
     @property
     def equations(self) -> int:
@@ -191,6 +201,13 @@ class Hazards(RowLikelihood):
         """Matching on the status and hazard shrinks a slope at any sample size. With few events, this inflates it."""
         events = sum(counts @ sets.is_event for sets in self.causes)
         return bool(events >= _EVENTS_PER_SLOPE * parameters * self.equations)
+
+    def with_censoring(self, counts: Floats, parameters: int) -> Self:
+        """As a further cause. If a predictor affects censoring, follow-up is evidence of its missing values."""
+        if counts @ self.censoring.is_event < _EVENTS_PER_SLOPE * parameters:
+            return self
+        baseline = np.zeros((self.equations + 1, len(counts)))
+        return replace(self, causes=(*self.causes, self.censoring), baseline=baseline)
 
     def derivatives(self, eta: Floats, equation: int) -> tuple[Floats, Floats]:
         expected = self.baseline[equation] * _exp(eta[equation])
