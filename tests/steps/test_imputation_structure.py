@@ -187,6 +187,21 @@ def test_a_rate_ratio_is_not_shrunk(form):
     assert found["x" if form == "linear" else "x=1"]["estimate"] == pytest.approx(wanted, abs=0.03)
 
 
+@pytest.mark.parametrize("kind", ["continuous", "poisson"])
+def test_a_mixed_models_slopes_are_not_shrunk(kind):
+    random, site = np.random.default_rng(0), np.arange(3000) // 10
+    x, z = random.normal(size=3000), random.integers(2, size=3000)
+    eta = 0.5 * x + 0.4 * z + 0.4 * x * z + 1.2 * random.normal(size=300)[site]
+    full = pd.DataFrame({"x": x, "z": z, "site": site, "at_risk": 1, "y": eta + 0.7 * random.normal(size=3000)})
+    full["yp"] = random.poisson(np.exp(eta - 0.5))
+    frame = full.assign(x=full.x.mask(random.random(3000) < 0.35))
+    keys = {"data": {"path": "t", "cluster": "site"}, "predictors": {"x": "linear", "z": "linear"}, "missing": FEW}
+    keys["models"] = {"mixed": {"terms": ["x*z"], "random": "intercept"}}
+    wanted, found = (model(table, kind, **keys)["coefficients"] for table in (full, frame))
+    for term in "x", "x:z":
+        assert found[term]["estimate"] == pytest.approx(wanted[term]["estimate"], abs=0.05)
+
+
 @pytest.mark.parametrize(("rows", "drawn"), [(30, None), (100, ["x"])])
 def test_a_linear_predictor_of_survival_is_drawn_by_the_likelihood_given_enough_events(rows, drawn):
     assert run(hazards(rows)[1], "survival", **HAZARDS).results["missing"].get("by_likelihood") == drawn

@@ -45,7 +45,7 @@ def weighted_pick(state: State, target: Target, usable: Bools, model: ResponseMo
     for start in range(0, len(recipients), _CHUNK_ROWS):
         part = slice(start, start + _CHUNK_ROWS)
         eta, valid = _eta(state, target, recipients[part], candidates[part], coefficients)
-        log_weights = priors[part] + model.likelihood.at(eta, recipients[part])
+        log_weights = priors[part] + model.likelihood.at(eta + model.offsets[recipients[part], None], recipients[part])
         chosen[part] = pick(np.where(valid, log_weights, -1e100), random)
     return candidates[np.arange(len(recipients)), chosen]
 

@@ -143,7 +143,7 @@ class Chain:
             places=places,
             random=random,
         )
-        model = ResponseModel(self.likelihood, self.response_columns, self.counts) if self.likelihood else None
+        model = self.likelihood and ResponseModel(self.likelihood, self.response_columns, self.counts, layout.clusters)
         # The first sweep uses only the columns imputed by then, which starts the chain near its equilibrium.
         unfilled = np.zeros(len(self.gram), int)
         for target in targets:

@@ -8,7 +8,9 @@ The current value is always a candidate, so the pick has the right distribution 
 import numpy as np
 
 from pipeline.models.arrays import Floats, Ints
+from pipeline.steps.imputation.clusters import Clusters
 from pipeline.steps.imputation.likelihoods import RowLikelihood
+from pipeline.steps.imputation.random_intercepts import RandomIntercepts
 from pipeline.steps.imputation.support import Support
 
 CANDIDATES = 12
@@ -29,34 +31,50 @@ _RIDGE = 1e-6
 class ResponseModel:
     """The response's regression on the completed columns. Each draw starts from the last one's estimates."""
 
-    def __init__(self, likelihood: RowLikelihood, columns: Ints, counts: Floats) -> None:
+    def __init__(self, likelihood: RowLikelihood, columns: Ints, counts: Floats, clusters: Clusters | None) -> None:
         self.likelihood, self._columns, self._counts = likelihood, columns, counts
         self._estimates = np.zeros((likelihood.equations, len(columns)))
-        self._started = False
+        self._started, self._intercepts = False, None
+        if clusters and likelihood.has_random_intercept:
+            within_df = counts.sum() - clusters.means(counts[:, None]).sum()
+            self._intercepts = RandomIntercepts(clusters, counts) if within_df > 2 * len(columns) else None
+        self.offsets = np.zeros(len(counts))
+        """Each row's random intercept, in the last draw."""
 
     def draw(self, matrix: Floats, random: np.random.Generator) -> Floats:
         """(E, q): coefficients from the normal approximation to their posterior; zero for the other columns."""
-        design, estimates = matrix.take(self._columns, 1), self._estimates
+        design, estimates, intercepts = matrix.take(self._columns, 1), self._estimates, self._intercepts
         eta, size = estimates @ design.T, design.shape[1]
+        if intercepts:
+            eta += intercepts.by_row
         information = np.empty((len(estimates), size, size))
         for _ in range(_MAX_STEPS):
-            self.likelihood, gain = self.likelihood.updated(eta, self._counts, size), 0.0
+            parameters = size + (intercepts.df if intercepts else 0)
+            self.likelihood, gain = self.likelihood.updated(eta, self._counts, parameters), 0.0
             for equation, slopes in enumerate(estimates):
                 scores, weights = self.likelihood.derivatives(eta, equation)
                 scaled = design * np.sqrt(weights * self._counts)[:, None]
                 information[equation] = scaled.T @ scaled + _PRIOR_PRECISION * np.eye(size)
                 gradient = (scores * self._counts) @ design - _PRIOR_PRECISION * slopes
+                if intercepts:
+                    taken = intercepts.profiled(design, scores * self._counts, weights * self._counts)
+                    gradient, information[equation] = gradient - taken[0], information[equation] - taken[1]
                 step = np.linalg.solve(information[equation], gradient)
-                move = design @ step
+                move = design @ step + (intercepts.direction(step) if intercepts else 0)
                 damping = _damping(move)
                 slopes += damping * step
                 eta[equation] += damping * move
                 gain += gradient @ step
+                if intercepts:
+                    intercepts.step(damping)
+                    gain += intercepts.gain
             # Newton's method is all but exact over a distance that is within the posterior's own spread.
             if gain < (2 * estimates.size if self._started else estimates.size / 2):
                 break
         self._started = True
         noise = np.linalg.solve(np.linalg.cholesky(information).mT, random.standard_normal((*estimates.shape, 1)))
+        if intercepts:
+            self.offsets = intercepts.draw(noise[0, :, 0], random)
         coefficients = np.zeros((len(estimates), matrix.shape[1]))
         coefficients[:, self._columns] = estimates + noise[..., 0]
         return coefficients

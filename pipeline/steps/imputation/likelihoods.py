@@ -27,7 +27,12 @@ class RowLikelihood(ABC):
     def equations(self) -> int:
         return 1
 
-    def updated(self, eta: Floats, counts: Floats, parameters: int) -> Self:
+    @property
+    def has_random_intercept(self) -> bool:
+        """Where the rows are clustered. It has one if the study's models can."""
+        return self.equations == 1
+
+    def updated(self, eta: Floats, counts: Floats, parameters: float) -> Self:
         """With its dispersion, thresholds or baseline hazard estimated at the (E, n) `eta`."""
         return self
 
@@ -61,7 +66,7 @@ class Normal(RowLikelihood):
     def of(cls, y: Floats) -> Self:
         return cls((y - y.mean()) / (y.std() or 1))
 
-    def updated(self, eta: Floats, counts: Floats, parameters: int) -> Self:
+    def updated(self, eta: Floats, counts: Floats, parameters: float) -> Self:
         return replace(self, variance=max(counts @ (self.y - eta[0]) ** 2 / (counts.sum() - parameters), 1e-8))
 
     def derivatives(self, eta: Floats, equation: int) -> tuple[Floats, Floats]:
@@ -116,7 +121,7 @@ class CumulativeLogit(RowLikelihood):
         below = np.bincount(grades, counts).cumsum()[:-1] / counts.sum()
         return cls(grades, below, special.logit(below))
 
-    def updated(self, eta: Floats, counts: Floats, parameters: int) -> Self:
+    def updated(self, eta: Floats, counts: Floats, parameters: float) -> Self:
         thresholds, weights = self.thresholds, counts / counts.sum()
         for _ in range(2):
             below = special.expit(thresholds[:, None] - eta[0])
@@ -151,7 +156,7 @@ class Counts(RowLikelihood):
         at_risk = np.ones(len(y)) if offset is None else np.exp(offset)
         return cls(y, at_risk * (y.sum() or 1) / at_risk.sum())
 
-    def updated(self, eta: Floats, counts: Floats, parameters: int) -> Self:
+    def updated(self, eta: Floats, counts: Floats, parameters: float) -> Self:
         mean = self.expected * _exp(eta[0])
         weights = counts / (1 + self.dispersion * mean) ** 2
         excess = (self.y - mean) ** 2 * counts.sum() / (counts.sum() - parameters) - mean
@@ -193,7 +198,11 @@ class Hazards(RowLikelihood):
     def equations(self) -> int:
         return len(self.causes)
 
-    def updated(self, eta: Floats, counts: Floats, parameters: int) -> Self:
+    @property
+    def has_random_intercept(self) -> bool:
+        return False
+
+    def updated(self, eta: Floats, counts: Floats, parameters: float) -> Self:
         hazards = [_breslow(sets, counts, ratios) for sets, ratios in zip(self.causes, _exp(eta), strict=True)]
         return replace(self, baseline=np.array(hazards))
 
