@@ -131,6 +131,7 @@ class Count(ResponseKind):
         capped = f" or, if smaller, the number of {ROWS}" if spec.family == "negative_binomial" else ""
         return MethodsWording(
             definition=f"a count over the time at risk in {spec.person_time}" if spec.person_time else "a count",
+            rate_model="count model",
             limiting_size=f"the total count{capped}",
             effects="rate ratios",
             standardised="rates" if spec.person_time else "mean counts",

@@ -206,6 +206,7 @@ class Survival(ResponseKind):
             riley=RileyWording("Cox–Snell R²", "riley2019_events", "shrinkage and optimism"),
             baseline="baseline hazard",
             censored=True,
+            rate_model="hazard model",
         )
 
     def model_details(self, spec: ResponseSpec) -> str:

@@ -37,6 +37,8 @@ class MethodsWording(NamedTuple):
     """What is estimated again once the slopes are fixed."""
     censored: bool = False
     """Whether it is a time that may be censored."""
+    rate_model: str | None = None
+    """As in "hazard model", where imputation draws even a linear predictor by the likelihood."""
 
 
 def _quoted(codes: Sequence[str], conjunction: str) -> str:

@@ -71,7 +71,7 @@ def missing_methods(known: Known) -> MissingMethods:
         auxiliary=list(map(known.name, spec.missing.auxiliary if spec.missing else ())),
         unmeasured=list(map(known.name, spec.missing.unmeasured if spec.missing else ())),
         details=imputation_details(known.report, imputed) if imputed else None,
-        may_draw_by_likelihood=not results and (known.wording.censored or _has_nonlinear_terms(known)),
+        may_draw_by_likelihood=not results and bool(known.wording.rate_model or _has_nonlinear_terms(known)),
         pooling=pooling,
         unaffected=[name for name in known.regressions if name not in reached],
         published_imputed=bool(published),
