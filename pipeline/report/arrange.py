@@ -58,6 +58,8 @@ def arrange(title: str, sections: Mapping[str, Section], wanted: Sequence[str]) 
 
 
 def _named(block: Block, section: str) -> Block:
+    if isinstance(block, Heading):
+        return replace(block, section=section)
     return replace(block, name=f"{section}.{block.name}") if isinstance(block, Display) else block
 
 

@@ -30,6 +30,8 @@ class Heading:
     level: int
     text: str
     anchor: str = ""
+    section: str = ""
+    """The name of the section that wrote it."""
 
 
 def anchor_of(heading: str) -> str:

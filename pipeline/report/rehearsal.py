@@ -46,7 +46,7 @@ def _with_marks(blocks: Iterable[Block], *, in_prose: bool) -> Iterator[Block]:
     for block in blocks:
         # The works that are cited are real.
         if isinstance(block, Heading) and block.level == 2:
-            is_references = block.text == "References"
+            is_references = block.section == "references"
             yield from (block,) if is_references else (block, _REMINDER)
         elif isinstance(block, Display):
             yield replace(block, caption=(*_MARK, *block.caption))

@@ -101,11 +101,11 @@ def test_the_lock_holds_for_all_but_the_outcomes(study, tmp_path):
     assert partly["plan"]["status"] == "locked" and partly["rehearsal"]["not_rehearsed"]
 
 
-def test_the_marks_go_on_after_a_template_s_own_references(tmp_path):
+def test_a_heading_called_references_does_not_end_the_marks(tmp_path):
     (tmp_path / "own").mkdir()
     (tmp_path / "own/methods.j2").write_text('{{ ui.heading(2, "References") }}A real work.')
     (tmp_path / "own/results.j2").write_text('{{ ui.heading(2, "Results") }}It worked.')
     study = write_study(tmp_path, simulate(100), predictors=LINEAR, report={"templates": "own"})
     lines = pipeline.rehearse(study, jobs=1).files["report.md"].decode().splitlines()
-    assert "A real work." in lines
-    assert "Rehearsal" in next(line for line in lines if "It worked." in line)
+    for text in "A real work.", "It worked.":
+        assert "Rehearsal" in next(line for line in lines if text in line)

@@ -72,7 +72,7 @@ def displays(blocks):
 
 
 def results_of(document):
-    start = document.main.index(Heading(2, "Results", "results")) + 1
+    start = document.main.index(Heading(2, "Results", "results", section="results")) + 1
     end = next(index for index in range(start, len(document.main)) if isinstance(document.main[index], Heading))
     return document.main[start:end]
 

@@ -82,7 +82,7 @@ class _Writer:
                 heading = self._paragraph(f"Heading{min(max(level - 1, 1), _DEEPEST_HEADING)}")
                 with bookmarked(heading, self._bookmarks[anchor]):
                     add_text(heading, text)
-                self._in_references = text == "References"
+                self._in_references = block.section == "references"
             case Paragraph(text, style):
                 self._paragraph("Bibliography" if self._in_references else _PARAGRAPH_STYLES[style], text)
             case Bullets(items):
