@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import Generic, TypeVar
 
 from pipeline.data.transforms import TRANSFORMS
-from pipeline.effects.contrasts import Effect
+from pipeline.effects.contrasts import Effect, given_constants
 from pipeline.frozen import frozen
 from pipeline.inference.tests import Tests
 from pipeline.report.context import ReportContext
@@ -13,6 +13,7 @@ from pipeline.report.numbers import capitalize_first
 from pipeline.spec.response import ResponseSpec
 from pipeline.study.nodes.effects import ModelEffects
 from pipeline.study.nodes.exposure_model import ExposureModel
+from pipeline.study.nodes.sensitivity import VariantResult
 from pipeline.study.results import Results
 
 T = TypeVar("T")
@@ -58,6 +59,12 @@ def is_finding(report: ReportContext[Results], term: str) -> bool:
 
 def findings(report: ReportContext[Results], effects: ModelEffects) -> list[Effect]:
     return [effect for effect in effects.reported if is_finding(report, effect.predictor)]
+
+
+def variant_findings(report: ReportContext[Results], variant: VariantResult) -> list[Effect]:
+    """Stated as the main analysis states them, so that the two can be aligned."""
+    main = findings(report, report.results.models[report.primary].effects)
+    return given_constants(findings(report, variant.effects), variant.constant or {}, main)
 
 
 def separately_fitted(sources: Mapping[str, ExposureModel | None]) -> list[str]:

@@ -98,6 +98,16 @@ def test_a_contrast_that_one_sensitivity_analysis_estimates_is_no_range_over_sev
     assert text.count("that estimated it") == 1
 
 
+def test_a_subset_at_one_level_of_a_modifier_counts_among_the_analyses_of_that_level():
+    predictors = {"a": {"role": "exposure"}, "s": "categorical"}
+    variants = {"men": {"subset": "s == 'm'"}, "part": {"subset": "b > -1"}}
+    study = effect_study(predictors=predictors, models={"full": {"terms": ["a*s"]}}, sensitivity=variants)
+    text = page(study, "results").text
+    assert "Across 2 sensitivity analyses" in text
+    assert "where s was f in the 1 analysis that estimated it" in text
+    assert text.count("that estimated it") == 1
+
+
 def test_the_only_comparable_sensitivity_analysis_keeps_its_interval():
     variants = {"main": {"terms": ["g", "a"]}, "part": {"subset": "b > -1"}}
     study = effect_study(models={"full": {"terms": ["g*a"]}}, sensitivity=variants)

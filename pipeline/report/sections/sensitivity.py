@@ -3,10 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from pipeline.effects.contrasts import Effect, given_constants
+from pipeline.effects.contrasts import Effect
 from pipeline.frozen import frozen
 from pipeline.report.context import ReportContext
-from pipeline.report.contrasts import Excerpt, Scale, aligned, findings, main_scale, scale_of, separately_fitted
+from pipeline.report.contrasts import (
+    Excerpt,
+    Scale,
+    aligned,
+    findings,
+    main_scale,
+    scale_of,
+    separately_fitted,
+    variant_findings,
+)
 from pipeline.report.document import Cell, Table, batches
 from pipeline.report.figures.effects import MAX_ROWS, ForestRow, forest_plot
 from pipeline.report.gallery import Plot
@@ -72,10 +81,7 @@ def build(report: ReportContext[Results]) -> SensitivitySection | None:
     if not report.spec.sensitivity:
         return None
     variants, main = report.results.sensitivity or {}, findings(report, report.results.models[report.primary].effects)
-    effects = {_MAIN: main} | {
-        name: given_constants(findings(report, variant.effects), variant.constant or {}, main)
-        for name, variant in variants.items()
-    }
+    effects = {_MAIN: main} | {name: variant_findings(report, variant) for name, variant in variants.items()}
     scales = {_MAIN: main_scale(report)} | {name: _scale(report, name, variant) for name, variant in variants.items()}
     notes = (_notes(report, name, variant) for name, variant in variants.items())
     return SensitivitySection(

@@ -6,7 +6,7 @@ from pipeline.effects.rows import Contrast
 from pipeline.frozen import frozen
 from pipeline.models.sampling import Estimate
 from pipeline.report.context import ReportContext
-from pipeline.report.contrasts import Excerpt, aligned, findings, main_scale, scale_of
+from pipeline.report.contrasts import Excerpt, aligned, findings, main_scale, scale_of, variant_findings
 from pipeline.report.labels import Labels
 from pipeline.report.marginals import amount, between_values, in_percent, shown_marginals
 from pipeline.report.numbers import ci, count, effect
@@ -174,7 +174,7 @@ def _outcome(response: ResponseSpec) -> dict[str, object]:
 def _ranges(report: ReportContext[Results]) -> tuple[int, list[VariantRange]]:
     spec, labels = report.spec, report.labels
     variants = {
-        name: findings(report, variant.effects)
+        name: variant_findings(report, variant)
         for name, variant in (report.results.sensitivity or {}).items()
         if has_main_outcome(report, name)
         and scale_of(variant.effects, spec.response, labels.response) == main_scale(report)
