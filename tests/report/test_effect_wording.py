@@ -108,6 +108,12 @@ def test_a_subset_at_one_level_of_a_modifier_counts_among_the_analyses_of_that_l
     assert text.count("that estimated it") == 1
 
 
+def test_methods_give_each_exposure_only_its_own_modifiers():
+    predictors = ARMS | {"a": {"role": "exposure"}, "s": "categorical"}
+    text = page(effect_study(predictors=predictors, models={"full": {"terms": ["a*s", "g"]}}), "methods").text
+    assert "We estimated the effect of g, and the effect of a in each category of s, both adjusted and crude." in text
+
+
 def test_the_only_comparable_sensitivity_analysis_keeps_its_interval():
     variants = {"main": {"terms": ["g", "a"]}, "part": {"subset": "b > -1"}}
     study = effect_study(models={"full": {"terms": ["g*a"]}}, sensitivity=variants)

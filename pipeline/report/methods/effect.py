@@ -9,10 +9,16 @@ from pipeline.report.precision import exact
 from pipeline.spec.model_kinds import model_kind
 
 
-class EffectMethods(NamedTuple):
+class ExposureGroup(NamedTuple):
     exposures: list[str]
     modifiers: list[str]
-    """Those that interact with an exposure in the primary model, as in "in each category of Sex"."""
+    """Those that interact with each of them in the primary model, as in "in each category of Sex"."""
+
+
+class EffectMethods(NamedTuple):
+    exposures: list[str]
+    groups: list[ExposureGroup]
+    most_modifiers: int
     adjusted: bool
     separate_fit: bool
     standardised: bool
@@ -30,13 +36,12 @@ def effect_methods(known: Known) -> EffectMethods | None:
         return None
     terms = [term for name in spec.candidates(known.lead) for term in model_terms(known, name).terms]
     used = {predictor for name in spec.candidates(known.lead) for predictor in model_terms(known, name).may_use}
-    modifiers = [name for term in terms if set(term) & set(exposures) and len(term) > 1 for name in term]
-    modifiers = [name for name in modifiers if name not in exposures or len(exposures) > 1]
+    pairs = [(name, other) for term in terms for name in term for other in term if other != name]
     curves = [name for name in exposures if not known.declared[name].categorical]
     standardised = intervals = not known.person
     risk_curves, overlap, e_values = known.wording.censored, True, True
     if exposure := known.results and known.results.exposure:
-        modifiers = [row.modifier for row in exposure.effects if row.modifier]
+        pairs = [(row.adjusted.predictor, row.modifier) for row in exposure.effects if row.modifier]
         curves, risk_curves, overlap = (
             list(exposure.dose_response or ()),
             bool(exposure.risk_curves),
@@ -45,10 +50,18 @@ def effect_methods(known: Known) -> EffectMethods | None:
         standardised = bool(exposure.standardised and exposure.standardised.marginal)
         intervals = bool(exposure.standardised and exposure.standardised.has_intervals)
         e_values = bool(exposure.e_values and (exposure.e_values.adjusted or exposure.e_values.marginal))
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for name in exposures:
+        modifiers = tuple(dict.fromkeys(other for modified, other in pairs if modified == name))
+        groups.setdefault(modifiers, []).append(known.name(name))
     observational = not spec.report.randomised
     return EffectMethods(
         exposures=list(map(known.name, exposures)),
-        modifiers=[_at_each_value(known, name) for name in dict.fromkeys(modifiers)],
+        groups=[
+            ExposureGroup(names, [_at_each_value(known, name) for name in modifiers])
+            for modifiers, names in groups.items()
+        ],
+        most_modifiers=max(map(len, groups), default=0),
         adjusted=len(used) > 1 or any(map(known.is_glob, used)) or bool(spec.response.strata or spec.reduction),
         separate_fit=not model_kind(spec.models, known.lead).classical and exposure_fit(known, known.lead) != "none",
         standardised=standardised,
