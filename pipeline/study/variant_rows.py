@@ -1,8 +1,9 @@
 """A sensitivity variant's rows: whether they were eligible, their sampling units, and which predictors they fix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from pipeline.data.evaluate import Evaluator
 from pipeline.data.expressions import parse
@@ -10,12 +11,14 @@ from pipeline.data.levels import identifiers
 from pipeline.data.predictors import Predictors
 from pipeline.data.rows import derive, derive_all, eligible
 from pipeline.data.table import Table
+from pipeline.design.matrix import Design
 from pipeline.effects.settings import Value, few_values
 from pipeline.errors import InputError, Mistakes
 from pipeline.spec.data import DataSpec
 from pipeline.spec.levels import in_order, level_labels
 from pipeline.spec.predictors import Form
 from pipeline.spec.sensitivity import revised
+from pipeline.study.budget import column_identity
 
 _KEEP_OR_WIDEN = (
     "To narrow the study, move the variant's conditions from `data.where` to `subset`. "
@@ -62,6 +65,20 @@ def either(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
 def constant_predictors(predictors: Predictors) -> dict[str, Value]:
     """Those that take one value in these rows, with that value."""
     return {name: values[0] for name in predictors.forms if (values := few_values(predictors.frame[name], 1))}
+
+
+def columns_of_absent_levels(designs: Iterable[Design], frame: pd.DataFrame) -> set[str]:
+    """As the budget knows them: the indicator of each level that these rows lack, and its products."""
+    columns = set()
+    for design in designs:
+        absent = {
+            (name, index)
+            for name, encoding in design.encodings.items()
+            for index, level in enumerate(encoding.levels[1:])
+            if not np.any(frame[name] == level)
+        }
+        columns |= {column_identity(design, column) for column in design.columns if absent.intersection(column.parts)}
+    return columns
 
 
 def with_present_references(predictors: Predictors) -> dict[str, Form]:

@@ -237,6 +237,14 @@ def test_a_variants_own_cautions_reach_the_study_and_the_studys_are_not_repeated
     assert not any("Sensitivity analysis" in text for text in cautions(clustered))
 
 
+@pytest.mark.parametrize("absent", ["low", "top"])
+@pytest.mark.parametrize(("response", "equations"), [("binary", 1), ("categorical", 2)])
+def test_a_variant_spends_nothing_on_a_level_that_it_lacks(absent, response, equations):
+    study = {"predictors": {"a": "linear", "g": {"levels": ["low", "mid", "top"]}}, "models": {"m": {"terms": ["a*g"]}}}
+    found = variant(simulate(600), {"subset": f"g != '{absent}'"}, response, **study)
+    assert found["budget"]["parameters"] == 3 * equations
+
+
 def test_a_variant_that_reverses_the_effect_or_goes_over_budget_raises_a_caution():
     frame = simulate(600).eval("y = 3 * a / 10 - b / 2 + c / 10")
     variants = {"crude": {"drop": "a"}, "few": {"subset": "c > 1.7"}, "most": {"subset": "c > -1"}}

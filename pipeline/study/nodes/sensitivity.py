@@ -12,6 +12,7 @@ from pipeline.effects.contrasts import given_constants
 from pipeline.effects.rows import extrapolated
 from pipeline.effects.settings import Value
 from pipeline.engine.dag import concatenated
+from pipeline.engine.values import Values
 from pipeline.errors import Caution, EstimationError, Problem
 from pipeline.frozen import frozen
 from pipeline.inference.coefficients import Coefficient
@@ -21,7 +22,7 @@ from pipeline.records import INLINE, UNPUBLISHED, published_as
 from pipeline.responses import kind_for
 from pipeline.spec.report import ReportSpec
 from pipeline.spec.sensitivity import SensitivitySpec
-from pipeline.study.budget import Budget
+from pipeline.study.budget import Budget, count_budget
 from pipeline.study.nodes.analysis import AnalysisSteps
 from pipeline.study.nodes.data import RowFlow
 from pipeline.study.nodes.effects import ModelEffects
@@ -29,7 +30,7 @@ from pipeline.study.nodes.exposure import ExposureResult
 from pipeline.study.nodes.exposure_model import ExposureModel
 from pipeline.study.nodes.variant_checks import CheckedVariant, check_variant, placed_in, variant_study
 from pipeline.study.variant_cautions import of_variant, reversed_effects, unforeseen
-from pipeline.study.variant_rows import with_sampling_units
+from pipeline.study.variant_rows import columns_of_absent_levels, with_sampling_units
 from pipeline.study.variants import variant_data
 from pipeline.validation.results import BootstrapSummary, CrossValidationSummary, Performance
 
@@ -171,6 +172,16 @@ def variant_cautions(
     return raised
 
 
+def _budget(steps: AnalysisSteps, values: Values) -> VariantBudget:
+    """A declared level that the variant's rows lack has no coefficient, and so costs nothing."""
+    plan = steps.plan
+    frame = values.of(plan.reduction.reduced).frame
+    empty = columns_of_absent_levels(map(values.of, plan.design.designs.values()), frame)
+    spent = {column: term for column, term in values.of(plan.budget.spent).items() if column not in empty}
+    budget = count_budget(values.of(plan.data.margin), spent, None, budget=plan.spec.budget)
+    return VariantBudget(budget.m, budget.allowed, budget.parameters, budget.within)
+
+
 def run_variant(
     table: Table, checked: CheckedVariant, main: Predictors, *, variant: SensitivitySpec, name: str, points: bool
 ) -> VariantResult:
@@ -180,7 +191,7 @@ def run_variant(
         if checked.obstacles:
             raise EstimationError(*checked.obstacles)
         steps, values = variant_study(spec, table, main)
-        model, budget = steps.primary.exposure_model, values.of(steps.plan.budget.budget)
+        model, budget = steps.primary.exposure_model, _budget(steps, values)
         summary, effects = values.of(model.summary), values.of(model.effects)
         performance = values.of(steps.primary.stability.performance)
         skipped = [] if _is_diagnosed(variant) else steps.primary.diagnostics.cautions
@@ -189,7 +200,7 @@ def run_variant(
         contrasts = [effect.contrast for effect in effects.all_effects.values()]
         return VariantResult(
             data=values.of(steps.plan.data.row_flow),
-            budget=VariantBudget(budget.m, budget.allowed, budget.parameters, budget.within),
+            budget=budget,
             family=summary.family,
             terms=summary.terms,
             constant=checked.constant or None,
