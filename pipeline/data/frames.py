@@ -38,6 +38,8 @@ def _texts(cells: pd.Series) -> Any:
 
 
 def _raw(cells: pd.Series, decimal: str | None) -> Any:
+    if isinstance(cells.dtype, pd.SparseDtype):
+        cells = cells.sparse.to_dense()
     if isinstance(cells.dtype, pd.CategoricalDtype):
         if cells.cat.categories.inferred_type == "string":
             return cells.array

@@ -66,6 +66,7 @@ def test_a_dataframe_reads_as_its_csv(tmp_path):
         {
             "single": np.array([39.1, 0.3, 7], np.float32),
             "nullable": pd.array([1, None, 3], "Int64"),
+            "sparse": pd.arrays.SparseArray([0.0, np.nan, 2.5]),
             "flag": [True, False, True],
             "gappy": pd.array([True, None, False], "boolean"),
             "unordered": pd.Categorical(["z", "a", None], ["z", "unused", "a"]),
