@@ -1,5 +1,7 @@
 """The report of an effect says what is true of its design."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -112,6 +114,13 @@ def test_methods_give_each_exposure_only_its_own_modifiers():
     predictors = ARMS | {"a": {"role": "exposure"}, "s": "categorical"}
     text = page(effect_study(predictors=predictors, models={"full": {"terms": ["a*s", "g"]}}), "methods").text
     assert "We estimated the effect of g, and the effect of a in each category of s, both adjusted and crude." in text
+
+
+def test_results_give_the_contrast_at_two_modifiers_typical_values_once():
+    predictors = {"a": {"role": "exposure"}, "s": "categorical", "g": "categorical"}
+    text = page(effect_study(predictors=predictors, models={"full": {"terms": ["a*s", "a*g"]}}), "results").text
+    stated = re.findall(r"where s was \w+ and g was \w+", text)
+    assert len(stated) == len(set(stated)) == 4
 
 
 def test_the_only_comparable_sensitivity_analysis_keeps_its_interval():

@@ -117,11 +117,13 @@ def _effect(report: ReportContext[Results]) -> EffectText | None:
     if not (exposure and (lines := exposure_lines(report)) and (summary := effect_summary(report))):
         return None
     rows, named = lines.shown, len(summary.exposures) > 1
+    # With several modifiers, the contrast at their typical values has a row under each.
+    adjusted = {(row.adjusted.contrast, row.adjusted.equation): row.adjusted for row in rows}
     crude = [ci(effect(row.crude)) for row in rows if row.crude and not row.other_modifiers]
     return EffectText(
         lines=lines,
         summary=summary,
-        estimates=estimate_clauses((row.adjusted for row in rows), labels, named=named, with_p=True),
+        estimates=estimate_clauses(adjusted.values(), labels, named=named, with_p=True),
         crude=crude if lines.adjusted and len(crude) == len(rows) else [],
         interactions=[f"{p_is(p)} for {name}" for name, p in summary.interactions.items()],
         untested=[labels.name(name) for name, part in (exposure.subgroups or {}).items() if not part.interaction],
