@@ -201,6 +201,18 @@ def test_the_report_gives_each_arms_risk_and_how_clusters_are_allocated(tmp_path
     assert "randomisation" not in page
 
 
+@pytest.mark.parametrize("penalty", [1e-6, 0.5])
+def test_a_model_that_meets_the_target_by_shrinking_too_much_is_said_to(penalty, tmp_path):
+    models = {"ridge": {"penalty": {"method": "ridge", "lambda": penalty}}}
+    keys = prognosis("binary", FEW | {"rows": 1000, "power": 0.5}, models=models, report={"formats": ["markdown"]})
+    keys["predictors"]["arm"].pop("role")
+    simulated = pipeline.simulate(keys, jobs=1)
+    simulated.write(tmp_path)
+    assert simulated.minimum_rows == 1000
+    for text in (str(simulated), (tmp_path / "simulation.md").read_text("utf-8")):
+        assert ("not extreme enough" in text) == (penalty == 0.5)
+
+
 def test_the_report_invents_no_length_of_follow_up(tmp_path):
     response = {key: value for key, value in SURVIVAL.items() if key != "horizons"}
     page = report_of(trial("survival", FEW, response=response), tmp_path)

@@ -4,6 +4,7 @@ from pipeline.frozen import frozen
 from pipeline.report.context import ReportContext
 from pipeline.report.numbers import percent
 from pipeline.report.sections.simulation_assumptions import true_effects
+from pipeline.report.summaries.simulation import excessive_slope
 from pipeline.simulation.results import SUFFICIENT_SLOPE, Simulation, SimulationResults
 
 _OFTEN_FAILED = 0.02
@@ -25,6 +26,7 @@ class SimulationOverview:
     """Whether no smaller size was simulated."""
     is_close: bool
     """Whether Monte Carlo error could move that size, or the one before, across the target."""
+    excessive_slope: str | None
     failing: list[str]
     undercovered: list[str]
     """As in "12% at 100 patients"."""
@@ -49,6 +51,7 @@ def build(report: ReportContext[SimulationResults]) -> SimulationOverview | None
         reached="{} (Monte Carlo error {})".format(*(percent(share, 1) for share in successes[size])),
         is_smallest=len(successes) == 1,
         is_close=any(abs(share - simulation.target) < 2 * se for share, se in list(successes.values())[-2:]),
+        excessive_slope=f"{slope:.2f}" if (slope := excessive_slope(simulation)) else None,
         failing=[
             f"{percent(each.failed)} at {count(rows)}" for rows, each in by_size.items() if each.failed >= _OFTEN_FAILED
         ],

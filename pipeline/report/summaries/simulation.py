@@ -8,12 +8,21 @@ from pipeline.simulation.new_rows import ERROR
 from pipeline.simulation.results import SUFFICIENT_SLOPE, ModelAtSize, Simulation
 from pipeline.spec.assume import AssumeSpec
 from pipeline.spec.study import StudySpec
+from pipeline.validation.cautions import HIGHEST_SLOPE
 
 
 def simulating(spec: StudySpec) -> str:
     """What to show beside the progress."""
     assume = spec.assume or AssumeSpec()
     return f"simulating {assume.studies:,} studies at each size (`assume.studies`)"
+
+
+def excessive_slope(simulation: Simulation) -> float | None:
+    """The primary model's median slope at the size that suffices, if well above 1. The target has no upper end."""
+    if not simulation.minimum_rows:
+        return None
+    slope = simulation.primary_by_size[simulation.minimum_rows].metrics.get("slope")
+    return slope.median if slope and slope.median > HIGHEST_SLOPE else None
 
 
 def _figures(simulation: Simulation, result: ModelAtSize) -> Iterator[str]:
@@ -60,6 +69,8 @@ def simulation_summary(simulation: Simulation, spec: StudySpec) -> Iterator[str]
         yield f"Minimum: {count(simulation.minimum_rows, 'row')} of these sizes, for {aim}{between}"
     elif not simulation.is_null:
         yield f"Minimum: none of these sizes gives {aim}"
+    if slope := excessive_slope(simulation):
+        yield f"Caution: At that size the median slope is {slope:.2f}, so the predictions are not extreme enough."
     if simulation.parameters:
         yield f"Budget:  m/{spec.budget.rule:g} needs {count(simulation.budget_rows, 'row')}"
     if simulation.riley_rows:
