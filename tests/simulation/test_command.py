@@ -213,6 +213,12 @@ def test_a_model_that_meets_the_target_by_shrinking_too_much_is_said_to(penalty,
         assert ("not extreme enough" in text) == (penalty == 0.5)
 
 
+@pytest.mark.parametrize("terms", [["arm", "age"], ["arm*age"]])
+def test_the_report_says_at_which_value_of_a_modifier_the_power_holds(terms, tmp_path):
+    page = report_of(trial("binary", FEW, models={"m": {"terms": terms}}), tmp_path)
+    assert ("Where an exposure interacts with age, these results are for its effect at" in page) == (len(terms) == 1)
+
+
 def test_the_report_invents_no_length_of_follow_up(tmp_path):
     response = {key: value for key, value in SURVIVAL.items() if key != "horizons"}
     page = report_of(trial("survival", FEW, response=response), tmp_path)

@@ -34,9 +34,8 @@ def effect_methods(known: Known) -> EffectMethods | None:
     spec, exposures = known.spec, known.with_role("exposure")
     if spec.purpose != "effect":
         return None
-    terms = [term for name in spec.candidates(known.lead) for term in model_terms(known, name).terms]
     used = {predictor for name in spec.candidates(known.lead) for predictor in model_terms(known, name).may_use}
-    pairs = [(name, other) for term in terms for name in term for other in term if other != name]
+    pairs = planned_modifiers(known)
     curves = [name for name in exposures if not known.declared[name].categorical]
     standardised = intervals = not known.person
     risk_curves, overlap, e_values = known.wording.censored, True, True
@@ -71,6 +70,13 @@ def effect_methods(known: Known) -> EffectMethods | None:
         overlap=overlap and observational,
         e_values=e_values and observational,
     )
+
+
+def planned_modifiers(known: Known) -> list[tuple[str, str]]:
+    """Each exposure with each predictor that it interacts with in the primary model."""
+    exposures = known.with_role("exposure")
+    terms = [term for name in known.spec.candidates(known.lead) for term in model_terms(known, name).terms]
+    return [(name, other) for term in terms for name in term if name in exposures for other in term if other != name]
 
 
 def _reference(known: Known, exposure: str) -> str:

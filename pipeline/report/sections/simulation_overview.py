@@ -2,6 +2,8 @@
 
 from pipeline.frozen import frozen
 from pipeline.report.context import ReportContext
+from pipeline.report.methods.effect import planned_modifiers
+from pipeline.report.methods.known import Known
 from pipeline.report.numbers import percent
 from pipeline.report.sections.simulation_assumptions import true_effects
 from pipeline.report.summaries.simulation import excessive_slope
@@ -18,6 +20,8 @@ class SimulationOverview:
     in_plan: bool
     sufficient_slope: float = SUFFICIENT_SLOPE
     effects: list[str]
+    modifiers: list[str]
+    """Of an exposure. Its effect is tested at their typical values."""
     size: int
     """The smallest that suffices or, if none does, the largest."""
     reached: str
@@ -42,11 +46,14 @@ def build(report: ReportContext[SimulationResults]) -> SimulationOverview | None
         rows: min((each.coverage for each in (result.contrasts or {}).values() if each.coverage is not None), default=1)
         for rows, result in by_size.items()
     }
+    known = Known(report)
+    modifiers = dict.fromkeys(known.name(name) for _, name in planned_modifiers(known)) if simulation.of_effect else {}
     short = 0.95 - _SHORT_BY * (0.95 * 0.05 / simulation.studies) ** 0.5
     return SimulationOverview(
         simulation=simulation,
         in_plan=not isinstance(report.results, SimulationResults),
         effects=true_effects(simulation.assumed, report.labels) if simulation.of_effect else [],
+        modifiers=list(modifiers),
         size=size,
         reached="{} (Monte Carlo error {})".format(*(percent(share, 1) for share in successes[size])),
         is_smallest=len(successes) == 1,
