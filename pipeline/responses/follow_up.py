@@ -12,6 +12,7 @@ from pipeline.errors import Caution, InputError
 from pipeline.models.arrays import Floats
 from pipeline.models.outcome import SAME_TIME, Outcome
 from pipeline.phrases import ROWS, n_rows
+from pipeline.records import MIN_ROWS
 from pipeline.responses.parts import time_label
 from pipeline.spec.response import ResponseSpec
 
@@ -96,6 +97,16 @@ def status_and_hazard(outcome: Outcome, counts: Floats) -> list[Floats]:
     episodes = outcome.episodes
     hazard = episodes.risk_sets.nelson_aalen(outcome.by_episode(outcome.weighted(counts)))
     return [*episodes.y.reshape(-1, outcome.periods).T, *hazard.reshape(-1, outcome.periods).T]
+
+
+def late_horizon_cautions(outcome: Outcome, spec: ResponseSpec) -> Iterator[Caution]:
+    late = [horizon for horizon in outcome.horizons if (outcome.since_entry.exit >= horizon).sum() < MIN_ROWS]
+    if late:
+        yield Caution(
+            "follow-up",
+            f"Fewer than {n_rows(MIN_ROWS)} are still at risk at {time_label(f'{min(late):.15g}', spec)}, so risks and "
+            "measures of performance from then on are unreliable. Consider an earlier horizon.",
+        )
 
 
 def unfollowed_cautions(outcome: Outcome, spec: ResponseSpec) -> Iterator[Caution]:

@@ -124,3 +124,12 @@ def test_a_study_over_budget_or_with_a_lax_rule_is_cautioned():
     assert "6 parameters where the m/15 rule allows 3," in budget_cautions(frame, "continuous")["budget"]
     assert "m/10 allows 5," in budget_cautions(frame, "continuous", budget={"rule": 5})["budget"]
     assert "budget" not in budget_cautions(simulate(60), "continuous", budget={"rule": 10})
+
+
+@pytest.mark.parametrize("at_risk", [4, 5])
+def test_a_horizon_that_few_reach_raises_a_caution(at_risk):
+    frame = simulate()
+    horizon = float(frame["time"].nlargest(at_risk + 1).iloc[-2:].mean().round(3))
+    response = {"column": "status", "type": "survival", "time": "time", "horizons": [20, horizon]}
+    raised = [caution["text"] for caution in run(frame, response).results["cautions"] if "at risk" in caution["text"]]
+    assert [f"still at risk at time {horizon}," in text for text in raised] == [True] * (at_risk < 5)

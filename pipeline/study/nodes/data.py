@@ -23,7 +23,7 @@ from pipeline.models.arrays import group_count
 from pipeline.models.outcome import Outcome
 from pipeline.prediction.origin import Origin
 from pipeline.responses import kind_for
-from pipeline.responses.follow_up import unfollowed_cautions
+from pipeline.responses.follow_up import late_horizon_cautions, unfollowed_cautions
 from pipeline.spec.data import DataSpec
 from pipeline.spec.load import Source
 from pipeline.spec.response import ResponseSpec
@@ -148,7 +148,7 @@ def row_places(table: Table, cohort: Cohort) -> RowPlaces:
 
 
 def cautions(cohort: Cohort, outcome: Outcome, *, response: ResponseSpec) -> tuple[Caution, ...]:
-    return (*cohort.cautions, *unfollowed_cautions(outcome, response))
+    return (*cohort.cautions, *unfollowed_cautions(outcome, response), *late_horizon_cautions(outcome, response))
 
 
 def predictors(cohort: Cohort) -> Predictors:
