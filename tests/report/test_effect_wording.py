@@ -123,6 +123,13 @@ def test_results_give_the_contrast_at_two_modifiers_typical_values_once():
     assert len(stated) == len(set(stated)) == 4
 
 
+def test_results_count_a_sensitivity_analysis_that_failed_once():
+    variants = {"one": {"subset": "g == 'low'"}, "other": {"response": {"column": "y", "type": "continuous"}}}
+    text = page(effect_study(sensitivity=variants), "results").text
+    assert "We ran 1 sensitivity analysis that gave no directly comparable estimate" in text
+    assert "could not estimate, the sensitivity analysis “one”" in text
+
+
 def test_the_only_comparable_sensitivity_analysis_keeps_its_interval():
     variants = {"main": {"terms": ["g", "a"]}, "part": {"subset": "b > -1"}}
     study = effect_study(models={"full": {"terms": ["g*a"]}}, sensitivity=variants)

@@ -67,6 +67,8 @@ class EffectSummary:
     """Those of the same response and scale."""
     ranges: Excerpt[VariantRange]
     other_variants: int
+    incomparable_variants: int
+    """Those of the others that could be estimated."""
     interactions: dict[str, float]
     """Each subgroup's p-value."""
     secondary: list[str]
@@ -126,6 +128,7 @@ def effect_summary(report: ReportContext[Results]) -> EffectSummary | None:
         variants=comparable,
         ranges=Excerpt.of(ranges, _MAX_EFFECTS),
         other_variants=len(report.spec.sensitivity) - comparable,
+        incomparable_variants=len(report.results.sensitivity or ()) - comparable,
         interactions={labels.name(name): part.interaction.p for name, part in subgroups if part.interaction},
         secondary=[outcome.label or name for name, outcome in report.spec.secondary.items()],
     )
