@@ -152,6 +152,19 @@ def test_it_gives_the_validated_performance_and_the_cautions(calculator):
     assert "The model has no validated performance" in calculator(TABLE).page.inner_text("header")
 
 
+@pytest.mark.parametrize(
+    ("response", "said"),
+    [
+        (RESPONSES["ordinal"], "This calculator predicts yo. "),
+        (RESPONSES["continuous"] | {"transform": "log"}, "Performance is measured on the log scale."),
+        (RESPONSES["poisson"], "credits the model with differences in time at risk"),
+    ],
+)
+def test_it_says_what_its_predictions_and_measures_are_of(response, said):
+    study = run(TABLE, response, purpose="prediction", validation={"bootstrap": 5, "folds": 0})
+    assert said in calculator_page(study).decode()
+
+
 def test_export_writes_it_or_says_why_not(tmp_path):
     study = run(TABLE, predictors={"b": "linear"}, purpose="prediction")
     export_run(study, tmp_path / "with", None, overwrite=False)

@@ -29,6 +29,7 @@ _METHODS = {"bootstrap": "Corrected for optimism by the bootstrap", "cross_valid
 
 @frozen
 class About:
+    outcome: str
     model: str
     title: str
     source: str | None
@@ -38,6 +39,7 @@ class About:
     facts: StudyFacts
     performance: dict[str, list[tuple[str, str]]]
     """By how it was measured: each measure and its estimate."""
+    metric_notes: list[str]
     cautions: list[str]
     other_cautions: int
 
@@ -45,17 +47,22 @@ class About:
 def about(report: ReportContext[Results], model: SavedModel) -> About:
     cautions, family = report.results.cautions, family_of(model.response.outcome(0)).title
     shown = gravest_first(caution for caution in cautions if caution.topic in _BEARING_ON_USE)
-    caveat = report.kind_of(model.name).prediction_caveat(report.spec.response)
+    kind, response, labels = report.kind_of(model.name), report.spec.response, report.labels
+    caveat, validations = kind.prediction_caveat(response), dict(_validations(report))
+    measures = {split_horizon(name)[0] for metrics in validations.values() for name in metrics}.intersection(_MEASURES)
     return About(
+        # An event's codes say what is predicted. Any other coding is that of an effect.
+        outcome=labels.modelled if response.event else labels.response,
         model=model.name,
         title=family if model.source else model_kind(report.spec.models, model.name).title(family),
         source=model.source,
         is_updated=model.name in report.results.published and bool(report.spec.models[model.name].update),
         is_averaged=bool(model.response.random),
-        eligibility=tuple(report.labels.condition(text) or text for text in report.spec.data.where),
+        eligibility=tuple(labels.condition(text) or text for text in report.spec.data.where),
         facts=study_facts(report),
-        performance={how: rows for how, metrics in _validations(report) if (rows := _rows(report, metrics))},
-        cautions=[*filter(None, [caveat]), *(_for_users(caution, report.labels) for caution in shown)],
+        performance={how: rows for how, metrics in validations.items() if (rows := _rows(report, metrics))},
+        metric_notes=[labels.phrase(note) for name, note in kind.metric_notes(response).items() if name in measures],
+        cautions=[*filter(None, [caveat]), *(_for_users(caution, labels) for caution in shown)],
         other_cautions=len(gravest_first(cautions)) - len(shown),
     )
 
