@@ -130,6 +130,11 @@ def test_results_count_a_sensitivity_analysis_that_failed_once():
     assert "could not estimate, the sensitivity analysis “one”" in text
 
 
+def test_methods_do_not_claim_to_add_a_subgroup_that_the_model_has():
+    text = page(effect_study(subgroups=["a"]), "methods").text
+    assert "the exposure's interaction with this variable, with its main effect if absent" in text
+
+
 def test_the_only_comparable_sensitivity_analysis_keeps_its_interval():
     variants = {"main": {"terms": ["g", "a"]}, "part": {"subset": "b > -1"}}
     study = effect_study(models={"full": {"terms": ["g*a"]}}, sensitivity=variants)
