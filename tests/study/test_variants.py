@@ -221,7 +221,7 @@ def test_a_variant_that_cannot_be_estimated_is_reported_and_stops_nothing(keys, 
     assert list(results["sensitivity"]) == ["good"]
     assert [(entry["part"], entry["name"]) for entry in results["not_estimated"]] == [("sensitivity", "bad")]
     (caution,) = (text for text in cautions(results) if "analysis “bad”" in text)
-    assert says in caution
+    assert says in caution and "full" not in caution
     assert (caution in cautions(pipeline.check(spec, frame))) == known_before_fitting
 
 

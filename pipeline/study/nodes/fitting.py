@@ -148,11 +148,12 @@ def whole_fit(procedure: Procedure, name: str, seed: int, observer: Observer = U
     fits = procedure.fit_table(Sample.whole(size, seed), observer)
     (final,) = fits.members
     if isinstance(final, Failure):
-        error = FailedFitError.at(("models", name), f"The model {name!r} cannot be estimated. {final.cause}", final.fix)
+        # The place names it. A variant's model has the name of the main one, which may have been estimated.
+        error = FailedFitError.at(("models", name), f"The model cannot be estimated. {final.cause}", final.fix)
         error.reason = final.reason
         raise error
     if final.maximum_likelihood and procedure.family.residual_df(int(final.estimated.sum())) <= 0:
-        cause = f"The model {name!r} has as many coefficients as there are rows ({size}), so it fits any response."
+        cause = f"The model has as many coefficients as there are rows ({size}), so it fits any response."
         raise EstimationError.at(("models", name), cause, "Use fewer parameters, or a penalty.")
     return fits
 
