@@ -1,4 +1,4 @@
-"""Time `prespec` beside its peers, on the same table and one thread: compare.py [--seed N] [--cpu] [JOB]...
+"""Time `prespec` beside its peers, on the same table and one thread: compare.py [--seed N] [--rounds N] [JOB]...
 
 docs/performance.md has the set-up. PRESPEC, RSCRIPT and PEER_PYTHON name other commands to use.
 """
@@ -15,6 +15,7 @@ import tempfile
 import time
 from functools import partial, reduce
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 
 from make_data import table
@@ -216,7 +217,7 @@ def run(*words, cwd, clock=time.perf_counter):
 
 
 def measure(name, job, seed, work, peers_only, cpu):
-    """Return whether the job meets its targets, and a line that says so."""
+    """Return the least of the job's ratios to its targets, and a line that gives them."""
     timed = partial(run, cwd=work, clock=children_cpu_time if cpu else time.perf_counter)
     wrapper = ["-c", ON_CPU_CLOCK] if cpu else []
     prespec = [sys.executable, *wrapper, shutil.which("prespec")] if cpu else PRESPEC
@@ -229,7 +230,7 @@ def measure(name, job, seed, work, peers_only, cpu):
         _, said = timed(os.environ.get("PEER_PYTHON", sys.executable), *wrapper, HERE / "peers.py", name, "table.csv")
         peers["Python"] = (float(said.split()[0]), 2)
     if peers_only:
-        return True, ", ".join(
+        return 1, ", ".join(
             f"{peer} {seconds:.3f} s" for peer, (seconds, _) in peers.items()
         ) + f", answer {answer:.6g}"
     (work / "study.yaml").write_text(
@@ -248,27 +249,29 @@ def measure(name, job, seed, work, peers_only, cpu):
     if job.answer:
         got = reduce(dict.__getitem__, job.answer.split("/"), json.loads(results.read_text()))
         if abs(got - answer) > job.within:
-            return False, f"answer {got}, R's {answer}"
+            raise RuntimeError(f"answer {got}, R's {answer}")
     ratios = [f"{seconds / ours:.1f}x {peer} (target {target}x)" for peer, (seconds, target) in peers.items()]
-    met = all(seconds / ours >= target for seconds, target in peers.values())
-    return met, f"{ours:.3f} s, {', '.join(ratios)}; whole process {process:.2f} s, R's {r_process:.2f} s"
+    margin = min(seconds / ours / target for seconds, target in peers.values())
+    return margin, f"{ours:.3f} s, {', '.join(ratios)}; whole process {process:.2f} s, R's {r_process:.2f} s"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=list(JOBS), help=", ".join(JOBS))
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=1, help="Time both sides this often, and give the median round.")
     parser.add_argument("--peers-only", action="store_true")
     parser.add_argument("--cpu", action="store_true", help="Compare processor time, as suits a busy machine.")
     args, short = parser.parse_args(), 0
     for name in args.jobs:
         with tempfile.TemporaryDirectory() as work:
             try:
-                met, line = measure(name, JOBS[name], args.seed, Path(work), args.peers_only, args.cpu)
+                once = partial(measure, name, JOBS[name], args.seed, Path(work), args.peers_only, args.cpu)
+                margin, line = median_low(once() for _ in range(args.rounds))
             except (RuntimeError, OSError, KeyError) as error:
-                met, line = False, repr(error)
-        short += not met
-        print(f"{'ok   ' if met else 'SHORT'} {name}: {line}", flush=True)
+                margin, line = 0, repr(error)
+        short += margin < 1
+        print(f"{'SHORT' if margin < 1 else 'ok   '} {name}: {line}", flush=True)
     return 1 if short else 0
 
 
