@@ -32,10 +32,6 @@ _CACHED_ROWS = 2_000
 # glibc hands freed memory back to the system, to fault it in again at the next iteration, until it has seen a
 # block this large freed. The block is never touched, so it costs nothing.
 np.empty(4_000_000)
-# Blocks nearly as large then come from its heap, which NumPy marks for huge pages. The mark outlasts them, so that
-# the small arrays that later take their place fault in 2 MiB at a time.
-_ = np.empty(3_900_000), np.empty(3_900_000)
-del _
 
 
 def members(array: NDArray[Any], which: NDArray[Any]) -> NDArray[Any]:
